@@ -1,0 +1,1 @@
+"""Private. Benchmark definitions and built-in suites; no code."""

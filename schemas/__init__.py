@@ -1,0 +1,1 @@
+"""Private. What the layers agree on: specs, table schemas, views, keys and errors."""

@@ -1,0 +1,108 @@
+"""The Arrow schema of each stage's artifact, written with Polars' types.
+
+Responses, answers and scores have one row for each sample, in the same order.
+An answer or gold that is a set is its sorted members joined by commas.
+"""
+
+from typing import Literal, get_args
+
+import polars as pl
+
+Status = Literal["answered", "refused", "truncated", "empty", "ambiguous", "no_answer", "error"]
+STATUSES: tuple[Status, ...] = get_args(Status)
+
+TIME = pl.Datetime("us", "UTC")
+
+ITEMS = pl.Schema(
+    {
+        "item_id": pl.String(),
+        "is_shot": pl.Boolean(),  # A worked example for few-shot prompts; never asked.
+        "question": pl.String(),
+        "choices": pl.List(pl.String),  # Option texts for A, B, ...; null in other formats.
+        "gold": pl.String(),
+        "given_prompt": pl.String(),  # The whole prompt, where the data has one.
+        "reference": pl.String(),  # JSON that only scorers see, such as a rubric.
+        "metadata": pl.String(),  # A JSON object of the other columns.
+        "faults": pl.List(pl.String),  # Each is "kind: what was found"; the item is kept.
+    }
+)
+
+MESSAGE = pl.Struct({"role": pl.String, "content": pl.String})
+
+PROMPTS = pl.Schema(
+    {
+        "item_id": pl.String(),
+        "messages": pl.List(MESSAGE),
+        "prompt": pl.String(),  # The last user message.
+        "labels": pl.List(pl.String),  # The options' labels as shown.
+        "choices": pl.List(pl.String),  # The options' texts in the order shown.
+        "option_order": pl.List(pl.Int32),  # For each shown option, its place in the item.
+        "gold": pl.String(),  # By the order shown: A is the first option, whatever its label.
+    }
+)
+
+ATTEMPT = pl.Struct(
+    {
+        "started_at": TIME,
+        "outcome": pl.String,
+        "http_status": pl.Int32,
+        "error": pl.String,
+        "latency_s": pl.Float64,
+        "ttft_s": pl.Float64,
+        "tpot_s": pl.Float64,
+        "input_tokens": pl.Int64,
+        "cached_tokens": pl.Int64,
+        "output_tokens": pl.Int64,
+        "reasoning_tokens": pl.Int64,
+        "cost_usd": pl.Float64,
+    }
+)
+
+_REPLY: dict[str, pl.DataType] = {
+    "response_key": pl.String(),
+    "asked_by": pl.String(),  # The run and cell that paid for it.
+    "stored_at": TIME,
+    "outcome": pl.String(),  # ok, refused or error; or, in an unfinished cell, not_asked.
+    "response": pl.String(),
+    "reasoning": pl.String(),  # Only what the endpoint sent apart from the response.
+    "finish_reason": pl.String(),
+    "error": pl.String(),
+    "option_logprobs": pl.List(pl.Float64),  # In logprob mode, one for each option shown.
+    "served_model": pl.String(),
+    "fingerprint": pl.String(),
+    "attempts": pl.List(ATTEMPT),
+}
+
+STORED_RESPONSES = pl.Schema({**_REPLY, "request": pl.String(), "raw": pl.String()})
+
+RESPONSES = pl.Schema({"item_id": pl.String(), "repeat": pl.Int32(), **_REPLY})
+
+CALLS = pl.Schema({"role": pl.String(), "called_model": pl.String(), **RESPONSES})
+"""Requests that a stage other than `generate` made, such as a judge's."""
+
+ANSWERS = pl.Schema(
+    {
+        "item_id": pl.String(),
+        "repeat": pl.Int32(),
+        "status": pl.String(),
+        "answer": pl.String(),
+        "rule": pl.String(),
+        "span_start": pl.Int32(),  # Where the answer stands in the raw response, in characters.
+        "span_end": pl.Int32(),
+    }
+)
+
+METRIC_VALUE = pl.Struct({"metric": pl.String, "value": pl.Float64})
+
+SCORES = pl.Schema(
+    {
+        "item_id": pl.String(),
+        "repeat": pl.Int32(),
+        "gold": pl.String(),  # After errata.
+        "excluded": pl.Boolean(),  # By errata: the sample counts nowhere.
+        "valid": pl.Boolean(),  # Whether it counts under the `valid` denominator.
+        "score": pl.Float64(),  # The primary metric; null if it could not be scored.
+        "scores": pl.List(METRIC_VALUE),
+        "detail": pl.String(),  # JSON from the scorer, such as why the score is null.
+    }
+)

@@ -1,0 +1,22 @@
+from secgauge.schemas.benchmark import Benchmark
+from secgauge.schemas.model import ModelSpec
+from secgauge.schemas.pipeline import Pipeline
+from secgauge.schemas.spec import Spec
+
+DEFAULT_DRAW = "default"
+
+
+class Cell(Spec):
+    """One model, benchmark and pipeline: all that the six stages need to know."""
+
+    model: ModelSpec
+    benchmark: Benchmark
+    pipeline: Pipeline
+    draw: str = DEFAULT_DRAW
+
+    @property
+    def title(self) -> str:
+        return f"{self.model.shown_as} · {self.benchmark.name} · {self.pipeline.name}"
+
+    def changed(self, pipeline: Pipeline) -> "Cell":
+        return self.model_copy(update={"pipeline": pipeline})

@@ -1,0 +1,45 @@
+"""The errors that users see. A message names the place, the cause and the fix."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+_MOST_NAMES_LISTED = 12
+
+
+class SecgaugeError(Exception):
+    """Base of every error that secgauge reports without a traceback."""
+
+    exit_status = 2
+
+
+class BadInputError(SecgaugeError):
+    """A flag, suite, file or setting is wrong."""
+
+
+class IncompleteError(SecgaugeError):
+    """The work could not be finished; the same command, given again, resumes it."""
+
+    exit_status = 3
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known names, or else lists some."""
+    names = sorted(set(known))
+    by_lower_case = {each.lower(): each for each in names}
+    close = get_close_matches(name.lower()[:200], by_lower_case, n=3, cutoff=0.6)
+    if close:
+        return f"Did you mean {' or '.join(repr(by_lower_case[each]) for each in close)}?"
+    if not names:
+        return "There are none yet."
+    more = ", ..." if len(names) > _MOST_NAMES_LISTED else "."
+    return f"Known: {', '.join(names[:_MOST_NAMES_LISTED])}{more}"
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> BadInputError:
+    return BadInputError(f"Unknown {kind} {name!r}. {suggestion(name, known)}")
+
+
+def missing_extra(purpose: str, extra: str) -> BadInputError:
+    return BadInputError(
+        f"{purpose} needs the {extra!r} extra. In a clone of secgauge, run: pip install '.[{extra}]'"
+    )

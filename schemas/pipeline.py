@@ -1,0 +1,84 @@
+"""A pipeline: every setting of the six stages, each with its origin."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, get_args
+
+from pydantic import JsonValue
+
+from secgauge.schemas.errors import unknown
+from secgauge.schemas.settings.aggregate import AggregateSettings
+from secgauge.schemas.settings.dataset import DatasetSettings
+from secgauge.schemas.settings.extract import ExtractSettings
+from secgauge.schemas.settings.generate import GenerateSettings
+from secgauge.schemas.settings.prompt import PromptSettings
+from secgauge.schemas.settings.score import ScoreSettings
+from secgauge.schemas.spec import Spec, validate
+
+StageName = Literal["dataset", "prompt", "generate", "extract", "score", "aggregate"]
+STAGE_NAMES: tuple[StageName, ...] = get_args(StageName)
+REPLAYABLE_STAGES: tuple[StageName, ...] = ("extract", "score", "aggregate")
+
+Origin = Literal["documented", "code", "assumed", "user", "endpoint", "not recorded"]
+
+Overrides = Mapping[str, JsonValue]
+"""Values by dotted field name, such as `generate.max_tokens`."""
+
+_SETTINGS: dict[StageName, type[Spec]] = {
+    "dataset": DatasetSettings,
+    "prompt": PromptSettings,
+    "generate": GenerateSettings,
+    "extract": ExtractSettings,
+    "score": ScoreSettings,
+    "aggregate": AggregateSettings,
+}
+FIELDS = {
+    f"{stage}.{name}": field
+    for stage, settings in _SETTINGS.items()
+    for name, field in settings.model_fields.items()
+}
+
+
+def stage_of(field: str) -> str:
+    if field not in FIELDS:
+        raise unknown("pipeline field", field, FIELDS)
+    return field.partition(".")[0]
+
+
+def is_replayable(field: str) -> bool:
+    """Whether the field can be changed without new responses."""
+    return stage_of(field) in REPLAYABLE_STAGES
+
+
+class Pipeline(Spec):
+    name: str
+    dataset: DatasetSettings
+    prompt: PromptSettings
+    generate: GenerateSettings
+    extract: ExtractSettings
+    score: ScoreSettings
+    aggregate: AggregateSettings
+    origins: dict[str, Origin]
+
+    @classmethod
+    def of(cls, name: str, values: Overrides, origins: Mapping[str, Origin]) -> "Pipeline":
+        stages: dict[str, dict[str, JsonValue]] = {stage: {} for stage in STAGE_NAMES}
+        for field, value in values.items():
+            stages[stage_of(field)][field.partition(".")[2]] = value
+        data = {"name": name, "origins": dict(origins), **stages}
+        return validate(cls, data, f"Pipeline {name!r}")
+
+    def values(self) -> dict[str, Any]:
+        """Every field's value, by dotted name."""
+        return {
+            f"{stage}.{name}": value
+            for stage in STAGE_NAMES
+            for name, value in getattr(self, stage).model_dump(mode="json").items()
+        }
+
+    def origin(self, field: str) -> Origin:
+        """A field that nobody declared has the standard value, which only `standard` documents."""
+        return self.origins.get(field, "assumed")
+
+    def changed(self, values: Overrides, origin: Origin = "user") -> "Pipeline":
+        origins = self.origins | dict.fromkeys(values, origin)
+        return Pipeline.of(self.name, self.values() | dict(values), origins)

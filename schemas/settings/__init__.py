@@ -1,0 +1,1 @@
+"""Private. The fields of each stage. A default here is the standard pipeline's value."""

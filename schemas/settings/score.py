@@ -1,0 +1,8 @@
+from pydantic import Field
+
+from secgauge.schemas.spec import Spec
+
+
+class ScoreSettings(Spec):
+    method: str = Field(description="The scorer.")
+    errata: str | None = Field(None, description="A file that corrects or excludes items.")

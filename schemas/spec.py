@@ -1,0 +1,65 @@
+"""The base of every spec, and validation that speaks to the person who wrote the file."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+
+from secgauge.schemas.errors import BadInputError, suggestion
+
+_MOST_PROBLEMS_SHOWN = 5
+
+
+def _listed(value: object) -> object:
+    if value is None:
+        return []
+    return [value] if isinstance(value, str) else value
+
+
+Texts = Annotated[list[str], BeforeValidator(_listed)]
+"""A list of strings, where one string alone stands for a list of one."""
+
+
+class Spec(BaseModel):
+    """Frozen, and strict about field names, so that a typing slip is never ignored."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        defer_build=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_unknown_fields(cls, data: Any) -> Any:
+        if isinstance(data, Mapping):
+            known = {field.alias or name for name, field in cls.model_fields.items()}
+            for name in data:
+                if name not in known:
+                    raise ValueError(f"unknown field {name!r}. {suggestion(str(name), known)}")
+        return data
+
+
+S = TypeVar("S", bound=BaseModel)
+
+
+def validate(spec: type[S], data: object, place: str) -> S:
+    """`data` as a `spec`, or an error that begins with `place` and names each wrong field."""
+    try:
+        return spec.model_validate(data)
+    except ValidationError as error:
+        problems = [_describe(problem) for problem in error.errors()[:_MOST_PROBLEMS_SHOWN]]
+        raise BadInputError(f"{place}: {'; '.join(problems)}") from None
+
+
+def _describe(problem: Mapping[str, Any]) -> str:
+    path = "".join(
+        f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in problem["loc"]
+    ).lstrip(".")
+    cause = str(problem["msg"]).removeprefix("Value error, ")
+    given = problem["input"]
+    if problem["type"] not in ("value_error", "missing") and not isinstance(given, dict | list):
+        cause += f", not {repr(given)[:80]}"
+    return f"{path}: {cause}" if path else cause

@@ -1,0 +1,1 @@
+"""Evaluate language models on cybersecurity work, with every pipeline choice explicit."""

@@ -1,0 +1,136 @@
+"""What the generate stage asks of a provider."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol, TypedDict
+
+from secgauge.schemas.errors import IncompleteError, SecgaugeError
+from secgauge.schemas.model import ModelSpec
+from secgauge.schemas.registry import Registry
+from secgauge.schemas.settings.generate import GenerateSettings
+
+Outcome = Literal["ok", "refused", "error"]
+
+
+class Message(TypedDict):
+    role: str
+    content: str
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    messages: Sequence[Message]
+    labels: Sequence[str] = ()
+    """The options' labels, whose log-probabilities are wanted in logprob mode."""
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    key: str
+    """Differs between repeats and draws, so it can seed a local model's sampling."""
+    body: dict[str, Any]
+
+
+@dataclass(slots=True)
+class Attempt:
+    started_at: float
+    """Seconds since the epoch."""
+    outcome: Outcome
+    latency_s: float
+    http_status: int | None = None
+    error: str | None = None
+    ttft_s: float | None = None
+    tpot_s: float | None = None
+    input_tokens: int | None = None
+    """Cached tokens included."""
+    cached_tokens: int | None = None
+    output_tokens: int | None = None
+    """Reasoning tokens included."""
+    reasoning_tokens: int | None = None
+    cost_usd: float | None = None
+
+
+@dataclass(slots=True)
+class Reply:
+    """How a request ended, after all its attempts. No field holds a secret."""
+
+    outcome: Outcome
+    attempts: list[Attempt] = field(default_factory=list)
+    response: str | None = None
+    reasoning: str | None = None
+    finish_reason: str | None = None
+    """`stop` and `length` in these words, whatever the endpoint calls them; others as sent."""
+    error: str | None = None
+    option_logprobs: list[float | None] | None = None
+    served_model: str | None = None
+    fingerprint: str | None = None
+    raw: str | None = None
+    """The last reply's body."""
+
+
+@dataclass(frozen=True)
+class Adjustment:
+    """A change to one pipeline field that an endpoint insists on."""
+
+    field: str
+    """Such as `generate.temperature`."""
+    action: Literal["drop", "rename", "raise"]
+    to: str | int | None = None
+    """The new name, or the minimum."""
+
+
+class RejectedParameterError(SecgaugeError):
+    """The endpoint would take the request with `adjustment` made. The text is its own words."""
+
+    def __init__(self, adjustment: Adjustment, message: str) -> None:
+        super().__init__(message)
+        self.adjustment = adjustment
+
+
+class EndpointError(IncompleteError):
+    """No further request to this model can succeed: a bad key, no quota, no server."""
+
+
+class Receiver(Protocol):
+    def receive(self, request: Request, reply: Reply) -> None:
+        """Take a reply as soon as it has ended. Quick, and never raises."""
+
+    @property
+    def stopping(self) -> bool:
+        """Start no further request or retry, but wait for those in flight."""
+
+    @property
+    def interrupted(self) -> bool:
+        """Give up the requests in flight too."""
+
+
+class Provider(Protocol):
+    """Made from a `ModelSpec`, cheaply: a wrong spec is refused, and nothing is loaded or sent."""
+
+    def identity(self) -> Mapping[str, str]:
+        """`endpoint`, `model` and, for local weights, `revision`. Part of every response's key."""
+
+    def check(self) -> None:
+        """Refuse, without a request, what must fail in `send`: a missing key or package."""
+
+    def body(
+        self, query: Query, settings: GenerateSettings, adjustments: Sequence[Adjustment]
+    ) -> dict[str, Any]:
+        """The request as it will be sent, without secrets. Refuses what the provider cannot do."""
+
+    def send(
+        self, requests: Sequence[Request], settings: GenerateSettings, receiver: Receiver
+    ) -> None:
+        """Send the requests, in about their order, and hand each reply to `receiver`.
+
+        Raises `RejectedParameterError` or `EndpointError`, or `BadInputError` for a model that
+        does not exist, once the replies in flight have been handed over.
+        """
+
+    def cost(self, input_tokens: int, output_tokens: int) -> float | None:
+        """US dollars for one request of this size; None if the price is unknown."""
+
+
+PROVIDERS: Registry[Callable[[ModelSpec], Provider]] = Registry(
+    "provider", "secgauge.providers.kinds"
+)

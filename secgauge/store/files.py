@@ -1,0 +1,50 @@
+"""Files that are either whole or absent."""
+
+import io
+import os
+import secrets
+from pathlib import Path
+
+import polars as pl
+
+from secgauge.schemas.errors import IncompleteError
+
+
+class StoreWriteError(IncompleteError):
+    def __init__(self, path: Path, error: OSError) -> None:
+        super().__init__(
+            f"Cannot write {path}: {error.strerror or error}. What was stored before is safe. "
+            "Make room, or check the folder's permissions, and give the same command again."
+        )
+
+
+def partial_name(path: Path) -> Path:
+    """A name beside `path` that no view or reader matches."""
+    return path.with_name(f".{secrets.token_hex(8)}.partial")
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    partial = partial_name(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise StoreWriteError(path, error) from None
+
+
+def parquet_bytes(table: pl.DataFrame) -> bytes:
+    buffer = io.BytesIO()
+    table.rechunk().write_parquet(buffer, row_group_size=20_000)
+    return buffer.getvalue()
+
+
+def read_parquet(path: Path, columns: list[str] | None = None) -> pl.DataFrame:
+    # A store's path may hold brackets or stars, which Polars would take for a pattern.
+    return pl.read_parquet(path, columns=columns, glob=False, hive_partitioning=False)

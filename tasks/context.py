@@ -1,0 +1,56 @@
+"""What a stage is given beside its cell and inputs. None of it changes a result."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from secgauge.store import Store
+
+
+class Reporter:
+    """Where progress and warnings go. This one is silent."""
+
+    def warn(self, message: str) -> None:
+        """Tell the user something that they should not miss."""
+
+    def say(self, message: str) -> None:
+        """Tell the user what is going on."""
+
+    @contextmanager
+    def progress(self, title: str, total: int) -> Iterator[Callable[[int], None]]:
+        """Show a piece of long work; the yielded function adds finished steps."""
+        yield lambda steps: None
+
+
+class Control:
+    """A run's spending, and the reason to stop it, shared by all its threads."""
+
+    def __init__(self, max_cost: float | None = None) -> None:
+        self.max_cost = max_cost
+        self.spent = 0.0
+        self.stop_reason: str | None = None
+        self.interrupted = False
+        self._lock = threading.Lock()
+
+    def stop(self, reason: str) -> None:
+        self.stop_reason = self.stop_reason or reason
+
+    def interrupt(self) -> None:
+        self.interrupted = True
+        self.stop("Interrupted.")
+
+    def spend(self, dollars: float) -> None:
+        with self._lock:
+            self.spent += dollars
+        if self.max_cost is not None and self.spent >= self.max_cost and dollars > 0:
+            self.stop(f"The limit of ${self.max_cost:g} is spent. Raise --max-cost to go on.")
+
+
+@dataclass(frozen=True)
+class Context:
+    store: Store
+    run_id: str = ""
+    reporter: Reporter = field(default_factory=Reporter)
+    control: Control = field(default_factory=Control)
+    keep_going: bool = False

@@ -1,0 +1,46 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from secgauge.store import Store
+from secgauge.tasks.context import Context
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _own_store(tmp_path, monkeypatch):
+    """Each test has an empty store, and sees none of the keys or servers of whoever runs it."""
+    for name in list(os.environ):
+        if name.endswith(("_API_KEY", "_BASE_URL")) or name.startswith("SECGAUGE_"):
+            monkeypatch.delenv(name)
+    monkeypatch.delenv("PREFECT_API_URL", raising=False)
+    monkeypatch.setenv("SECGAUGE_HOME", str(tmp_path / "store"))
+
+
+@pytest.fixture
+def store():
+    return Store.at().create()
+
+
+@pytest.fixture
+def context(store):
+    return Context(store)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not (SHARED / "upstream").is_dir():
+        pytest.skip("needs other people's data, which is not in the repository: ../shared/upstream")
+    return SHARED
+
+
+@pytest.fixture
+def mirror(shared, monkeypatch):
+    monkeypatch.setenv("SECGAUGE_MIRROR", str(shared / "upstream"))
+    return shared / "upstream"
