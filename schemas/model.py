@@ -1,27 +1,72 @@
 """A model, and how to reach it. A spec names where a key is kept and never holds one."""
 
+import re
+from datetime import date
 from typing import Any
+from urllib.parse import urlsplit
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import ConfigDict, Field, JsonValue, field_validator, model_validator
 
 from secgauge.schemas.spec import Spec
 
+_KEEP_KEYS_OUT = "Put the key in an environment variable, and name that in api_key_env."
+
+
+def checked_url(url: str) -> str:
+    """A base URL without its last slash. The errors never quote it, as it may hold a key."""
+    url = url.strip()
+    if "@" in url:
+        raise ValueError(f"the address must not hold a user name or password. {_KEEP_KEYS_OUT}")
+    if "?" in url or "#" in url:
+        raise ValueError(
+            f"the address must not have a query or fragment. {_KEEP_KEYS_OUT} "
+            "An API version goes in api_version."
+        )
+    try:
+        parts = urlsplit(url)
+        sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        sound = False
+    if not sound or " " in url or not url.isprintable():
+        raise ValueError("this is not an HTTP address. Write it like http://127.0.0.1:8000/v1")
+    return url.rstrip("/")
+
 
 class Prices(Spec):
-    """US dollars."""
+    """US dollars: by the token (input and output), by the hour, or both."""
 
     input: float | None = Field(None, ge=0, description="For a million input tokens.")
     cached_input: float | None = Field(None, ge=0, description="For a million cached ones.")
     output: float | None = Field(None, ge=0, description="For a million output tokens.")
     per_hour: float | None = Field(None, ge=0, description="For an hour of a self-hosted model.")
 
+    @model_validator(mode="after")
+    def _complete(self) -> "Prices":
+        by_token = (self.input, self.output, self.cached_input)
+        if None in by_token[:2] and (by_token != (None, None, None) or self.per_hour is None):
+            raise ValueError("give both input and output, or per_hour")
+        return self
+
 
 class ModelSpec(Spec):
+    model_config = ConfigDict(hide_input_in_errors=True)
+
     model: str = Field(description="PROVIDER:NAME, such as openai:gpt-5.")
     label: str | None = Field(None, description="The name shown in results.")
     base_url: str | None = Field(None, description="The address of the endpoint.")
     api_key_env: str | None = Field(None, description="The variable that holds the key.")
+    api_key_block: str | None = Field(
+        None, description="The Prefect Secret block that holds the key."
+    )
+    api_version: str | None = Field(
+        None, pattern=r"^[\w.-]+$", description="The API version, for Azure and Anthropic."
+    )
     concurrency: int = Field(16, ge=1, le=4096, description="Most requests in flight.")
+    requests_per_minute: float | None = Field(None, gt=0, description="Retries count too.")
+    tokens_per_minute: float | None = Field(None, gt=0, description="Input and output together.")
+    timeout_s: float = Field(600, gt=0, description="Most seconds for one attempt, start to end.")
+    deadline_s: float = Field(1800, gt=0, description="Most seconds for all attempts of a request.")
+    max_attempts: int = Field(14, ge=1, le=100, description="Most attempts of a request.")
     prices: Prices | None = Field(None, description="Prices to use in place of the known ones.")
     set: dict[str, JsonValue] = Field({}, description="Pipeline fields for this model alone.")
     disclosure: dict[str, str] = Field(
@@ -32,6 +77,30 @@ class ModelSpec(Spec):
     @classmethod
     def _from_name(cls, data: Any) -> Any:
         return {"model": data} if isinstance(data, str) else data
+
+    @field_validator("base_url")
+    @classmethod
+    def _address_alone(cls, url: str | None) -> str | None:
+        return None if url is None else checked_url(url)
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _name_not_key(cls, name: str | None) -> str | None:
+        # Some keys are valid variable names too, but no name has so long a run without "_".
+        if name is not None and not re.fullmatch(r"(?!\d)(?!.*[^_]{30})\w+", name, re.ASCII):
+            raise ValueError(f"this is not the name of a variable. {_KEEP_KEYS_OUT}")
+        return name
+
+    @field_validator("api_version", mode="before")
+    @classmethod
+    def _date_as_text(cls, version: object) -> object:
+        return version.isoformat() if isinstance(version, date) else version
+
+    @model_validator(mode="after")
+    def _one_source_of_key(self) -> "ModelSpec":
+        if self.api_key_env and self.api_key_block:
+            raise ValueError("give api_key_env or api_key_block, not both")
+        return self
 
     @property
     def provider(self) -> str:

@@ -74,9 +74,9 @@ class Adjustment:
 
     field: str
     """Such as `generate.temperature`."""
-    action: Literal["drop", "rename", "raise"]
+    action: Literal["drop", "rename", "raise", "lower"]
     to: str | int | None = None
-    """The new name, or the minimum."""
+    """The new name, the minimum or the maximum."""
 
 
 class RejectedParameterError(SecgaugeError):

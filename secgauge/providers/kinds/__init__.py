@@ -1,0 +1,1 @@
+"""Private. The built-in providers; each module adds its own to the registry."""

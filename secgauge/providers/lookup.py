@@ -1,0 +1,41 @@
+"""From a model's name to its provider."""
+
+from secgauge.providers.base import PROVIDERS, Provider
+from secgauge.schemas.errors import BadInputError, suggestion
+from secgauge.schemas.model import ModelSpec
+
+_PROVIDERS_BY_PREFIX = {"claude": "anthropic", "gemini": "gemini", "deepseek": "deepseek"}
+
+
+def provider_for(model: ModelSpec) -> Provider:
+    make = PROVIDERS.find(model.provider) if ":" in model.model else None
+    if make is None:
+        raise BadInputError(_not_found(model))
+    if not model.name.strip():
+        raise BadInputError(
+            f"The model {model.model!r} has no name after the colon. "
+            "Write PROVIDER:NAME, such as 'openai:gpt-5'."
+        )
+    return make(model)
+
+
+def _not_found(model: ModelSpec) -> str:
+    known = PROVIDERS.all()
+    if ":" in model.model:
+        return (
+            f"Unknown provider {model.provider!r} in the model {model.model!r}. "
+            f"{suggestion(model.provider, known)}"
+        )
+    owner, slash, name = model.model.partition("/")
+    if slash and owner in known:
+        meant = f"{owner}:{name}"
+    elif model.base_url:
+        meant = f"openai:{model.model}"
+    elif slash:
+        meant = f"hf:{model.model}"
+    else:
+        meant = f"{_PROVIDERS_BY_PREFIX.get(owner.split('-')[0].lower(), 'openai')}:{owner}"
+    return (
+        f"The model {model.model!r} names no provider. Did you mean {meant!r}? "
+        f"A model is PROVIDER:NAME; the providers are {', '.join(sorted(known))}."
+    )
