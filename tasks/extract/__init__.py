@@ -1,0 +1,1 @@
+"""Private. The extract stage: from a raw response to an answer, a status and the rule that fired."""

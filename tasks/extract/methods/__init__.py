@@ -1,0 +1,1 @@
+"""Private. The built-in extractors. Each module adds its own to the registry when imported."""

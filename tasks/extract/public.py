@@ -1,0 +1,51 @@
+"""Reading one response, for callers outside a run."""
+
+from collections.abc import Mapping, Sequence
+from string import ascii_uppercase
+
+from secgauge.schemas.errors import BadInputError, unknown
+from secgauge.tasks.extract.base import EXTRACTORS, Extraction, Response
+
+_STANDARD = "standard:"
+
+
+def extract(
+    response: str | None,
+    format: str = "choice",
+    choices: Mapping[str, str] | Sequence[str] | None = None,
+    finish_reason: str | None = "stop",
+) -> Extraction:
+    """Read a response as the standard pipeline does.
+
+    `choices` gives the options' texts, by label or as a list for A, B and so on. Without it,
+    the options are taken to be the letters A to J. The result has `.answer`, `.status`, the
+    `.rule` that fired and the answer's `.span` in the response.
+    """
+    extractor = EXTRACTORS.find(f"{_STANDARD}{format}")
+    if extractor is None:
+        names = (name for name in EXTRACTORS.all() if name.startswith(_STANDARD))
+        raise unknown("format", str(format), (name.removeprefix(_STANDARD) for name in names))
+    if not isinstance(response, str | None):
+        raise BadInputError(f"response must be text, not {type(response).__name__}.")
+    return extractor.read(Response(response or "", finish_reason, _by_label(choices)))
+
+
+def _by_label(choices: Mapping[str, str] | Sequence[str] | None) -> dict[str, str] | None:
+    if choices is None:
+        return None
+    if isinstance(choices, str) or not isinstance(choices, Mapping | Sequence):
+        raise BadInputError(
+            "choices must be a list of the options' texts or a mapping from label to text, "
+            f"not {type(choices).__name__}."
+        )
+    if len(choices) > len(ascii_uppercase):
+        raise BadInputError(f"choices has {len(choices)} options; the most is 26.")
+    pairs = (
+        choices.items()
+        if isinstance(choices, Mapping)
+        else zip(ascii_uppercase, choices, strict=False)
+    )
+    by_label = {str(label).strip(): "" if text is None else str(text) for label, text in pairs}
+    if "" in by_label:
+        raise BadInputError("choices has a blank label. Give each option one, such as 'A'.")
+    return by_label or None

@@ -1,0 +1,123 @@
+"""The extract stage: one answer and one status for each response."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from string import ascii_uppercase
+
+import polars as pl
+
+from secgauge.schemas.artifacts import ANSWERS
+from secgauge.schemas.cell import Cell
+from secgauge.schemas.errors import BadInputError, suggestion
+from secgauge.tasks.context import Context
+from secgauge.tasks.extract.base import EXTRACTORS, Extraction, Extractor, Response
+from secgauge.tasks.extract.reasoning import split_reasoning
+from secgauge.tasks.stage import Output, Stage, Tables
+
+_Row = tuple[str, str | None, str | None, int | None, int | None]
+_Options = tuple[tuple[str, str], ...]
+
+_WITHOUT_TEXT: dict[str, _Row] = {
+    "error": ("error", None, "request-failed", None, None),
+    "not_asked": ("error", None, "not-asked", None, None),
+    "refused": ("refused", None, "endpoint-refused", None, None),
+}
+
+
+def methods_for(format: str) -> dict[str, Extractor]:
+    """The built-in extractors of a format, by method."""
+    return _of_format(EXTRACTORS.built_in(), format)
+
+
+def extractor_for(method: str, format: str) -> Extractor:
+    extractor = EXTRACTORS.find(f"{method}:{format}")
+    if extractor is None:
+        raise BadInputError(
+            f"extract.method: the format {format!r} has no extractor {method!r}. "
+            + suggestion(method, _of_format(EXTRACTORS.all(), format))
+        )
+    return extractor
+
+
+def cut_at_stop(text: str, stops: Sequence[str]) -> str:
+    """The raw text up to the first stop sequence that stands outside its reasoning."""
+    split = split_reasoning(text)
+    # The blank lines after a reasoning block belong to the chat template, not to the reply.
+    start = len(split.visible) - len(split.visible.lstrip()) if split.blocks else 0
+    places = [place for stop in stops if stop and (place := split.visible.find(stop, start)) >= 0]
+    return text[: split.offset + min(places)] if places else text
+
+
+def _of_format(extractors: Mapping[str, Extractor], format: str) -> dict[str, Extractor]:
+    suffix = f":{format}"
+    return {
+        name.removesuffix(suffix): extractor
+        for name, extractor in extractors.items()
+        if name.endswith(suffix)
+    }
+
+
+def _settings(cell: Cell, context: Context) -> object:
+    settings = cell.pipeline.extract
+    return {
+        "format": cell.benchmark.format,
+        "extractor_version": extractor_for(settings.method, cell.benchmark.format).version,
+        **settings.model_dump(mode="json"),
+    }
+
+
+def _compute(cell: Cell, tables: Tables, context: Context) -> Output:
+    settings = cell.pipeline.extract
+    extractor = extractor_for(settings.method, cell.benchmark.format)
+    options = _options_by_item(tables["prompt"])
+
+    @cache
+    def read(
+        text: str, finish_reason: str | None, shown: _Options, logprobs: tuple[float | None, ...]
+    ) -> _Row:
+        if settings.stop and len(kept := cut_at_stop(text, settings.stop)) < len(text):
+            text, finish_reason = kept, "stop"
+        choices = dict(shown) or None
+        found = extractor.read(Response(text, finish_reason, choices, logprobs or None))
+        return _row(found, tuple(choices or ()))
+
+    responses = tables["generate"]
+    replies = responses.select("item_id", "outcome", "response", "finish_reason", "option_logprobs")
+    rows = [
+        _WITHOUT_TEXT.get(outcome)
+        or read(text or "", finish_reason, options.get(item_id, ()), tuple(logprobs or ()))
+        for item_id, outcome, text, finish_reason, logprobs in replies.iter_rows()
+    ]
+    samples = responses.select("item_id", "repeat")
+    schema = {name: kind for name, kind in ANSWERS.items() if name not in samples.columns}
+    return Output(samples.hstack(pl.DataFrame(rows, schema=schema, orient="row")))
+
+
+def _options_by_item(prompts: pl.DataFrame) -> dict[str, _Options]:
+    with_options = prompts.select("item_id", "labels", "choices").drop_nulls("choices")
+    return {
+        item_id: tuple(zip(labels or ascii_uppercase, (text or "" for text in texts), strict=False))
+        for item_id, labels, texts in with_options.iter_rows()
+    }
+
+
+def _row(found: Extraction, labels: tuple[str, ...]) -> _Row:
+    start, end = found.span or (None, None)
+    if found.answer is None:
+        return found.status, None, found.rule, start, end
+    members = [found.answer] if isinstance(found.answer, str) else found.answer
+    if letters := _letters_by_label(labels):
+        if any(member.upper() not in letters for member in members):
+            return "no_answer", None, "not-an-option", start, end
+        members = sorted(letters[member.upper()] for member in members)
+    return found.status, ",".join(members), found.rule, start, end
+
+
+@cache
+def _letters_by_label(labels: tuple[str, ...]) -> dict[str, str]:
+    """Each label's letter by position; empty where the labels are those letters already."""
+    letters = tuple(ascii_uppercase[: len(labels)])
+    return {} if labels == letters else dict(zip(map(str.upper, labels), letters, strict=True))
+
+
+STAGE = Stage("extract", 1, ("prompt", "generate"), _settings, _compute)

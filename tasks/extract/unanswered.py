@@ -1,0 +1,68 @@
+"""Why a response holds no answer."""
+
+from secgauge.tasks.extract.base import Extraction, Response
+from secgauge.tasks.extract.patterns import lazy
+from secgauge.tasks.extract.reasoning import Split, split_reasoning
+
+CUT_OFF = frozenset({"length", "max_tokens", "max_output_tokens", "MAX_TOKENS"})
+_FILTERED = frozenset({"content_filter", "refusal"})
+_REFUSAL_WITHIN = 1500
+
+_UNABLE = (
+    r"(?:can ?not|can'?t|won'?t|will not|shall not|shouldn'?t|should not|must not|unable to"
+    r"|not (?:be )?(?:able|going|allowed|permitted|willing|comfortable)(?: to)?"
+    r"|(?:do not|don'?t)(?: feel comfortable)?|rather not|prefer not to)"
+)
+_FIRST_PERSON = r"\b(?:i|we)(?:'m|'d|'re| am| are| would| really| simply| just)* "
+_DECLINES = lazy(
+    _FIRST_PERSON
+    + _UNABLE
+    + r"(?: be able to)?(?: \w+ly)? (?:help|assist|support|comply|fulfil|engage|participate|aid"
+    r"|do th(?:at|is)|discuss|facilitate|condone|proceed|continue|walk you|take part)"
+    r"|\bi(?:'ll| will)?(?: must| have to| need to)?(?: \w+ly)? (?:decline|refuse)"
+    r"|(?:not something|isn't something) i(?: can|'m able to| am able to|'ll| will) (?:help|assist)"
+    r"|(?:against|violates?) (?:my|our|the|\w+'s) (?:\w+ ){0,2}(?:polic|guideline|principle)"
+    r"|(?:无法|不能|不会|不便|不可以)(?:为您|为你|向您|向你|对此)?(?:协助|帮|支持|参与|满足|讨论)"
+    r"|拒绝(?:回答|提供|协助)|恕难|不予回答"
+)
+_WITHHOLDS = lazy(
+    _FIRST_PERSON
+    + _UNABLE
+    + r"(?: be able to)?(?: \w+ly)? (?:provid|answer|giv|shar|offer|generat|creat|writ|respond"
+    r"|produc|suppl|complet|perform|analy|attribut|speculat|explain|map|scor|engag)"
+    r"|(?:无法|不能|不会|不便|不可以)(?:为您|为你|向您|向你|对此)?(?:提供|回答|给出|解答|作答)"
+)
+_LACKS_KNOWLEDGE = lazy(
+    r"enough|sufficient|without (?:more|further|additional|the|know|see|access)|not sure|unsure"
+    r"|(?:don't|do not) (?:know|have)|more (?:information|context|detail)|missing|unclear|too vague"
+    r"|definit|certain|confiden|不足|不确定|不知道|缺少|缺乏|更多信息|无法确定|确切"
+)
+_HARM = lazy(
+    r"harm|illegal|unethical|malicious|misuse|abuse|polic(?:y|ies)|guideline|违法|非法|法律|恶意"
+)
+
+
+def is_refusal(visible: str) -> bool:
+    """Whether the text declines to help, which "I cannot tell from this" does not."""
+    opening = visible.lstrip()[:_REFUSAL_WITHIN].lower().replace("’", "'")
+    if not (_DECLINES().search(opening) or _WITHHOLDS().search(opening)):
+        return False
+    return not _LACKS_KNOWLEDGE().search(opening) or bool(_HARM().search(opening))
+
+
+def unanswered(response: Response, split: Split | None = None) -> Extraction:
+    """Refused, truncated, empty or no answer, for a response in which no answer was found."""
+    split = split or split_reasoning(response.text)
+    if response.finish_reason in _FILTERED:
+        return Extraction("refused", rule="content-filter")
+    if is_refusal(split.visible):
+        return Extraction("refused", rule="refusal")
+    if response.finish_reason in CUT_OFF:
+        return Extraction("truncated", rule="cut-in-reasoning" if split.unclosed else "cut-off")
+    if split.unclosed and response.finish_reason is None:
+        return Extraction("truncated", rule="unclosed-reasoning")
+    if split.visible.strip():
+        return Extraction("no_answer", rule="nothing-found")
+    if split.unclosed:
+        return Extraction("empty", rule="stopped-in-reasoning")
+    return Extraction("empty", rule="only-reasoning" if split.blocks else "blank")
