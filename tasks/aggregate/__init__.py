@@ -1,0 +1,1 @@
+"""Private. The aggregate stage: values, intervals, baselines and breakdowns."""

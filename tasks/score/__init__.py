@@ -1,0 +1,1 @@
+"""Private. The score stage: each answer against its gold."""

@@ -1,0 +1,160 @@
+"""What a scorer is, and what its metrics declare."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from secgauge.schemas.artifacts import Status
+from secgauge.schemas.cell import Cell
+from secgauge.schemas.errors import BadInputError, suggestion
+from secgauge.schemas.registry import Registry
+from secgauge.tasks.context import Context
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A number for each sample; a cell's value is their mean. The defaults suit an accuracy."""
+
+    name: str
+    low: float | None = 0.0
+    high: float | None = 1.0
+    """The range of one sample's value; None where there is no bound. Values are never clamped."""
+    higher_is_better: bool = True
+    is_fraction: bool = True
+    """Shown as a percentage."""
+    unanswered: float | Callable[[Collection[str]], float] | None = 0.0
+    """What an unanswered sample scores, or a function of the cell's golds. None leaves it out."""
+    if_none_valid: float | None = None
+    """The cell's value under the `valid` denominator when no sample is valid."""
+
+
+ACCURACY = Metric("accuracy")
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """What an answer is scored against. A set is its sorted members joined by commas."""
+
+    gold: str
+    reference: Mapping[str, Any] = field(default_factory=dict)
+    """What else the benchmark gives scorers, such as aliases or a rubric."""
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    values: Mapping[str, float | None] = field(default_factory=dict)
+    """By metric. One that is missing or None is unscored, which is not the same as wrong."""
+    valid: bool = True
+    """If false, `valid` leaves the sample out, and missing metrics score as unanswered."""
+    detail: Mapping[str, Any] | None = None
+
+    @classmethod
+    def unscored(cls, reason: str) -> "Score":
+        return cls(detail={"unscored": reason})
+
+    @classmethod
+    def invalid(cls, reason: str) -> "Score":
+        return cls(valid=False, detail={"invalid": reason})
+
+
+Scored = float | Mapping[str, float | None] | Score
+"""A bare number or truth value stands for the primary metric."""
+
+ScoreFunction = Callable[[str, Item], Scored]
+"""Of the answer and the item alone: it is called once for each distinct pair."""
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """All that a batch scorer may know of one sample."""
+
+    item_id: str
+    repeat: int
+    status: Status
+    answer: str
+    item: Item
+    question: str | None
+    prompt: str | None
+    choices: Sequence[str] | None
+    """In the order shown, which the gold and the log-probabilities follow too."""
+    response: str | None
+    option_logprobs: Sequence[float | None] | None
+
+
+@dataclass(frozen=True)
+class Batch:
+    scores: Sequence[Scored]
+    """One for each sample given, in order."""
+    calls: pl.DataFrame | None = None
+    """Requests made on the way, in the schema `CALLS`."""
+    complete: bool = True
+    """False if trying again could score more samples."""
+
+
+@dataclass(frozen=True, slots=True)
+class Baseline:
+    value: float
+    answer: str
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Its metrics, and exactly one of `score`, `prepare` and `batch`."""
+
+    metrics: Sequence[Metric] | Callable[[Cell], Sequence[Metric]] = (ACCURACY,)
+    """The primary one first."""
+    score: ScoreFunction | None = None
+    prepare: Callable[[Cell, Context], ScoreFunction] | None = None
+    """Makes the function, for a scorer that first needs a table or a setting."""
+    batch: Callable[[Sequence[Sample], Cell, Context], Batch] | None = None
+    """Scores all the answered samples that errata do not exclude, at once."""
+    formats: Collection[str] | None = None
+    """None: any."""
+    version: int = 1
+    settings: Callable[[Cell, Context], object] | None = None
+    """JSON for the stage's key. Called before anything is generated, so it may refuse too."""
+    costly: bool = False
+    """It spends money or minutes: the audit does not replay it, and no constant is tried."""
+    scores_unanswered: bool = False
+    """Unanswered samples, but for errors, are scored as well, with the answer ""."""
+    constants: Callable[[Counter[str]], Iterable[str]] | None = None
+    """Given the golds, answers among which each metric's best lies. By default, the commonest."""
+    baselines: Callable[[Sequence[Item], Cell, Context], Mapping[str, Baseline]] | None = None
+    """Trivial baselines by metric over these items, in place of the best constant answer."""
+
+    def __post_init__(self) -> None:
+        if sum(way is not None for way in (self.score, self.prepare, self.batch)) != 1:
+            raise BadInputError("A scorer needs exactly one of score, prepare and batch.")
+        if not self.metrics:
+            raise BadInputError("A scorer needs at least one metric.")
+
+    def suits(self, answer_format: str) -> bool:
+        return self.formats is None or answer_format in self.formats
+
+    def function(self, cell: Cell, context: Context) -> ScoreFunction | None:
+        """None for a batch scorer."""
+        return self.prepare(cell, context) if self.prepare else self.score
+
+
+SCORERS: Registry[Scorer] = Registry("scorer", "secgauge.tasks.score.scorers")
+
+
+def scorer_of(cell: Cell) -> Scorer:
+    name, answer_format = cell.pipeline.score.method, cell.benchmark.format
+    scorer = SCORERS.find(name)
+    if scorer is not None and scorer.suits(answer_format):
+        return scorer
+    suitable = [each for each, other in SCORERS.all().items() if other.suits(answer_format)]
+    cause = "is not a scorer" if scorer is None else f"cannot score the format {answer_format!r}"
+    raise BadInputError(
+        f"{cell.benchmark.name}: score.method {name!r} {cause}. {suggestion(name, suitable)}"
+    )
+
+
+def metrics_of(cell: Cell) -> tuple[Metric, ...]:
+    """The cell's metrics, the primary one first."""
+    metrics = scorer_of(cell).metrics
+    return tuple(metrics(cell) if callable(metrics) else metrics)

@@ -1,0 +1,59 @@
+"""Whatever a scorer returns or raises, made into one finite number or None for each metric."""
+
+import json
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from secgauge.schemas.errors import SecgaugeError
+from secgauge.tasks.score.base import Item, Metric, Score, Scored, ScoreFunction
+
+
+def item_of(gold: str | None, reference: str | None) -> Item:
+    return Item(gold or "", json.loads(reference) if reference else {})
+
+
+def attempt(function: ScoreFunction, answer: str, item: Item) -> Scored:
+    """A scorer that fails on one sample leaves it unscored, and the others are still scored."""
+    try:
+        return function(answer, item)
+    except SecgaugeError:
+        raise
+    except Exception as error:
+        return Score.unscored(f"the scorer raised {error!r:.300}")
+
+
+def _finite(value: Any) -> float | None:
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return number if math.isfinite(number) else None
+
+
+@dataclass(frozen=True)
+class Columns:
+    """A cell's metrics in order, and what an unanswered sample scores in each."""
+
+    names: Sequence[str]
+    unanswered: Sequence[float | None]
+
+    @classmethod
+    def of(cls, metrics: Sequence[Metric], golds: Collection[str]) -> "Columns":
+        charges = [metric.unanswered for metric in metrics]
+        return cls(
+            [metric.name for metric in metrics],
+            [_finite(charge(golds) if callable(charge) else charge) for charge in charges],
+        )
+
+    def score(self, scored: Scored) -> Score:
+        if isinstance(scored, Score):
+            return scored
+        return Score(scored if isinstance(scored, Mapping) else {self.names[0]: scored})
+
+    def values(self, score: Score) -> list[float | None]:
+        return [
+            _finite(score.values.get(name, None if score.valid else charge))
+            for name, charge in zip(self.names, self.unanswered, strict=True)
+        ]
