@@ -26,6 +26,7 @@ AGGREGATES = pl.Schema(
         "n_no_answer": pl.Int64(),
         "n_errors": pl.Int64(),
         "n_unscored": pl.Int64(),  # The scorer itself failed, as when a judge gives no verdict.
+        "n_excluded": pl.Int64(),  # By errata; these are not among n_samples.
         "reliable": pl.Boolean(),
         "pass_verdict": pl.String(),  # pass, fail or undecided, where there is a pass mark.
         "note": pl.String(),  # Why a value is null or unreliable.

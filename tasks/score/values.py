@@ -1,13 +1,15 @@
 """Whatever a scorer returns or raises, made into one finite number or None for each metric."""
 
 import json
-import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from secgauge.schemas.errors import SecgaugeError
 from secgauge.tasks.score.base import Item, Metric, Score, Scored, ScoreFunction
+
+LARGEST_VALUE = 1e100
+"""Sums of values up to this cannot overflow. NaN fails the comparison as well."""
 
 
 def item_of(gold: str | None, reference: str | None) -> Item:
@@ -29,7 +31,7 @@ def _finite(value: Any) -> float | None:
         number = float(value)
     except (TypeError, ValueError, OverflowError):
         return None
-    return number if math.isfinite(number) else None
+    return number if abs(number) <= LARGEST_VALUE else None
 
 
 @dataclass(frozen=True)

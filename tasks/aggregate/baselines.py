@@ -1,0 +1,62 @@
+"""The score of giving one and the same answer to every item."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping
+from functools import cache
+
+from secgauge.schemas.cell import Cell
+from secgauge.tasks.context import Context
+from secgauge.tasks.score.base import Baseline, metrics_of, scorer_of
+from secgauge.tasks.score.values import Columns, attempt, item_of
+
+Golds = Mapping[tuple[str | None, str | None], int]
+"""The number of items with each gold and reference."""
+
+_MOST_PAIRS_TRIED = 20_000
+
+
+def baseline_finder(cell: Cell, context: Context) -> Callable[[Golds], Mapping[str, Baseline]]:
+    """A function from the golds of a cell, or of a slice, to each metric's baseline."""
+    scorer, metrics = scorer_of(cell), metrics_of(cell)
+    if (own := scorer.baselines) is not None:
+        return lambda golds: own(
+            [item for pair, count in golds.items() for item in [item_of(*pair)] * count],
+            cell,
+            context,
+        )
+    function = None if scorer.costly else scorer.function(cell, context)
+    if function is None:
+        return lambda golds: {}
+    columns = Columns([metric.name for metric in metrics], [None] * len(metrics))
+
+    @cache
+    def values(answer: str, gold: str | None, reference: str | None) -> list[float | None]:
+        score = columns.score(attempt(function, answer, item_of(gold, reference)))
+        return columns.values(score) if score.valid else [None] * len(metrics)
+
+    def best_constants(golds: Golds) -> dict[str, Baseline]:
+        texts: Counter[str] = Counter()
+        for (gold, _), count in golds.items():
+            if gold:
+                texts[gold] += count
+        if not texts:
+            return {}
+        commonest = texts.most_common(max(1, _MOST_PAIRS_TRIED // len(golds)))
+        answers = scorer.constants(texts) if scorer.constants else dict(commonest)
+        best: dict[str, Baseline] = {}
+        for answer in dict.fromkeys(answers):
+            rows = [values(answer, *pair) for pair in golds]
+            for metric, column in zip(metrics, zip(*rows, strict=True), strict=True):
+                scored = [
+                    (v, n) for v, n in zip(column, golds.values(), strict=True) if v is not None
+                ]
+                if not scored:
+                    continue
+                mean = math.fsum(v * n for v, n in scored) / sum(n for _, n in scored)
+                sign = 1 if metric.higher_is_better else -1
+                if metric.name not in best or sign * mean > sign * best[metric.name].value:
+                    best[metric.name] = Baseline(mean, answer)
+        return best
+
+    return best_constants

@@ -1,0 +1,75 @@
+"""The counts behind a value, and why it may not be trusted."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from secgauge.schemas.artifacts import STATUSES
+from secgauge.schemas.cell import Cell
+
+MOST_LOST = 0.05
+
+STATUS_COLUMNS = {
+    status: "n_errors" if status == "error" else f"n_{status}" for status in STATUSES
+}
+
+
+def tallies(cell: Cell) -> list[pl.Expr]:
+    """Counts over samples that have the column `not_asked`."""
+    kept, valid, status = ~pl.col("excluded"), pl.col("valid"), pl.col("status")
+    failed = status.is_in(["error", "truncated", "empty"])
+    no_score = pl.col("score").is_null()
+    only_valid = cell.pipeline.aggregate.denominator == "valid"
+    left_out = ~valid if only_valid else ~valid & no_score
+    conditions = {
+        **{column: status == each for each, column in STATUS_COLUMNS.items()},
+        "n_samples": kept,
+        "n_unscored": valid & no_score,
+        "n_valid": valid,
+        "n_not_asked": pl.col("not_asked"),
+        "n_left_out": left_out & ~failed,
+        "n_lost": failed | left_out | no_score,
+    }
+    return [
+        pl.col("excluded").sum().alias("n_excluded"),
+        *((kept & condition).sum().alias(name) for name, condition in conditions.items()),
+    ]
+
+
+def is_reliable(counts: Mapping[str, int]) -> bool:
+    samples = counts["n_samples"]
+    return samples > 0 and not counts["n_not_asked"] and counts["n_lost"] / samples <= MOST_LOST
+
+
+def causes(cell: Cell, counts: Mapping[str, int]) -> list[str]:
+    """A sentence for each way in which samples were lost, the largest first."""
+    generate = cell.pipeline.generate
+    recorded = cell.pipeline.origin("generate.max_tokens") != "not recorded"
+    budget = f" (now {generate.max_tokens})" if generate.max_tokens and recorded else ""
+    stop = "generate.stop" if generate.stop else "extract.stop" if cell.pipeline.extract.stop else ""
+    empty_advice = (
+        f"{stop} may end them before the answer"
+        if stop
+        else "check prompt.template and generate.chat_template"
+    )
+    left_out_advice = (
+        "aggregate.denominator=all counts them"
+        if cell.pipeline.aggregate.denominator == "valid"
+        else "this score.method gives an unanswered sample no value"
+    )
+    found = [
+        (counts["n_not_asked"], "were never asked: give the same command again to finish"),
+        (
+            counts["n_errors"] - counts["n_not_asked"],
+            "are errors: the view `requests` has the causes",
+        ),
+        (counts["n_truncated"], f"are truncated: raise generate.max_tokens{budget}"),
+        (counts["n_empty"], f"are empty: {empty_advice}"),
+        (counts["n_left_out"], f"are left out of the denominator: {left_out_advice}"),
+        (counts["n_unscored"], "could not be scored, and count neither as right nor as wrong"),
+    ]
+    return [
+        f"{count:,} of {counts['n_samples']:,} samples {what}."
+        for count, what in sorted(found, key=lambda each: -each[0])
+        if count > 0
+    ]

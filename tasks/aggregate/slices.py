@@ -1,0 +1,62 @@
+"""Breakdowns: the items under each value of a metadata column."""
+
+import json
+
+import polars as pl
+
+from secgauge.schemas.cell import Cell
+from secgauge.schemas.errors import BadInputError, suggestion
+
+MOST_SLICES = 1000
+NO_VALUE = "(none)"
+
+
+def _labels(value: object) -> list[str]:
+    members = value if isinstance(value, list) else [value]
+    texts = (
+        each.strip() if isinstance(each, str) else json.dumps(each, ensure_ascii=False)
+        for each in members
+        if each is not None
+    )
+    return list(dict.fromkeys(filter(None, texts))) or [NO_VALUE]
+
+
+def _column(cell: Cell, name: str, known: set[str]) -> str:
+    alike = [name] if name in known else [c for c in known if c.casefold() == name.casefold()]
+    if len(alike) == 1:
+        return alike[0]
+    advice = suggestion(name, known) if known else "This benchmark has none."
+    raise BadInputError(
+        f"{cell.benchmark.name}: aggregate.by names {name!r}, which is not a metadata column. "
+        f"{advice}"
+    )
+
+
+def breakdowns(cell: Cell, items: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    """For each column of `aggregate.by`, a table of `item_id` and `slice`.
+
+    It needs only the dataset, so a wrong column can be refused before anything is generated.
+    """
+    if not cell.pipeline.aggregate.by:
+        return {}
+    asked = items.filter(~pl.col("is_shot")).select("item_id", pl.col("metadata").fill_null("{}"))
+    texts = asked["metadata"].unique(maintain_order=True)
+    objects = [json.loads(text) for text in texts]
+    known = {name for each in objects for name in each}
+    found = {}
+    for name in cell.pipeline.aggregate.by:
+        column = _column(cell, name, known)
+        labels = [_labels(each.get(column)) for each in objects]
+        members = pl.DataFrame(
+            {
+                "metadata": [text for text, own in zip(texts, labels, strict=True) for _ in own],
+                "slice": [label for own in labels for label in own],
+            }
+        )
+        if (count := members["slice"].n_unique()) > MOST_SLICES:
+            raise BadInputError(
+                f"{cell.benchmark.name}: the column {column!r} has {count:,} values, and "
+                f"aggregate.by takes at most {MOST_SLICES:,}. Choose a coarser column."
+            )
+        found[column] = asked.join(members, on="metadata", maintain_order="left").drop("metadata")
+    return found

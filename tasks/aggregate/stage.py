@@ -1,0 +1,159 @@
+"""The aggregate stage: a row for each metric, over the whole cell and over each slice."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from secgauge.schemas.cell import Cell
+from secgauge.schemas.errors import BadInputError
+from secgauge.schemas.results import AGGREGATES
+from secgauge.tasks.aggregate.baselines import baseline_finder
+from secgauge.tasks.aggregate.counted import by_item, counted, samples_of, value_without_samples
+from secgauge.tasks.aggregate.intervals import Group, Interval, interval, mean_of
+from secgauge.tasks.aggregate.reliability import causes, is_reliable, tallies
+from secgauge.tasks.aggregate.slices import breakdowns
+from secgauge.tasks.context import Context
+from secgauge.tasks.score import stage as score_stage
+from secgauge.tasks.score.base import Metric, metrics_of
+from secgauge.tasks.stage import Output, Stage, Tables
+
+_FORMATS_WITHOUT_TEXT = ("choice", "multi_choice", "true_false")
+
+
+def _check_pass_mark(cell: Cell) -> None:
+    mark, metric = cell.pipeline.aggregate.pass_mark, metrics_of(cell)[0]
+    if mark is None:
+        return
+    too_high = metric.high is not None and mark > metric.high
+    if too_high or (metric.low is not None and mark < metric.low):
+        advice = f" For {mark:g}%, write {mark / 100:g}." if metric.is_fraction and too_high else ""
+        raise BadInputError(
+            f"{cell.benchmark.name}: aggregate.pass_mark {mark:g} is outside the range of "
+            f"{metric.name}.{advice}"
+        )
+
+
+def settings(cell: Cell, context: Context) -> object:
+    _check_pass_mark(cell)
+    pipeline = cell.pipeline
+    return {
+        **pipeline.aggregate.model_dump(mode="json"),
+        # The scorer's declarations and baselines can change while its scores stay the same.
+        "score": score_stage.settings(cell, context),
+        "private": cell.benchmark.private,
+        "named_in_notes": [
+            pipeline.generate.max_tokens,
+            pipeline.origin("generate.max_tokens") == "not recorded",
+            bool(pipeline.generate.stop),
+            bool(pipeline.extract.stop),
+        ],
+    }
+
+
+def pass_verdict(bounds: Interval, mark: float, metric: Metric) -> str:
+    if bounds.low is None or bounds.high is None:
+        return "undecided"
+    if metric.higher_is_better:
+        return "pass" if bounds.low >= mark else "fail" if bounds.high < mark else "undecided"
+    return "pass" if bounds.high <= mark else "fail" if bounds.low > mark else "undecided"
+
+
+def _estimate(
+    cell: Cell, metric: Metric, groups: Sequence[Group], counts: Mapping[str, int]
+) -> tuple[float | None, Interval]:
+    if not counts["n_samples"]:
+        return None, Interval(reason="No value: score.errata leaves no item.")
+    if counts["n_errors"] == counts["n_samples"]:
+        return None, Interval(reason="No value: no request succeeded.")
+    if groups:
+        return mean_of(groups), interval(groups, metric)
+    declared = value_without_samples(cell, metric, counts["n_valid"] > 0)
+    if declared is None:
+        return None, Interval(reason="No value: no sample counts.")
+    return declared, Interval(reason="No sample is valid: this is the scorer's value for that.")
+
+
+def _row(
+    cell: Cell, metric: Metric, is_primary: bool, groups: Sequence[Group], counts: Mapping[str, int]
+) -> dict[str, Any]:
+    value, bounds = _estimate(cell, metric, groups, counts)
+    reliable = is_reliable(counts)
+    notes = [bounds.reason, *([] if reliable else causes(cell, counts))]
+    mark, verdict = cell.pipeline.aggregate.pass_mark, None
+    if is_primary and mark is not None:
+        verdict = pass_verdict(bounds, mark, metric) if reliable else "undecided"
+    return {
+        **counts,
+        "metric": metric.name,
+        "is_primary": is_primary,
+        "higher_is_better": metric.higher_is_better,
+        "is_fraction": metric.is_fraction,
+        "value": value,
+        "ci_low": bounds.low,
+        "ci_high": bounds.high,
+        "ci_method": bounds.method,
+        "n_counted": round(sum(group.samples * group.items for group in groups)),
+        "reliable": reliable,
+        "pass_verdict": verdict,
+        "note": " ".join(filter(None, notes)) or None,
+    }
+
+
+def _sliced(table: pl.DataFrame, members: pl.DataFrame | None) -> pl.DataFrame:
+    if members is None:
+        return table.with_columns(slice=pl.lit(None, pl.String))
+    return table.join(members, on="item_id")
+
+
+def _tally(table: pl.DataFrame, first: str, second: str) -> Mapping[Any, dict[Any, int]]:
+    """For each slice, how many rows have each pair of values, in a fixed order."""
+    found: defaultdict[Any, dict[Any, int]] = defaultdict(dict)
+    grouped = table.group_by("slice", first, second).len().sort(first, second)
+    for name, one, other, count in grouped.iter_rows():
+        found[name][one, other] = count
+    return found
+
+
+def _rows(cell: Cell, tables: Tables, context: Context) -> Iterator[dict[str, Any]]:
+    parts = {None: None, **breakdowns(cell, tables["dataset"])}
+    metrics = metrics_of(cell)
+    not_asked = tables["generate"]["outcome"].eq_missing("not_asked")
+    samples = samples_of(tables).with_columns(not_asked=not_asked)
+    chosen = counted(cell, samples)
+    totals = [by_item(chosen, place) for place in range(len(metrics))]
+    references = tables["dataset"].filter(~pl.col("is_shot")).select("item_id", "reference")
+    golds = samples.filter(~pl.col("excluded")).select("item_id", "gold").unique("item_id")
+    golds = golds.join(references, on="item_id", how="left")
+    find_baselines = baseline_finder(cell, context)
+    hides_answers = cell.benchmark.private and cell.benchmark.format not in _FORMATS_WITHOUT_TEXT
+    flags = samples.select("item_id", "excluded", "valid", "status", "score", "not_asked")
+
+    for column, members in parts.items():
+        if members is None:
+            counted_up = _sliced(flags.select(tallies(cell)), None)
+        else:
+            counted_up = _sliced(flags, members).group_by("slice").agg(tallies(cell)).sort("slice")
+        groups = [_tally(_sliced(each, members), "total", "count") for each in totals]
+        slice_golds = _tally(_sliced(golds, members), "gold", "reference")
+        for counts in counted_up.iter_rows(named=True):
+            name = counts.pop("slice")
+            baselines = find_baselines(slice_golds[name]) if slice_golds[name] else {}
+            for place, metric in enumerate(metrics):
+                own = [Group(*pair, items) for pair, items in groups[place][name].items()]
+                baseline = baselines.get(metric.name)
+                yield _row(cell, metric, place == 0, own, counts) | {
+                    "slice_by": column,
+                    "slice": name,
+                    "baseline": baseline.value if baseline else None,
+                    "baseline_answer": baseline.answer if baseline and not hides_answers else None,
+                }
+
+
+def compute(cell: Cell, tables: Tables, context: Context) -> Output:
+    rows = [[row[name] for name in AGGREGATES] for row in _rows(cell, tables, context)]
+    return Output(pl.DataFrame(rows, schema=AGGREGATES, orient="row"))
+
+
+STAGE = Stage("aggregate", 1, ("dataset", "generate", "extract", "score"), settings, compute)

@@ -1,0 +1,58 @@
+"""Threat actors: the same name, the same actor under any name, or a related one."""
+
+import json
+from collections.abc import Collection
+from functools import cache, partial
+from pathlib import Path
+
+from secgauge.schemas.benchmark import Source
+from secgauge.schemas.cell import Cell
+from secgauge.tasks.context import Context
+from secgauge.tasks.score.actor_names import Actors, Credit
+from secgauge.tasks.score.base import SCORERS, Item, ScoreFunction, Scorer
+
+# The MISP project's threat-actor galaxy, CC0-1.0 or BSD-2-Clause.
+MISP = Source(
+    repo="MISP/misp-galaxy",
+    commit="9434ace4eb925c9a1c9b3bccf014a25f9d14f0b0",
+    path="clusters/threat-actor.json",
+    sha256="4c58a48ed54636926c555b24c6aec8ffeaca44e6cdcc9d7c664bd8ab813dbefc",
+)
+
+
+@cache
+def _read(path: Path) -> Actors:
+    return Actors.of_misp(json.loads(path.read_bytes())["values"])
+
+
+def _fetched(context: Context) -> Path:
+    from secgauge.tasks.dataset.sources import fetch
+
+    return fetch(MISP, context)
+
+
+def _earns(actors: Actors, enough: Collection[Credit], answer: str, item: Item) -> bool:
+    aliases = item.reference.get("aliases") or []
+    listed = [aliases] if isinstance(aliases, str) else aliases
+    return actors.credit(answer, item.gold, listed) in enough
+
+
+def _with_misp(enough: Collection[Credit], cell: Cell, context: Context) -> ScoreFunction:
+    return partial(_earns, _read(_fetched(context)), enough)
+
+
+def _table_digest(cell: Cell, context: Context) -> object:
+    return MISP.sha256
+
+
+SCORERS.add("actor-exact", Scorer(score=partial(_earns, Actors(), ("same",)), formats=("actor",)))
+SCORERS.add(
+    "actor-alias",
+    Scorer(prepare=partial(_with_misp, ("same",)), settings=_table_digest, formats=("actor",)),
+)
+SCORERS.add(
+    "actor-plausible",
+    Scorer(
+        prepare=partial(_with_misp, ("same", "related")), settings=_table_digest, formats=("actor",)
+    ),
+)
