@@ -1,11 +1,18 @@
 """A benchmark: where its items come from, their answer format, and its own pipelines."""
 
-from typing import Literal
+import re
+from pathlib import PurePosixPath
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue
+from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
 from secgauge.schemas.pipeline import Origin
-from secgauge.schemas.spec import Spec
+from secgauge.schemas.spec import Spec, Texts
+
+_NAME = r"\w[\w.-]*"
+_ORIGIN_GROUPS = ("documented", "code", "assumed")
+
+Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 
 
 class Licence(Spec):
@@ -13,15 +20,64 @@ class Licence(Spec):
     limits: str | None = Field(None, description="Shown before the first download.")
     shareable: bool = Field(True, description="Whether a bundle may carry the questions' text.")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _name_alone(cls, data: Any) -> Any:
+        return {"name": data} if isinstance(data, str) else data
+
 
 class Source(Spec):
     """One file: in a repository on GitHub or Hugging Face or, with no `repo`, on this machine."""
 
     path: str
     host: Literal["github", "huggingface"] = "github"
-    repo: str | None = None
-    commit: str | None = None
-    sha256: str | None = None
+    repo: str | None = Field(None, pattern=f"^{_NAME}/{_NAME}$", description="OWNER/NAME.")
+    commit: str | None = Field(None, pattern=f"^{_NAME}$")
+    sha256: Digest | None = Field(
+        None, description="Without it, the digest seen at first use is recorded and kept to."
+    )
+    other_paths: Texts = Field([], description="Other names that the file may have in a mirror.")
+    mirror_path: str | None = Field(
+        None, description="OWNER/REPO/PATH of a copy from elsewhere that a mirror may hold."
+    )
+    mirror_sha256: Digest | None = Field(
+        None, description="Pins the mirror's copy, whose bytes may differ from a download's."
+    )
+    config: str | None = Field(
+        None,
+        description="A Hugging Face configuration, whose files are found through the dataset "
+        "card and kept as one Parquet file called `path`.",
+    )
+    split: str = Field("test", description="The split of that configuration.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _path_alone(cls, data: Any) -> Any:
+        return {"path": data} if isinstance(data, str) else data
+
+    @model_validator(mode="after")
+    def _stay_inside_the_repository(self) -> Self:
+        for path in (self.path, self.mirror_path or "", *self.other_paths):
+            outside = ".." in PurePosixPath(path).parts or re.search(r"^/|^\w:|\\|\0", path)
+            if self.repo and outside:
+                raise ValueError(f"{path!r} must be a path inside the repository")
+        return self
+
+
+class Columns(Spec):
+    """Which column holds what. One that is not named here is found by its usual names."""
+
+    id: str | None = None
+    question: str | None = None
+    options: Texts = Field([], description="One column for each option, or one with them all.")
+    answer: str | None = None
+    prompt: str | None = Field(None, description="The whole prompt, as the data gives it.")
+    drop: Texts = Field([], description="Columns to leave out of the metadata.")
+    hidden: list[str] | None = Field(
+        None,
+        description="Metadata that templates may not see. By default, columns with names such "
+        "as `explanation` and `correct_answer`.",
+    )
 
 
 class Declared(Spec):
@@ -29,6 +85,21 @@ class Declared(Spec):
 
     value: JsonValue
     origin: Origin
+
+
+def declared_in_full(fields: Any) -> Any:
+    """Fields grouped under their origin, or given bare (`documented`), as `Declared` mappings."""
+    if not isinstance(fields, dict):
+        return {} if fields is None else fields
+    full = {}
+    for name, given in fields.items():
+        if name in _ORIGIN_GROUPS and isinstance(given, dict):
+            full |= {field: {"value": value, "origin": name} for field, value in given.items()}
+        elif isinstance(given, Declared) or (isinstance(given, dict) and "origin" in given):
+            full[name] = given
+        else:
+            full[name] = {"value": given, "origin": "documented"}
+    return full
 
 
 class Benchmark(Spec):
@@ -40,7 +111,21 @@ class Benchmark(Spec):
     citation: str | None = None
     rows: int | None = None
     private: bool = False
-    pipelines: dict[str, dict[str, Declared]] = Field(
+    columns: Columns = Field(default_factory=Columns)
+    where: dict[str, str] = Field({}, description="Keep the rows with these column values.")
+    key_base: Literal[0, 1] | None = Field(
+        None, description="The number that stands for the first option, where keys are numbers."
+    )
+    sheet: str | None = Field(None, description="The worksheet of an xlsx file.")
+    quoting: bool = Field(True, description="If false, quotes in a CSV or TSV file are just text.")
+    records_at: str | None = Field(None, description="The JSON field that holds the rows.")
+    answers: Source | None = Field(
+        None, description="A second file that holds the answer column, joined by row."
+    )
+    shots: list[dict[str, JsonValue]] | Source | None = Field(
+        None, description="Worked examples, as a file or as rows, with the source's columns."
+    )
+    pipelines: dict[str, Annotated[dict[str, Declared], BeforeValidator(declared_in_full)]] = Field(
         {}, description="For each pipeline, the fields in which it departs from the standard."
     )
     documented: dict[str, JsonValue] = Field(

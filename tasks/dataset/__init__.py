@@ -1,0 +1,1 @@
+"""Private. The dataset stage: benchmarks are found, fetched and read into items."""

@@ -1,0 +1,237 @@
+"""Finding benchmarks: by name, by family, in a YAML definition or in a data file."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from secgauge.schemas.benchmark import Benchmark, declared_in_full
+from secgauge.schemas.errors import BadInputError, suggestion, unknown
+from secgauge.schemas.pipeline import Overrides
+from secgauge.schemas.settings.dataset import DatasetSettings
+from secgauge.schemas.spec import validate
+from secgauge.schemas.yaml_text import read_yaml
+from secgauge.tasks.dataset.answer_keys import infer_format
+from secgauge.tasks.dataset.items import Rows, at_row, selected_rows
+from secgauge.tasks.dataset.layout import (
+    expected_names,
+    find_column,
+    find_layout,
+    missing_column,
+    options_of,
+    text_of,
+)
+from secgauge.tasks.dataset.sources import DATA_FOLDER, local_file
+from secgauge.tasks.dataset.tables import column_key, read_table
+from secgauge.tasks.formats import FORMATS
+
+_DEFINITIONS = DATA_FOLDER / "benchmarks"
+_FAMILY_FILE = "family.yaml"
+_SOURCE_FIELDS = ("source", "answers", "shots")
+_DEFINITION_FIELDS = {"source", "extends", "pipelines"}
+_TO_BE_INFERRED = ""
+
+Definition = dict[str, Any]
+
+
+def built_in_benchmarks() -> dict[str, Benchmark]:
+    return {name: _built_in(name) for name in _built_in_files()}
+
+
+def find_benchmarks(reference: str, base: Path, overrides: Overrides) -> list[Benchmark]:
+    """The benchmarks that `reference` stands for. A path is relative to `base`."""
+    names = _built_in_files()
+    wanted = reference.lower().removesuffix("/")
+    if members := [name for name in names if wanted in (name, name.partition("/")[0])]:
+        return [_built_in(name) for name in members]
+    path = _existing_file(reference, base)
+    fields = {name: overrides.get(f"dataset.{name}") for name in ("format", "sheet")}
+    settings = validate(DatasetSettings, fields, "dataset")
+    definition = _definition_in(path) or {"source": str(path)}
+    defaults = {"name": path.stem, "format": settings.format or _TO_BE_INFERRED}
+    if settings.sheet:
+        defaults["sheet"] = settings.sheet
+    benchmark = validate(Benchmark, defaults | definition, str(path))
+    if benchmark.format == _TO_BE_INFERRED:
+        return _with_formats(benchmark, path)
+    FORMATS.get(benchmark.format)
+    return [benchmark]
+
+
+def _existing_file(reference: str, base: Path) -> Path:
+    try:
+        path = (base / Path(reference).expanduser()).resolve()
+        if path.is_file():
+            return path
+        if path.is_dir() and reference:
+            raise BadInputError(f"{path} is a folder. Name a data file or a definition in it.")
+        if path.suffix[1:2].isalpha():
+            beside = [each.name for each in path.parent.glob("*.*")]
+            hint = suggestion(path.name, beside) if beside else "Check the path."
+            raise BadInputError(f"{path}: there is no such file. {hint}")
+    except (OSError, ValueError, RuntimeError) as error:
+        raise BadInputError(f"Cannot open {reference[:200]!r}: {error}. Check the path.") from None
+    names = _built_in_files()
+    raise unknown("benchmark", reference, {*names, *(name.partition("/")[0] for name in names)})
+
+
+@cache
+def _built_in_files() -> dict[str, Path]:
+    files = [*_DEFINITIONS.glob("*.yaml"), *_DEFINITIONS.glob("*/*.yaml")]
+    named = {
+        file.relative_to(_DEFINITIONS).with_suffix("").as_posix(): file
+        for file in files
+        if file.name != _FAMILY_FILE
+    }
+    # Padding puts cybermetric/80 before cybermetric/500.
+    order = sorted(
+        named, key=lambda name: [p.zfill(9) if p.isdigit() else p for p in name.split("/")]
+    )
+    return {name: named[name] for name in order}
+
+
+@cache
+def _built_in(name: str) -> Benchmark:
+    return validate(Benchmark, {**_built_in_definition(name), "name": name}, name)
+
+
+def _built_in_definition(name: str) -> Definition:
+    files = _built_in_files()
+    if name not in files:
+        raise unknown("benchmark", name, files)
+    family_file = files[name].with_name(_FAMILY_FILE)
+    family = _expanded(read_yaml(family_file)) if family_file.is_file() else {}
+    definition = _merged(family, _expanded(read_yaml(files[name])))
+    return _extended(_located(definition, files[name].parent.relative_to(DATA_FOLDER)))
+
+
+def _definition_in(path: Path) -> Definition | None:
+    """None for a data file, which a YAML file of items is too."""
+    if path.suffix.lower() not in (".yaml", ".yml"):
+        return None
+    content = read_yaml(path)
+    if not isinstance(content, dict):
+        return None
+    has_rows = any(isinstance(value, list) for key, value in content.items() if key != "shots")
+    if has_rows and not _DEFINITION_FIELDS & set(content):
+        return None
+    try:
+        return _extended(_located(_expanded(content), path.parent))
+    except BadInputError as error:
+        raise BadInputError(f"{path}: {error}") from None
+
+
+def _expanded(definition: Definition) -> Definition:
+    """With its short forms written out, so that definitions merge field by field."""
+    full = dict(definition)
+    for name in _SOURCE_FIELDS:
+        if isinstance(full.get(name), str):
+            full[name] = {"path": full[name]}
+    if isinstance(pipelines := full.get("pipelines"), dict):
+        full["pipelines"] = {name: declared_in_full(each) for name, each in pipelines.items()}
+    return full
+
+
+def _located(definition: Definition, folder: Path) -> Definition:
+    located = dict(definition)
+    for name in _SOURCE_FIELDS:
+        source = located.get(name)
+        if (
+            isinstance(source, dict)
+            and isinstance(source.get("path"), str)
+            and not source.get("repo")
+        ):
+            path = folder / Path(source["path"]).expanduser()
+            path = path.resolve() if path.is_absolute() else path
+            located[name] = {**source, "path": path.as_posix()}
+    return located
+
+
+def _extended(definition: Definition) -> Definition:
+    """The built-in definition that this one `extends`, with this one's fields over it."""
+    own = dict(definition)
+    if "extends" not in own:
+        return own
+    parent = _built_in_definition(str(own.pop("extends")))
+    # Another file has neither the checksum nor the size of the one that it replaces.
+    replaced = {"name", "licence" if "licence" in own else "", *(own.keys() & _SOURCE_FIELDS)}
+    if own.keys() & {"source", "where"}:
+        replaced.add("rows")
+    return _merged({key: value for key, value in parent.items() if key not in replaced}, own)
+
+
+def _merged(under: Definition, over: Definition) -> Definition:
+    merged = dict(under)
+    for key, value in over.items():
+        both_mappings = isinstance(value, dict) and isinstance(under.get(key), dict)
+        merged[key] = _merged(under[key], value) if both_mappings else value
+    return merged
+
+
+def _with_formats(benchmark: Benchmark, definition: Path) -> list[Benchmark]:
+    """The benchmark in the format that its data shows, or one for each that a column names."""
+    if benchmark.source.repo or benchmark.answers:
+        raise BadInputError(
+            f"{definition}: add `format`, one of {', '.join(sorted(FORMATS.all()))}."
+        )
+    path = local_file(benchmark.source)
+    table = read_table(
+        path,
+        expect=expected_names(benchmark.columns),
+        sheet=benchmark.sheet,
+        quoting=benchmark.quoting,
+        records_at=benchmark.records_at,
+    )
+    numbers = selected_rows(table, benchmark.where, path)
+    if not numbers:
+        raise BadInputError(f"{path}: there are no items. Add rows under the header.")
+    formats = _formats_named(table, numbers) or [_infer(benchmark, table, numbers, path)]
+    if len(formats) == 1:
+        return [benchmark.model_copy(update={"format": formats[0]})]
+    return [
+        benchmark.model_copy(
+            update={
+                "name": f"{benchmark.name}/{name}",
+                "format": name,
+                "where": {**benchmark.where, "format": name},
+                "rows": None,
+            }
+        )
+        for name in formats
+    ]
+
+
+def _formats_named(table: Rows, numbers: list[int]) -> list[str]:
+    """The formats in a `format` column. One that names none of them is just metadata."""
+    column = find_column(["format"], table.columns)
+    if column is None:
+        return []
+    written = {number: text_of(table.rows[number].get(column)) for number in numbers}
+    keys = {number: column_key(text) for number, text in written.items()}
+    known = {column_key(name): name for name in FORMATS.built_in()}
+    if not known.keys() >= set(keys.values()):
+        known = {column_key(name): name for name in FORMATS.all()}
+    if known.keys().isdisjoint(keys.values()):
+        return []
+    for number, key in keys.items():
+        if key not in known:
+            raise at_row(table, number, unknown("format", written[number][:40], known.values()))
+    return [known[key] for key in dict.fromkeys(keys.values())]
+
+
+def _infer(benchmark: Benchmark, table: Rows, numbers: list[int], path: Path) -> str:
+    layout = find_layout(benchmark.columns, table.columns, path)
+    scored_by_reference = any(
+        not each.needs_key and find_column(each.reference_columns, table.columns)
+        for each in FORMATS.built_in().values()
+    )
+    if layout.answer is None and not scored_by_reference:
+        raise missing_column("answer", table.columns, path)
+    written = []
+    for number in numbers:
+        row = table.rows[number]
+        try:
+            key = text_of(row.get(layout.answer)).strip() if layout.answer else ""
+            written.append((key, options_of(row, layout)))
+        except ValueError as error:
+            raise at_row(table, number, error) from None
+    return infer_format(written, table.columns, path)

@@ -1,0 +1,133 @@
+"""Downloads from GitHub and Hugging Face. The caller checks what arrives."""
+
+import os
+import re
+import shutil
+import tempfile
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+import polars as pl
+
+from secgauge.schemas.benchmark import Source
+from secgauge.schemas.keys import file_digest
+from secgauge.tasks.context import Reporter
+
+GITHUB_FILES = "https://raw.githubusercontent.com"
+GITHUB_LARGE_FILES = "https://media.githubusercontent.com/media"
+MOST_BYTES = 1 << 30
+
+_TIMEOUT = httpx.Timeout(60, connect=10)
+_LFS_POINTER = re.compile(rb"version https://git-lfs\S+\noid sha256:([0-9a-f]{64})\n")
+_SHARD_READERS: dict[str, Any] = {
+    ".parquet": pl.read_parquet,
+    ".jsonl": lambda file: pl.read_ndjson(file, infer_schema_length=None),
+    ".json": lambda file: pl.read_json(file, infer_schema_length=None),
+    ".csv": lambda file: pl.read_csv(file, infer_schema=False),
+}
+
+
+class DownloadError(Exception):
+    """Why a file could not be had."""
+
+
+def download(source: Source, target: Path, reporter: Reporter) -> None:
+    if source.host == "github":
+        _from_github(source, target, reporter)
+    else:
+        _from_hugging_face(source, target, reporter)
+
+
+def _from_github(source: Source, target: Path, reporter: Reporter) -> None:
+    address = quote(f"{source.repo}/{source.commit or 'HEAD'}/{source.path}")
+    title = f"Downloading {source.path}"
+    _stream(f"{GITHUB_FILES}/{address}", target, title, reporter)
+    with target.open("rb") as file:
+        pointer = _LFS_POINTER.match(file.read(200))
+    if pointer:
+        _stream(f"{GITHUB_LARGE_FILES}/{address}", target, title, reporter)
+        if file_digest(target) != pointer[1].decode():
+            raise DownloadError("the file does not have the checksum that Git LFS records")
+
+
+def _stream(url: str, target: Path, title: str, reporter: Reporter) -> None:
+    try:
+        with httpx.stream("GET", url, follow_redirects=True, timeout=_TIMEOUT) as response:
+            if response.status_code != httpx.codes.OK:
+                raise DownloadError(f"the server answered HTTP {response.status_code}")
+            if response.headers.get("content-type", "").startswith("text/html"):
+                raise DownloadError("the server sent a web page, as a proxy's login does")
+            total = int(response.headers.get("content-length", 0))
+            with target.open("wb") as file, reporter.progress(title, total) as advance:
+                shown = 0
+                for chunk in response.iter_bytes():
+                    file.write(chunk)
+                    if max(total, file.tell()) > MOST_BYTES:
+                        raise DownloadError(f"it is over the limit of {MOST_BYTES >> 20} MB")
+                    advance(response.num_bytes_downloaded - shown)
+                    shown = response.num_bytes_downloaded
+    except httpx.HTTPError as error:
+        raise DownloadError(str(error).rstrip(".") or type(error).__name__) from None
+    if target.stat().st_size == 0:
+        raise DownloadError("the server sent an empty file")
+
+
+def _from_hugging_face(source: Source, target: Path, reporter: Reporter) -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import HfApi
+
+    hub = HfApi(endpoint=os.environ.get("HF_ENDPOINT"))
+    repo = str(source.repo)
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".hub") as cache:
+        try:
+            names, revision = [source.path], source.commit
+            if source.config:
+                info = hub.dataset_info(repo, revision=revision, timeout=_TIMEOUT.read)
+                names, revision = _files_of_split(source, info), info.sha
+            files = []
+            with reporter.progress(f"Downloading {source.path}", len(names)) as advance:
+                for name in names:
+                    file = hub.hf_hub_download(
+                        repo, name, repo_type="dataset", revision=revision, cache_dir=cache
+                    )
+                    files.append(Path(str(file)))
+                    advance(1)
+            _join(files, target, Path(source.path).suffix)
+        except DownloadError:
+            raise
+        except Exception as error:  # The hub's errors share no base class with its transport's.
+            cause = " ".join(str(error).split())[:300].rstrip(".")
+            raise DownloadError(cause or type(error).__name__) from None
+
+
+def _files_of_split(source: Source, info: Any) -> list[str]:
+    """The files that the dataset card gives for the split, or else those named after it."""
+    patterns = [f"{source.config}/{source.split}[-.]*", f"{source.config}/{source.split}/*"]
+    card = info.card_data.to_dict() if info.card_data else {}
+    for config in card.get("configs") or []:
+        if config.get("config_name") == source.config:
+            for entry in config.get("data_files") or []:
+                if isinstance(entry, dict) and entry.get("split") == source.split:
+                    paths = entry["path"]
+                    patterns = [paths] if isinstance(paths, str) else paths
+    names = sorted(
+        file.rfilename
+        for file in info.siblings or []
+        if Path(file.rfilename).suffix in _SHARD_READERS
+        and any(fnmatchcase(file.rfilename, pattern) for pattern in patterns)
+    )
+    if not names:
+        raise DownloadError(f"it has no files for {source.config}, split {source.split}")
+    return names
+
+
+def _join(files: list[Path], target: Path, suffix: str) -> None:
+    if len(files) == 1 and files[0].suffix == suffix:
+        shutil.copyfile(files[0], target)
+        return
+    shards = [_SHARD_READERS[file.suffix](file.read_bytes()) for file in files]
+    with target.open("wb") as joined:
+        pl.concat(shards, how="diagonal_relaxed").write_parquet(joined)

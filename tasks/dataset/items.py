@@ -1,0 +1,201 @@
+"""From the rows of a table to items."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from secgauge.schemas.benchmark import Benchmark
+from secgauge.schemas.errors import BadInputError
+from secgauge.tasks.dataset.answer_keys import AmbiguousBaseError, option_keys
+from secgauge.tasks.dataset.layout import (
+    Layout,
+    Row,
+    find_column,
+    find_layout,
+    missing_column,
+    options_of,
+    require_column,
+    text_of,
+)
+from secgauge.tasks.dataset.tables import column_key
+from secgauge.tasks.formats import FORMATS
+from secgauge.tasks.formats.base import Key, MalformedKeyError, UnreadableKeyError
+
+_YES = frozenset({"true", "yes", "y", "1", "x"})
+_JSON = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
+
+
+class Rows(Protocol):
+    @property
+    def columns(self) -> Sequence[str]: ...
+
+    @property
+    def rows(self) -> Sequence[Row]: ...
+
+    def place(self, row: int, /) -> str: ...
+
+
+@dataclass(slots=True)
+class Item:
+    """A row of the `ITEMS` artifact."""
+
+    item_id: str
+    is_shot: bool
+    question: str
+    choices: list[str] | None
+    given_prompt: str | None
+    reference: str | None
+    metadata: str
+    gold: str = ""
+    faults: list[str] = field(default_factory=list)
+
+
+def read_items(benchmark: Benchmark, table: Rows, path: Path) -> list[Item]:
+    """The items in file order.
+
+    Published data cannot be mended by its user, so what would be an error in a local file
+    is a flagged fault there.
+    """
+    reader = _Reader(benchmark, table, path)
+    numbers = selected_rows(table, benchmark.where, path)
+    if not numbers:
+        wanted = " and ".join(f"{name} = {value!r}" for name, value in benchmark.where.items())
+        raise BadInputError(f"{path}: there are no items{wanted and f' with {wanted}'}. Add some.")
+    items = []
+    for number, item_id in zip(numbers, reader.ids(numbers), strict=True):
+        try:
+            items.append(reader.item(table.rows[number], item_id))
+        except (ValueError, BadInputError) as error:
+            raise at_row(table, number, error) from None
+    for number, item, key in zip(numbers, items, reader.keys(numbers, items), strict=True):
+        reader.set_gold(item, key, number)
+    return items
+
+
+def selected_rows(table: Rows, where: dict[str, str], path: Path) -> list[int]:
+    numbers = list(range(len(table.rows)))
+    for name, value in where.items():
+        column, wanted = require_column(name, table.columns, path), column_key(value)
+        numbers = [n for n in numbers if column_key(text_of(table.rows[n].get(column))) == wanted]
+    return numbers
+
+
+def at_row(table: Rows, number: int, problem: object) -> BadInputError:
+    return BadInputError(f"{table.place(number)}: {str(problem).removesuffix('.')}.")
+
+
+class _Reader:
+    def __init__(self, benchmark: Benchmark, table: Rows, path: Path) -> None:
+        self.benchmark = benchmark
+        self.table = table
+        self.folder = path.parent
+        self.published = benchmark.source.repo is not None
+        self.format = FORMATS.get(benchmark.format)
+        self.layout = layout = find_layout(benchmark.columns, table.columns, path)
+        if layout.answer is None and self.format.needs_key:
+            raise missing_column("answer", table.columns, path)
+        if self.format.has_options and not (layout.has_options or layout.prompt):
+            raise missing_column("options", table.columns, path)
+        self.reference_columns = {
+            name: column
+            for name in self.format.reference_columns
+            if (column := find_column([name], table.columns))
+        }
+        self.metadata_columns = self._other_columns(layout)
+
+    def _other_columns(self, layout: Layout) -> list[str]:
+        used = {layout.id, layout.question, layout.answer, layout.prompt, layout.is_shot}
+        used |= {layout.option_list, *layout.option_columns, *self.reference_columns.values()}
+        dropped = {column_key(name) for name in self.benchmark.columns.drop}
+        return [c for c in self.table.columns if c not in used and column_key(c) not in dropped]
+
+    def ids(self, numbers: list[int]) -> list[str]:
+        row_numbers = [str(number + 1) for number in numbers]
+        column = self.layout.id
+        ids = [text_of(self.table.rows[n].get(column)).strip() for n in numbers] if column else []
+        if not any(ids):
+            return row_numbers
+        first_rows: dict[str, int] = {}
+        for number, item_id in zip(numbers, ids, strict=True):
+            first = first_rows.setdefault(item_id, number)
+            if item_id and first == number:
+                continue
+            if self.published:
+                return row_numbers
+            problem = f"the id {item_id[:80]!r} is a duplicate of that in {self.table.place(first)}"
+            problem = problem if item_id else "the id is empty"
+            raise at_row(self.table, number, f"{problem}. Give each item an id of its own")
+        return ids
+
+    def item(self, row: Row, item_id: str) -> Item:
+        layout = self.layout
+        prompt = text_of(row.get(layout.prompt)) if layout.prompt else ""
+        prompt = prompt if prompt.strip() else ""
+        question = text_of(row.get(layout.question)).strip() if layout.question else ""
+        if not (question or prompt or self.published):
+            raise ValueError("the question is empty. Write it, or delete the row")
+        options = options_of(row, layout, self.published) if self.format.has_options else []
+        if self.format.has_options and len(options) < 2 and not (prompt or self.published):
+            raise ValueError("the item has fewer than two options. Add them, or delete the row")
+        return Item(
+            item_id=item_id,
+            is_shot=bool(layout.is_shot and text_of(row.get(layout.is_shot)).lower() in _YES),
+            question=question or prompt.strip(),
+            choices=options or None,
+            given_prompt=prompt or None,
+            reference=self._reference(row) if self.reference_columns else None,
+            metadata=self._metadata(row) if self.metadata_columns else "{}",
+        )
+
+    def _reference(self, row: Row) -> str | None:
+        cells = {
+            name: row[column]
+            for name, column in self.reference_columns.items()
+            if text_of(row.get(column)).strip()
+        }
+        return _json(self.format.reference(cells, self.folder)) if cells else None
+
+    def _metadata(self, row: Row) -> str:
+        cells = {}
+        for column in self.metadata_columns:
+            cell = row.get(column)
+            cell = cell.strip() if isinstance(cell, str) else cell
+            if cell is not None and cell != "" and cell == cell:  # NaN differs from itself.
+                cells[column] = cell
+        return _json(cells)
+
+    def keys(self, numbers: list[int], items: list[Item]) -> list[Key]:
+        column, rows = self.layout.answer, self.table.rows
+        texts = [text_of(rows[number].get(column)).strip() if column else "" for number in numbers]
+        if not self.format.has_options:
+            return [Key(text) for text in texts]
+        written = [(text, item.choices or ()) for text, item in zip(texts, items, strict=True)]
+        try:
+            return option_keys(written, self.benchmark.key_base)
+        except AmbiguousBaseError as error:
+            raise at_row(self.table, numbers[error.row], error) from None
+
+    def set_gold(self, item: Item, key: Key, number: int) -> None:
+        item.gold = key.text
+        try:
+            if key.text:
+                item.gold = self.format.gold(key)
+            elif self.format.needs_key:
+                raise MalformedKeyError("the key is empty")
+        except MalformedKeyError as error:
+            item.faults.append(f"malformed-gold: {error}")
+        except UnreadableKeyError as error:
+            if not self.published:
+                shown = "" if self.benchmark.private else f" {key.text[:60]!r}"
+                problem = f"the key{shown} cannot be read as {self.benchmark.format}. Write {error}"
+                raise at_row(self.table, number, problem) from None
+            item.faults.append(f"malformed-gold: the key should be {error}")
+
+
+def _json(value: object) -> str:
+    try:
+        return _JSON.encode(value)
+    except ValueError:
+        return _JSON.encode(json.loads(json.dumps(value), parse_constant=lambda name: None))

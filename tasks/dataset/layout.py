@@ -1,0 +1,202 @@
+"""Which column of a table holds which part of an item."""
+
+import json
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from secgauge.schemas.benchmark import Columns
+from secgauge.schemas.errors import BadInputError, suggestion
+from secgauge.tasks.dataset.tables import column_key
+from secgauge.tasks.formats.base import LABELS
+
+Row = Mapping[str, JsonValue]
+
+_USUAL_NAMES = {
+    "id": ("id", "item id", "question id"),
+    "question": ("question", "question text"),
+    "answer": (
+        *("answer", "correct answer", "gold", "gt", "solution", "answer key", "correct option"),
+        *("correct answers", "correct", "key", "target", "label"),
+    ),
+    "prompt": ("prompt",),
+    "options": ("choices", "options", "answers"),
+    "is_shot": ("is shot",),
+}
+_OPTION_COLUMN = re.compile(r"(option|choice|answer|)[ _.(-]{0,3}([a-z]|[0-9]{1,2})[).:]?")
+_OWN_LABEL = re.compile(r"\(?([A-Za-z])[).:](?:\s+|$)")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Column names as the table writes them."""
+
+    id: str | None
+    question: str | None
+    answer: str | None
+    prompt: str | None
+    is_shot: str | None
+    option_list: str | None
+    option_columns: tuple[str, ...]
+
+    @property
+    def has_options(self) -> bool:
+        return bool(self.option_list or self.option_columns)
+
+
+def expected_names(columns: Columns) -> list[str]:
+    """Names by which a header can be told from a title above it."""
+    named = [columns.question, columns.answer, columns.prompt]
+    return [name for name in named if name] or ["question", "answer", "prompt"]
+
+
+def find_column(names: Iterable[str], header: Sequence[str]) -> str | None:
+    by_key = {column_key(column): column for column in reversed(header)}
+    return next((by_key[key] for key in map(column_key, names) if key in by_key), None)
+
+
+def require_column(name: str, header: Sequence[str], path: Path) -> str:
+    column = find_column([name], header)
+    if column is None:
+        raise BadInputError(f"{path}: there is no column {name!r}. {suggestion(name, header)}")
+    return column
+
+
+def find_layout(columns: Columns, header: Sequence[str], path: Path) -> Layout:
+    def column(role: str, named: str | None = None) -> str | None:
+        if named:
+            return require_column(named, header, path)
+        return find_column(_USUAL_NAMES[role], header)
+
+    options = [require_column(name, header, path) for name in columns.options]
+    options = options or _option_columns(header, path)
+    option_list = options.pop() if len(options) == 1 else None if options else column("options")
+    answer = column("answer", columns.answer)
+    if answer is None and (plural := find_column(["answers"], header)) != option_list:
+        answer = plural
+    layout = Layout(
+        id=column("id", columns.id),
+        question=column("question", columns.question),
+        answer=answer,
+        prompt=column("prompt", columns.prompt),
+        is_shot=column("is_shot"),
+        option_list=option_list,
+        option_columns=tuple(options),
+    )
+    if not (layout.question or layout.prompt):
+        raise missing_column("question", header, path)
+    return layout
+
+
+def missing_column(role: str, header: Sequence[str], path: Path) -> BadInputError:
+    found = ", ".join(repr(column[:40]) for column in header[:20])
+    return BadInputError(
+        f"{path}: there is no column {role!r}; the header has {found}. "
+        f"Rename a column, or name it under `columns.{role}` in a benchmark definition."
+    )
+
+
+def _option_columns(header: Sequence[str], path: Path) -> list[str]:
+    """Columns such as `A`, `Option B` or `choice2`, in the order of their labels."""
+    series: dict[tuple[str, bool], dict[int, str]] = {}
+    for column in header:
+        if match := _OPTION_COLUMN.fullmatch(column.strip().lower()):
+            word, label = match.groups()
+            if label.isalpha():
+                series.setdefault(("", False), {})[LABELS.index(label.upper())] = column
+            elif word:
+                series.setdefault((word, True), {})[int(label)] = column
+    for (_, numbered), found in series.items():
+        first = 1 if numbered and 0 not in found else 0
+        end = first
+        while end in found:
+            end += 1
+        if end + 1 in found and len(found) > 1:
+            raise BadInputError(
+                f"{path}: an option's column is missing before {found[end + 1]!r}. "
+                "Add it, or label the options without a gap."
+            )
+        if end - first > 1:
+            return [found[place] for place in range(first, end)]
+    return []
+
+
+def text_of(cell: JsonValue) -> str:
+    """A cell as a person would read it: 443 and not 443.0, and nothing for a missing value."""
+    if isinstance(cell, str):
+        return cell
+    if cell is None or cell == [] or (isinstance(cell, float) and not math.isfinite(cell)):
+        return ""
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return json.dumps(cell, ensure_ascii=False) if isinstance(cell, list | dict) else str(cell)
+
+
+def options_of(row: Row, layout: Layout, fixed_count: bool = False) -> list[str]:
+    """Unless the count is fixed, empty columns at the end mean that the item has fewer options."""
+    if layout.option_list:
+        options = [text_of(cell).strip() for cell in _listed(row.get(layout.option_list))]
+    else:
+        options = [text_of(row.get(column)).strip() for column in layout.option_columns]
+        while options and not options[-1] and not fixed_count:
+            options.pop()
+    if len(options) > len(LABELS):
+        raise ValueError(f"an item may have {len(LABELS)} options at most, one for each letter")
+    return _without_own_labels(options)
+
+
+def _listed(cell: JsonValue) -> Sequence[JsonValue]:
+    if isinstance(cell, str):
+        cell = _parse_list(cell.strip())
+    if isinstance(cell, dict) and isinstance(texts := cell.get("text"), list):
+        return texts
+    if isinstance(cell, dict):
+        by_label = {
+            label.strip(" ().:").upper(): text for label, text in cell.items() if text is not None
+        }
+        if set(by_label) == set(LABELS[: len(by_label)]):
+            return [by_label[label] for label in sorted(by_label)]
+        raise ValueError("the options' labels must be A, B, C and so on, without a gap")
+    if isinstance(cell, list) and not any(isinstance(each, list | dict) for each in cell):
+        return cell
+    if not text_of(cell):
+        return []
+    raise ValueError('the options must be a list of texts, such as ["TLS", "SSH"]')
+
+
+def _parse_list(text: str) -> JsonValue:
+    parsed: JsonValue
+    if not text.startswith(("[", "{")):
+        for separator in "\n|;":
+            if separator in text:
+                return [part for part in text.split(separator) if part.strip()]
+        return text
+    try:
+        parsed = json.loads(text, parse_float=str)
+    except (ValueError, RecursionError):
+        # pandas writes a list with single quotes; NumPy also leaves out the commas.
+        quoted = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+        if not re.fullmatch(rf"\[\s*+(?:(?:{quoted})[,\s]*+)++\]", text):
+            return text
+        import ast
+
+        try:
+            parsed = [ast.literal_eval(each) for each in re.findall(quoted, text)]
+        except (ValueError, SyntaxError):
+            return text
+    return parsed
+
+
+def _without_own_labels(options: list[str]) -> list[str]:
+    """Options that all begin with their own letter, as in `A) ...`, are not labelled twice."""
+    bare = []
+    for label, option in zip(LABELS, options, strict=False):
+        own = _OWN_LABEL.match(option)
+        if not own or own[1].upper() != label:
+            return options
+        bare.append(option[own.end() :])
+    return bare if any(bare) else options

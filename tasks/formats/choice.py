@@ -1,0 +1,135 @@
+"""One right option, or several. A gold is their letters, sorted and joined by commas."""
+
+import json
+import re
+from collections.abc import Sequence
+
+from secgauge.tasks.formats.base import (
+    FORMATS,
+    LABELS,
+    Format,
+    Key,
+    MalformedKeyError,
+    UnreadableKeyError,
+    ask,
+)
+
+_LETTER = re.compile(r"(?:(?:option|choice|answer)[\s:_]{1,3})?[(\[]?([a-z])[)\].:]{0,2}", re.I)
+_LABELLED = re.compile(r"\(?([a-z])(?:[).:]| [-–])\s*(\S.*)", re.I | re.S)
+_NUMBER = re.compile(r"([0-9]{1,4})(?:\.0+)?")
+_RUN = re.compile(r"[A-Z]{2,26}|[a-z]{2,26}")
+# Tried in order, because an option's text may hold the later ones.
+_SEPARATORS = [
+    re.compile(pattern) for pattern in (r"[;|\n]", r"[,，、]", r"[,，、;|/&+\s]|\band\b")
+]
+
+
+def folded(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
+def places_of_text(text: str, options: Sequence[str]) -> list[int]:
+    """The options that read as `text`: exactly or, failing that, but for case and spacing."""
+    exact = [place for place, option in enumerate(options) if option == text]
+    wanted = folded(text).removesuffix(".")
+    return exact or [
+        place
+        for place, option in enumerate(options)
+        if wanted and folded(option).removesuffix(".") == wanted
+    ]
+
+
+def place_of_letter(text: str) -> int | None:
+    letter = _LETTER.fullmatch(text)
+    return LABELS.find(letter[1].upper()) if letter and letter[1].isascii() else None
+
+
+def numbers_in(text: str) -> list[int]:
+    """The numbers of a key that holds nothing else, such as `2` or `[0, 3]`."""
+    parts = [part for part in _SEPARATORS[-1].split(text.strip("[]").replace('"', "")) if part]
+    numbers = [int(number[1]) for number in map(_NUMBER.fullmatch, parts) if number]
+    return numbers if len(numbers) == len(parts) else []
+
+
+def _place(text: str, key: Key) -> int | None:
+    by_label = place_of_letter(text)
+    if by_label is not None and not key.names_option:
+        return by_label
+    if key.base is not None and (number := _NUMBER.fullmatch(text)):
+        by_label = int(number[1]) - key.base
+        if by_label < len(key.options):
+            return by_label
+    if by_text := places_of_text(text, key.options):
+        return by_text[0]
+    if labelled := _LABELLED.fullmatch(text):
+        place = LABELS.find(labelled[1].upper())
+        if place in places_of_text(labelled[2], key.options):
+            return place
+    return by_label
+
+
+def _ways_to_split(key: Key) -> list[list[str]]:
+    text = key.text
+    if text.startswith("[") and text.endswith("]"):
+        try:
+            return [[str(part) for part in json.loads(text)]]
+        except (ValueError, RecursionError):
+            text = text[1:-1].replace("'", "")
+    ways = [separator.split(text) for separator in _SEPARATORS]
+    if _RUN.fullmatch(text):
+        letters = list(text.upper())
+        offered = set(letters) <= set(LABELS[: len(key.options)])
+        one_slip = set(letters) <= set(LABELS[: len(key.options) + 2])
+        in_order = letters == sorted(letters)
+        if (text.isupper() and offered) or (in_order and one_slip):
+            ways.append(letters)
+    return ways
+
+
+def places(key: Key) -> list[int]:
+    """The options that a key names, counted from 0, whether or not the item has that many."""
+    whole = _place(key.text, key)
+    if whole is not None:
+        return [whole]
+    for parts in _ways_to_split(key):
+        found = [_place(part.strip(), key) for part in parts if part.strip()]
+        if found and None not in found:
+            return [place for place in found if place is not None]
+    raise UnreadableKeyError("an option's letter, or its whole text")
+
+
+def _letters(key: Key) -> str:
+    found = places(key)
+    offered = len(key.options) or len(LABELS)
+    if not all(0 <= place < offered for place in found):
+        raise MalformedKeyError(f"the key is not among the {offered} options")
+    if len(set(found)) < len(found):
+        raise MalformedKeyError("the key names an option twice")
+    return ",".join(LABELS[place] for place in sorted(found))
+
+
+def _letter(key: Key) -> str:
+    letters = _letters(key)
+    if len(letters) > 1:
+        raise UnreadableKeyError("one option; for several, the format is multi_choice")
+    return letters
+
+
+_QUESTION = "{{ question }}\n\n{{ options }}"
+
+FORMATS.add(
+    "choice",
+    Format(ask(_QUESTION, "the letter of the best option"), "exact", _letter, has_options=True),
+)
+FORMATS.add(
+    "multi_choice",
+    Format(
+        ask(
+            f"{_QUESTION}\n\nOne or more options are correct. Select all that apply.",
+            "the letter of every correct option, separated by commas",
+        ),
+        "set",
+        _letters,
+        has_options=True,
+    ),
+)

@@ -1,0 +1,65 @@
+"""Ids from MITRE's catalogues: a weakness, a set of techniques, a set of mitigations."""
+
+import re
+
+from secgauge.tasks.formats.base import FORMATS, Format, Key, UnreadableKeyError, ask
+
+_CWE = re.compile(r"\bCWE[-‐‑–_:\s]{0,3}([0-9]{1,6})\b", re.I)
+_BARE_NUMBER = re.compile(r"[0-9]{1,6}")
+_TECHNIQUE = re.compile(r"\bT[0-9]{4}(?:[./][0-9]{3})?\b(?!\.[0-9])", re.I)
+_MITIGATION = re.compile(r"\bM[0-9]{4}\b", re.I)
+_LIKE_AN_ID = re.compile(r"\b[TM]A?[0-9]{2,}", re.I)
+_LIST_OPENING = "[\"' "
+
+
+def _cwe(key: Key) -> str:
+    written = [key.text] if _BARE_NUMBER.fullmatch(key.text) else _CWE.findall(key.text)
+    numbers = set(map(int, written))
+    if len(numbers) != 1:
+        raise UnreadableKeyError("one CWE id, such as CWE-79")
+    return f"CWE-{numbers.pop()}"
+
+
+def _id_set(pattern: re.Pattern[str], task: str, kind: str, example: str) -> Format:
+    def gold(key: Key) -> str:
+        ids = pattern.findall(key.text)
+        # A mistyped id among good ones would otherwise leave the set unnoticed.
+        if not ids or len(ids) != len(_LIKE_AN_ID.findall(key.text)):
+            raise UnreadableKeyError(f"{kind} ids, such as {example}")
+        return ",".join(sorted({each.upper().replace("/", ".") for each in ids}))
+
+    return Format(
+        ask(f"{task}\n\n{{{{ question }}}}", f"the {kind} ids, separated by commas"),
+        "set",
+        gold,
+        recognises=lambda text: pattern.match(text.lstrip(_LIST_OPENING)),
+    )
+
+
+FORMATS.add(
+    "cwe",
+    Format(
+        ask("Identify the weakness (CWE) at the root of this.\n\n{{ question }}", "one CWE id"),
+        "exact",
+        _cwe,
+        recognises=lambda text: _CWE.match(text.lstrip(_LIST_OPENING)),
+    ),
+)
+FORMATS.add(
+    "techniques",
+    _id_set(
+        _TECHNIQUE,
+        "Identify the MITRE ATT&CK techniques in this.",
+        "technique",
+        "T1059, T1566.001",
+    ),
+)
+FORMATS.add(
+    "mitigations",
+    _id_set(
+        _MITIGATION,
+        "Identify the MITRE ATT&CK mitigations that address this.",
+        "mitigation",
+        "M1032, M1042",
+    ),
+)

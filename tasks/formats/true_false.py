@@ -1,0 +1,35 @@
+"""A statement that is true (`T`), false (`F`) or cannot be decided (`X`)."""
+
+from secgauge.tasks.formats.base import FORMATS, Format, Key, UnreadableKeyError, ask
+
+_WORDS = {
+    **dict.fromkeys(("t", "true", "yes", "y", "wahr", "vrai", "verdadero"), "T"),
+    **dict.fromkeys(("f", "false", "no", "n", "falsch", "faux", "falso"), "F"),
+    **dict.fromkeys(("x", "unknown"), "X"),
+}
+_DIGITS = {"1": "T", "0": "F"}
+
+
+def _word(text: str) -> str | None:
+    return _WORDS.get(text.lower().removesuffix("."))
+
+
+def _gold(key: Key) -> str:
+    gold = _word(key.text) or _DIGITS.get(key.text)
+    if gold is None:
+        raise UnreadableKeyError("true, false or unknown (T, F or X)")
+    return gold
+
+
+FORMATS.add(
+    "true_false",
+    Format(
+        ask(
+            "Is this true or false?\n\n{{ question }}",
+            "True, False or, if you cannot tell, Unknown",
+        ),
+        "exact",
+        _gold,
+        recognises=_word,
+    ),
+)

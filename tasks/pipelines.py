@@ -1,0 +1,47 @@
+"""A benchmark's pipelines, with every field's value and origin."""
+
+from pydantic import JsonValue
+
+from secgauge.schemas.benchmark import Benchmark
+from secgauge.schemas.errors import BadInputError, suggestion
+from secgauge.schemas.pipeline import FIELDS, Origin, Pipeline
+from secgauge.tasks.formats import FORMATS
+
+STANDARD = "standard"
+NATIVE = "native"
+
+
+def pipeline_names(benchmark: Benchmark) -> list[str]:
+    return list(dict.fromkeys([STANDARD, *benchmark.pipelines]))
+
+
+def resolve_pipeline(benchmark: Benchmark, name: str) -> Pipeline:
+    """A field that another pipeline leaves out has the standard's value, as an assumption."""
+    names = pipeline_names(benchmark)
+    if name not in names:
+        raise BadInputError(
+            f"The benchmark {benchmark.name!r} has no pipeline {name!r}. {suggestion(name, names)}"
+        )
+    answer_format = FORMATS.get(benchmark.format)
+    values: dict[str, JsonValue] = {
+        "prompt.template": "{% if given_prompt %}{{ given_prompt }}{% else %}"
+        + answer_format.template
+        + "{% endif %}",
+        "score.method": answer_format.scorer,
+    }
+    for layer in (STANDARD, name):
+        values |= {field: each.value for field, each in benchmark.pipelines.get(layer, {}).items()}
+    origins: dict[str, Origin] = dict.fromkeys(
+        FIELDS, "documented" if name == STANDARD else "assumed"
+    )
+    origins |= {field: each.origin for field, each in benchmark.pipelines.get(name, {}).items()}
+    try:
+        return Pipeline.of(name, values, origins)
+    except BadInputError as error:
+        raise BadInputError(f"Benchmark {benchmark.name!r}: {error}") from None
+
+
+def undocumented_fields(benchmark: Benchmark) -> list[str]:
+    """The fields of the native pipeline that neither the authors' text nor their code settles."""
+    declared = benchmark.pipelines.get(NATIVE, {})
+    return [field for field in FIELDS if field in declared and declared[field].origin == "assumed"]

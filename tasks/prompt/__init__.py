@@ -1,0 +1,1 @@
+"""Private. The prompt stage: items become the messages that a model is sent."""

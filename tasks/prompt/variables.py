@@ -1,0 +1,76 @@
+"""What a template may know about an item. The gold and the reference are not among it."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from secgauge.tasks.formats.base import LABELS
+
+ITEM_VARIABLES = frozenset(
+    {"question", "options", "choices", "labels", "given_prompt", "metadata", *LABELS}
+)
+_TELLING_NAME = re.compile(
+    r"(?:^|_)(?:answers?|gold|gt|solutions?|explanations?|rationale|justification|reasoning|"
+    r"correct|expected|rubric)(?:_|$)|^(?:key|label|target|reference|aliases)$"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Shown:
+    """An item as it is put to the model."""
+
+    item_id: str
+    question: str
+    choices: Sequence[str]
+    labels: Sequence[str]
+    given_prompt: str | None
+    metadata: str
+
+
+class _Choices(list[str]):
+    """A list to loop over, which prints as the labelled options and not as Python."""
+
+    printed = ""
+
+    def __str__(self) -> str:
+        return self.printed
+
+
+def variable_name(column: str) -> str:
+    return re.sub(r"\W+", "_", column.strip().lower())
+
+
+def visible_columns(metadata: Sequence[str], hidden: Sequence[str] | None) -> dict[str, str]:
+    """Metadata columns, by their names as written and as variables."""
+    columns = dict.fromkeys(column for text in set(metadata) for column in json.loads(text))
+    hidden_names = {variable_name(column) for column in hidden or ()}
+    visible = {}
+    for column in sorted(columns):
+        name = variable_name(column)
+        if not (_TELLING_NAME.search(name) if hidden is None else name in hidden_names):
+            visible |= {name: column, column: column}
+    return visible
+
+
+def variables_of(item: Shown, wanted: frozenset[str], columns: dict[str, str]) -> dict[str, object]:
+    """Only what is `wanted` is worked out, as this runs once for every item."""
+    variables: dict[str, object] = {}
+    if columns:
+        cells = json.loads(item.metadata)
+        metadata = {name: cells.get(column, "") for name, column in columns.items()}
+        variables = {**metadata, "metadata": metadata}
+    elif "metadata" in wanted:
+        variables["metadata"] = {}
+    pairs = list(zip(item.labels, item.choices, strict=True))
+    options = "\n".join([f"{label}. {text}" for label, text in pairs])
+    variables["question"] = item.question
+    variables["options"] = options
+    variables["labels"] = item.labels
+    variables["given_prompt"] = item.given_prompt or ""
+    if "choices" in wanted:
+        variables["choices"] = choices = _Choices(item.choices)
+        choices.printed = options
+    if not wanted.isdisjoint(LABELS):
+        variables |= dict.fromkeys(LABELS, "") | dict(zip(LABELS, item.choices, strict=False))
+    return variables
