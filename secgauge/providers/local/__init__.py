@@ -1,0 +1,1 @@
+"""Private. Models that run in this process, through transformers."""

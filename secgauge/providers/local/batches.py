@@ -1,0 +1,135 @@
+"""Requests into batches, and their endings into replies."""
+
+import time
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from secgauge.providers.base import Attempt, Receiver, Reply, Request
+from secgauge.providers.local.logprob_mode import score_labels
+from secgauge.providers.local.model import LoadedModel, exclusive, free_memory, is_out_of_memory
+from secgauge.providers.local.network import allows_padding
+from secgauge.providers.local.prompts import Ending, Prompt, prepare
+from secgauge.providers.local.text_mode import generate
+from secgauge.providers.local.weights import Weights
+
+# Prompts of like length waste least on padding, but requests should end in about their order.
+_BATCHES_SORTED_TOGETHER = 32
+_SECONDS_PER_HOUR = 3600
+
+
+@dataclass(frozen=True)
+class Job:
+    weights: Weights
+    batch_size: int
+    per_hour: float | None
+    receiver: Receiver
+
+
+def answer(requests: Sequence[Request], job: Job) -> None:
+    with exclusive(job.weights, job.receiver) as model:
+        if model is not None:
+            _Batcher(model, job).answer(requests)
+
+
+class _Batcher:
+    def __init__(self, model: LoadedModel, job: Job) -> None:
+        self._model = model
+        self._job = job
+        self._size = job.batch_size if allows_padding(model) else 1
+        self._started_at = time.time()
+
+    @property
+    def _stopping(self) -> bool:
+        return self._job.receiver.stopping or self._job.receiver.interrupted
+
+    def answer(self, requests: Sequence[Request]) -> None:
+        window = self._job.batch_size * _BATCHES_SORTED_TOGETHER
+        for start in range(0, len(requests), window):
+            if self._stopping:
+                return
+            prompts = [prepare(self._model, each) for each in requests[start : start + window]]
+            prompts.sort(key=lambda prompt: -len(prompt.tokens))
+            self._drain(deque(prompts))
+
+    def _drain(self, waiting: deque[Prompt]) -> None:
+        while waiting and not self._stopping:
+            self._started_at = time.time()
+            if fault := self._fault(waiting[0]):
+                self._fail(waiting.popleft(), fault)
+                continue
+            live = [waiting.popleft()]
+            while waiting and len(live) < self._size and not self._fault(waiting[0]):
+                live.append(waiting.popleft())
+            size = len(live)
+            if self._run(live):
+                continue
+            free_memory()
+            if size > 1:
+                self._size = size // 2
+                waiting.extendleft(reversed(live))
+            else:
+                self._fail(
+                    live[0],
+                    f"The {self._model.device} device ran out of memory on this prompt alone. "
+                    "Lower generate.max_tokens or prompt.shots, or choose a smaller model.",
+                )
+
+    def _fault(self, prompt: Prompt) -> str | None:
+        if not prompt.tokens:
+            return "The prompt is empty, so there is nothing to continue. Check prompt.template."
+        if prompt.least_context > self._model.context:
+            return (
+                f"The prompt has {len(prompt.tokens):,} tokens and does not fit the model's "
+                f"context of {self._model.context:,}. Lower prompt.shots, or choose another model."
+            )
+        return None
+
+    def _run(self, live: list[Prompt]) -> bool:
+        """Takes each prompt out of `live` as it ends. False if memory ran out first."""
+        steps = score_labels if live[0].continuations else generate
+        clock = time.perf_counter()
+        try:
+            for endings in steps(self._model, list(live)):
+                before, clock = clock, time.perf_counter()
+                for prompt in live:
+                    prompt.seconds += (clock - before) / len(live)
+                for ending in endings:
+                    live.remove(ending.prompt)
+                    self._succeed(ending)
+                if self._job.receiver.interrupted:
+                    break
+        except (RuntimeError, MemoryError) as error:
+            if is_out_of_memory(error):
+                return False
+            raise
+        return True
+
+    def _succeed(self, ending: Ending) -> None:
+        attempt = self._attempt(ending.prompt, None)
+        attempt.input_tokens = len(ending.prompt.tokens)
+        attempt.output_tokens = ending.output_tokens
+        reply = Reply(
+            "ok",
+            [attempt],
+            response=ending.response,
+            finish_reason=ending.finish_reason,
+            option_logprobs=ending.option_logprobs,
+            served_model=self._model.weights.name,
+            fingerprint=self._model.fingerprint,
+        )
+        self._job.receiver.receive(ending.prompt.request, reply)
+
+    def _fail(self, prompt: Prompt, error: str) -> None:
+        reply = Reply("error", [self._attempt(prompt, error)], error=error)
+        self._job.receiver.receive(prompt.request, reply)
+
+    def _attempt(self, prompt: Prompt, error: str | None) -> Attempt:
+        per_hour = self._job.per_hour
+        return Attempt(
+            self._started_at,
+            "error" if error else "ok",
+            prompt.seconds,
+            error=error,
+            cost_usd=None if per_hour is None else per_hour * prompt.seconds / _SECONDS_PER_HOUR,
+        )

@@ -1,0 +1,49 @@
+"""The log-likelihood of each option's label as the prompt's continuation."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import torch
+
+from secgauge.providers.local.model import LoadedModel
+from secgauge.providers.local.network import Rows, allows_padding
+from secgauge.providers.local.prompts import Ending, Prompt
+
+
+def score_labels(model: LoadedModel, prompts: Sequence[Prompt]) -> Iterator[list[Ending]]:
+    """Labels that differ only in their last token, as single letters do, share one sequence."""
+    stems = list(
+        dict.fromkeys(
+            (prompt, way[:-1])
+            for prompt in prompts
+            for ways in prompt.continuations
+            for way in ways
+        )
+    )
+    chances = {}
+    for batch in [stems] if allows_padding(model) else [[each] for each in stems]:
+        keep = max(len(stem) for _, stem in batch) + 1
+        rows = Rows(model, [[*prompt.tokens, *stem] for prompt, stem in batch], keep)
+        chances |= dict(zip(batch, rows.logits.log_softmax(dim=-1).cpu(), strict=True))
+
+    def log_likelihood(prompt: Prompt, way: tuple[int, ...]) -> float:
+        positions = chances[prompt, way[:-1]][-len(way) :]
+        return sum(float(at[token]) for at, token in zip(positions, way, strict=True))
+
+    yield [
+        _ending(
+            prompt,
+            [
+                float(torch.tensor([log_likelihood(prompt, way) for way in ways]).logsumexp(dim=0))
+                for ways in prompt.continuations
+            ],
+        )
+        for prompt in prompts
+    ]
+
+
+def _ending(prompt: Prompt, logprobs: list[float]) -> Ending:
+    likeliest = prompt.request.body["labels"][logprobs.index(max(logprobs))]
+    return Ending(
+        prompt, likeliest, "stop", 0, [each if math.isfinite(each) else None for each in logprobs]
+    )
