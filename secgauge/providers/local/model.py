@@ -17,6 +17,8 @@ from secgauge.providers.local.weights import Weights, download
 from secgauge.schemas.errors import BadInputError
 
 _CONTEXT_FIELDS = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length")
+# Releases of transformers 5 differ in what they call it.
+_CACHE_NAMES = ("cache", "past_key_values")
 _UNSTATED_CONTEXT = 32_768
 # Special tokens that mark where reasoning begins and ends, which extraction needs to see.
 _REASONING_MARK = re.compile(r"think|thought|reasoning|channel|<\|message\|>", re.IGNORECASE)
@@ -30,6 +32,7 @@ class LoadedModel:
         self.device = _best_device()
         self.tokenizer, self.network = _load(weights, self.device)
         self.arguments = frozenset(inspect.signature(self.network.forward).parameters)
+        self.cache_name = next((name for name in _CACHE_NAMES if name in self.arguments), None)
         self.defaults = self.network.generation_config
         self.config = self.network.config.get_text_config()
         stated = (getattr(self.config, name, None) for name in _CONTEXT_FIELDS)

@@ -53,23 +53,25 @@ class Rows:
         return torch.tensor(values, device=self._model.device)
 
     def _forward(self, new: int, keep: int) -> Any:
+        cache_name = self._model.cache_name
         start = 0 if self._cache is None else -new
         offered = {
             "attention_mask": self._mask,
             "position_ids": (self._mask.cumsum(dim=1) - 1).clamp(min=0)[:, start:],
-            "past_key_values": self._cache,
-            "use_cache": True,
+            "use_cache": cache_name is not None,
             "logits_to_keep": keep,
         }
         accepted = {name: value for name, value in offered.items() if name in self._model.arguments}
+        if cache_name:
+            accepted[cache_name] = self._cache
         output = self._model.network(input_ids=self._tokens[:, start:], **accepted)
-        self._cache = getattr(output, "past_key_values", None)
+        self._cache = output.get(cache_name)
         return output.logits[:, -keep:].float()
 
 
 def allows_padding(model: LoadedModel) -> bool:
     """A purely recurrent network would read padding as text."""
-    return {"attention_mask", "past_key_values"} <= model.arguments
+    return "attention_mask" in model.arguments and hasattr(model.config, "num_attention_heads")
 
 
 def _allows_gaps(model: LoadedModel) -> bool:
@@ -77,6 +79,7 @@ def _allows_gaps(model: LoadedModel) -> bool:
     takes their distances from the position ids."""
     return (
         allows_padding(model)
+        and model.cache_name is not None
         and "position_ids" in model.arguments
         and bool(getattr(model.config, "rope_parameters", None))
         and not getattr(model.config, "alibi", False)
