@@ -1,0 +1,4 @@
+extends: athenabench-mini/rms
+rows: 500
+source:
+  path: benchmark/athena-cti-rms.jsonl

@@ -1,0 +1,4 @@
+extends: athenabench-mini/taa
+rows: 100
+source:
+  path: benchmark/athena-cti-taa.jsonl

@@ -1,0 +1,3 @@
+description: Security knowledge and reasoning in Chinese; a few items have several right options.
+rows: 2069
+where: {language: Chinese}
