@@ -1,0 +1,1 @@
+"""Private. What could be an answer in each format, wherever it stands in a text."""

@@ -1,0 +1,87 @@
+"""Names of threat actors. Any name can be one, so an unfamiliar name needs a cue to count."""
+
+import re
+
+from secgauge.tasks.extract.candidates.base import Candidate, Choices, Shape
+from secgauge.tasks.extract.patterns import lazy
+
+_NUMBERED = (
+    r"(?:APT|FIN|UNC|UAC|UAT|DEV|STORM|TAG|ITG|TA|Storm|Group|Apt|apt|fin)"
+    r"[ -]?(?:[CQK]-)?(?!00\d\d\b(?<=TA00\d\d))\d{1,5}"
+)
+# The vendors' naming schemes, and the well-known names that follow none.
+_LAST_WORDS = (
+    "Bear|Panda|Kitten|Spider|Chollima|Tiger|Buffalo|Jackal|Leopard|Typhoon|Blizzard|Sandstorm"
+    "|Sleet|Tempest|Taurus|Ursa|Serpens|Libra|Pisces|Group|Team|Gang|APT"
+)
+_WELL_KNOWN = (
+    "Lazarus|Turla|Kimsuky|Sandworm|OilRig|MuddyWater|Gamaredon|Andariel|OceanLotus|Sofacy|Winnti"
+    "|Carbanak|Patchwork|Side[Ww]inder|SideCopy|Dragonfly|Nobelium|Hafnium|BlueNoroff|ScarCruft"
+    "|LockBit|Conti|Transparent Tribe|Darkhotel|menuPass|Evil Corp"
+)
+_FAMILIAR = lazy(
+    rf"{_NUMBERED}|(?:{_WELL_KNOWN})(?: (?:Group|Team))?|(?:\S+ ){{1,2}}(?:{_LAST_WORDS})"
+)
+_NAME = lazy(
+    rf"(?<![\w@\[<-])(?:{_NUMBERED}(?![A-Za-z0-9])|(?:menuPass|\d?[A-Z][\w@$]{{1,30}})"
+    rf"(?:[.-]\w{{1,20}}){{0,3}}(?: (?!{_NUMBERED})[A-Z][\w$]{{1,30}}(?:-\w{{1,20}})?){{0,3}})",
+    re.ASCII,
+)
+_SHORT_LINE = lazy(
+    r"(?:\A[ *_`\"]{0,8}|(?:answer|actor|attribution|答案|组织)[*\"]{0,3} ?(?::|is|是|为)[ *_`\"]{0,8})"
+    r"(?P<name>[^\W_][\w@$.'&-]{0,30}?(?: [\w@$.'&-]{1,30}?){0,3}?)"
+    r"[*_`\".。]{0,8}(?: ?\([^()\n]{0,80}\)[*.]{0,3})?[ \r]{0,4}(?:$|\})",
+    re.IGNORECASE | re.MULTILINE,
+)
+_ORDINARY_WORDS = frozenset(
+    """a about actor actors activity actually additionally advanced after all also alternatively
+    although an analysis and answer any apt are as assessment at attack attacker attackers
+    attribution based be because both but by campaign can can't cannot choose conclusion confidence
+    consider considering correction could cyber determine don't either enough evidence explanation
+    final finally for from furthermore given group hacker hackers here high hmm however i if in
+    indeterminate information initial insufficient is it justification key know likely low malware
+    maybe medium moreover most my n/a name neither no none not note of on one or other overall
+    perhaps persistent placeholder possibly probably question ransomware rationale reasoning report
+    since so some sorry state state-sponsored step summary sure tactics targeting techniques that
+    the their there therefore these they this those threat thus to ttp ttps unable unattributed
+    uncertain unclear undetermined unidentified unknown unlike unsure use wait we what which while
+    with without x yes you american chinese china east eastern europe european india indian iran
+    iranian korea korean middle north pakistan pakistani russia russian south ukraine
+    ukrainian vietnam vietnamese western""".split()  # noqa: SIM905
+)
+_NOT_A_NAME = lazy(r"无法|不能|不知|未知|不确定|抱歉|不足|可能|根据|[是的]|-(?:based|linked|sponsored)")
+
+
+def find_actors(text: str, choices: Choices = None) -> list[Candidate]:
+    found: dict[int, Candidate] = {}
+    for match in _NAME().finditer(text):
+        if named := _name_in(match[0], match.start()):
+            found[named.start] = named
+    for match in _SHORT_LINE().finditer(text):
+        start, end = match.span("name")
+        words = match["name"].lower().removeprefix("the ").split()
+        if _ORDINARY_WORDS.intersection(words) - {"group", "apt"} or words[0] == "group":
+            continue
+        inside = [found[place] for place in range(start, end) if place in found]
+        if inside and (inside[0].start == start or inside[0].shape is Shape.PLAIN):
+            continue
+        if not _NOT_A_NAME().search(match["name"]) and not inside:
+            start += 4 * match["name"].startswith("the ")
+            found[start] = Candidate(start, end, text[start:end], Shape.DOUBTFUL)
+    return sorted(found.values())
+
+
+def _name_in(capitalised: str, start: int) -> Candidate | None:
+    """The run of capitalised words, less those that are capitals only by grammar or habit."""
+    words = capitalised.rstrip("_").split(" ")
+    if _NOT_A_NAME().search(capitalised) or all(each.lower() in _ORDINARY_WORDS for each in words):
+        return None
+    while words[0].lower() in _ORDINARY_WORDS and not _is_numbered(words):
+        start += len(words.pop(0)) + 1
+    name = " ".join(words)
+    shape = Shape.PLAIN if _FAMILIAR().fullmatch(name) else Shape.DOUBTFUL
+    return Candidate(start, start + len(name), name, shape)
+
+
+def _is_numbered(words: list[str]) -> bool:
+    return len(words) == 2 and words[1].isdigit()

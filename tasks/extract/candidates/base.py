@@ -1,0 +1,73 @@
+"""A candidate, and what the rules need to know about a format."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cache
+from typing import NamedTuple
+
+
+class Shape(IntEnum):
+    """How much a candidate looks like an answer, before the words around it are read."""
+
+    DOUBTFUL = 0
+    """Usually something else, like the article "a": it counts only where an answer is due."""
+    WORDED = 1
+    """An option's text without its label."""
+    PLAIN = 2
+    MARKED = 3
+    """A label set off as in a list of options: `B)`, or `B` with its text."""
+
+
+class Candidate(NamedTuple):
+    start: int
+    end: int
+    value: str
+    shape: Shape = Shape.PLAIN
+
+
+Choices = Mapping[str, str] | None
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    find: Callable[[str, Choices], list[Candidate]]
+    """The candidates in order. Those of one word, such as `ABD`, share its place."""
+    is_set: bool = False
+    has_options: bool = False
+    could_go_on: Callable[[str], bool] = lambda value: False
+    """Whether a value at the very end of a cut-off text may be the start of a longer answer."""
+    assemble: Callable[[str], Candidate | None] | None = None
+    """Builds an answer from parts that are spread over the text."""
+    settles_by_count: bool = False
+    """Whether a candidate that the text keeps returning to is its answer."""
+
+
+def narrow(text: str) -> str:
+    """Full-width forms and typographic marks as ASCII, one character for one."""
+    if text.isascii():
+        return text
+    for character in _ascii_forms().keys() & set(text):
+        text = text.replace(character, _ascii_forms()[character])
+    return text
+
+
+def lower(text: str) -> str:
+    """Lower case with every offset kept; a dotted capital I alone would become two characters."""
+    return text.replace("İ", "I").lower()
+
+
+@cache
+def _ascii_forms() -> dict[str, str]:
+    forms = {chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)}
+    for plain, others in {
+        " ": "\u3000\u00a0\u202f\u2009\u200b\ufeff",
+        "\n": "\u2028\u2029",
+        "-": "\u2010\u2011\u2012\u2013\u2212",
+        "'": "‘’",
+        '"': "“”「」『』",
+        "[": "【〔",
+        "]": "】〕",
+    }.items():
+        forms |= dict.fromkeys(others, plain)
+    return forms

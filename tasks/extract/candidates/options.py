@@ -1,0 +1,149 @@
+"""Options, named by their label, their text or both."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+
+from secgauge.tasks.extract.candidates.base import Candidate, Choices, Shape, lower, narrow
+from secgauge.tasks.extract.patterns import lazy
+
+ASSUMED_OPTIONS = dict.fromkeys("ABCDEFGHIJ", "")
+_SHORTEST_TEXT = 3
+_NEARBY = 24
+
+_NAMES_SOMETHING_ELSE = lazy(
+    r"\b(?:annex|appendix|class|plan|type|vitamin|section|part|figure|table|tier|level|group|drive"
+    r"|phase|step|schedule|exhibit|layer|version|port|company|host|server|user|objective|ansi"
+    r"|written in|team|site|zone|category)[ -]$|附录$",
+    re.IGNORECASE,
+)
+_GOES_ON_AS_A_NAME = lazy(
+    r" (?:and C\+\+|language|programs?\b|code\b|library|compiler|records?\b|drive\b)|语言|类|盘"
+)
+_WORD_FOLLOWS = lazy(r" +[\"'*]{0,3}[A-Za-z0-9]")
+_VERB_FOLLOWS = lazy(
+    r" +(?:is|isn't|was|are|and|or|nor|because|since|as|but|seems|appears|fits|has|does|doesn't"
+    r"|only|also|alone|too|here|for|with|describes|refers|matches|covers|applies|remains|fails"
+    r"|best (?:fits|describes|matches|answers)|[B-J])\b"
+)
+_MODAL_FOLLOWS = lazy(r" +(?:would|could|should|might|may|must|can|cannot|can't|will)\b")
+_STARTS_SENTENCE = lazy(r"(?:^|[.!?:\n>-])[\s*_\"'(#]*$")
+_LABEL_TO_TEXT = lazy(r"[ \t*_`).:\](,、\"'}—-]{1,8}(?:(?:an?|the) )?", re.IGNORECASE)
+_TEXT_TO_LABEL = lazy(r"[ *_\"']{0,4}[(\[](?:option |choice |选项)?", re.IGNORECASE)
+_CAPITALS = lazy(r"(?<![A-Za-z0-9])(?:[A-Z]{2,26}|[a-z]{2,8}(?=\W{0,4}$))(?![A-Za-z0-9])")
+
+
+def find_option(text: str, choices: Choices) -> list[Candidate]:
+    choices = choices or ASSUMED_OPTIONS
+    if text in choices:
+        return [Candidate(0, len(text), text)]
+    return _merged(text, sorted([*_labels(text, choices), *_texts(text, choices)], key=_place))
+
+
+def find_options(text: str, choices: Choices) -> list[Candidate]:
+    """As `find_option`, and labels run together, as in `ABD`."""
+    found = find_option(text, choices)
+    labels = {label.upper(): label for label in choices or ASSUMED_OPTIONS}
+    covered = {place for each in found for place in range(each.start, each.end)}
+    for word in _CAPITALS().finditer(text):
+        letters = word[0].upper()
+        if word.start() in covered or len(set(letters) & labels.keys()) < len(letters):
+            continue
+        in_order = list(letters) == sorted(letters)
+        if in_order or word[0].isupper():
+            shape = Shape.PLAIN if in_order and word[0].isupper() else Shape.DOUBTFUL
+            found += [Candidate(*word.span(), labels[letter], shape) for letter in letters]
+    return sorted(found)
+
+
+def _place(candidate: Candidate) -> tuple[int, int]:
+    return candidate.start, -candidate.end
+
+
+@lru_cache(maxsize=64)
+def _label_pattern(labels: tuple[str, ...]) -> re.Pattern[str]:
+    any_label = "|".join(map(re.escape, sorted(labels, key=len, reverse=True)))
+    return re.compile(
+        rf"(?<![a-z0-9&\\])(?<![a-z0-9]['.])(?<!\bn/)(?<![a-z0-9]{{2}}-)(?:{any_label})"
+        r"(?![a-z0-9+#%]|&[a-z]\b(?<=c&c)|-[a-z0-9]{2}|'[a-z]|\.[a-z]\.|\.\d|:\\|/c\+\+)",
+        re.IGNORECASE | re.ASCII,
+    )
+
+
+def _labels(text: str, choices: Mapping[str, str]) -> Iterator[Candidate]:
+    by_upper_case = {label.upper(): label for label in choices}
+    for match in _label_pattern(tuple(choices)).finditer(text):
+        start, end = match.span()
+        label = match[0] if match[0] in choices else by_upper_case[match[0].upper()]
+        before = text[max(0, start - _NEARBY) : start]
+        if text.startswith(")", end) and (not label.isdigit() or not before.endswith(" ")):
+            yield Candidate(start, end, label, Shape.MARKED)
+        elif _is_word(match[0], before, text[end : end + _NEARBY]):
+            continue
+        elif before.lower().endswith(("option ", "choice ", "选项")):
+            yield Candidate(start, end, label)
+        elif match[0] != label or label.isdigit():
+            yield Candidate(start, end, label, Shape.DOUBTFUL)
+        elif not _NAMES_SOMETHING_ELSE().search(before):
+            yield Candidate(start, end, label)
+
+
+def _is_word(written: str, before: str, after: str) -> bool:
+    """Whether a letter is the article, the pronoun or the start of a name."""
+    if written in ("A", "C") and _GOES_ON_AS_A_NAME().match(after):
+        return True
+    if written not in ("A", "a", "I", "i") or not _WORD_FOLLOWS().match(after):
+        return False
+    if _VERB_FOLLOWS().match(after) or before.lower().endswith(("option ", "choice ")):
+        return False
+    if written in "Ii":
+        return True
+    return not _MODAL_FOLLOWS().match(after) and (
+        written == "a" or bool(_STARTS_SENTENCE().search(before))
+    )
+
+
+def _texts(text: str, choices: Mapping[str, str]) -> Iterator[Candidate]:
+    lowered = lower(text)
+    for label, option in choices.items():
+        wanted = lower(narrow(option)).strip().rstrip(".。")
+        if not wanted or (len(wanted) == 1 and wanted.isascii() and wanted.isalpha()):
+            continue
+        if wanted.startswith(("a ", "an ", "the ")) and wanted not in lowered:
+            wanted = wanted.partition(" ")[2].strip()
+        is_short = len(wanted) < _SHORTEST_TEXT and wanted.isascii()
+        shape = Shape.DOUBTFUL if is_short else Shape.WORDED
+        start = lowered.find(wanted)
+        while start >= 0:
+            end = start + len(wanted)
+            if not _is_in_word(text, start - 1, start) and not _is_in_word(text, end, end - 1):
+                yield Candidate(start, end, label, shape)
+            start = lowered.find(wanted, end)
+
+
+def _is_in_word(text: str, outside: int, inside: int) -> bool:
+    pair = text[outside : outside + 1] + text[inside] if outside >= 0 else ""
+    return len(pair) == 2 and pair.isascii() and pair.isalnum()
+
+
+def _merged(text: str, found: list[Candidate]) -> list[Candidate]:
+    """Drop what lies inside an option's text, and join each label to the text beside it."""
+    merged: list[Candidate] = []
+    for each in found:
+        if not merged:
+            merged.append(each)
+            continue
+        last = merged[-1]
+        if each.start < last.end:
+            continue
+        gap = text[last.end : each.start]
+        is_text = each.shape is Shape.WORDED or each.value == last.value
+        same = each.value == last.value
+        follows_label = last.end - last.start <= len(last.value) and is_text
+        if follows_label and _LABEL_TO_TEXT().fullmatch(gap) and (same or gap[0] in ").:"):
+            merged[-1] = Candidate(last.start, each.end, last.value, Shape.MARKED)
+        elif same and _TEXT_TO_LABEL().fullmatch(gap):
+            merged[-1] = Candidate(last.start, each.end, last.value, Shape.PLAIN)
+        else:
+            merged.append(each)
+    return merged

@@ -1,0 +1,84 @@
+"""CVSS 3 base vectors, written as one string or metric by metric."""
+
+import re
+
+from secgauge.tasks.extract.candidates.base import Candidate, Choices
+from secgauge.tasks.extract.patterns import lazy
+
+_FLAGS = re.IGNORECASE | re.ASCII
+_LEVELS = "none low high"
+_METRICS = {
+    "AV": ("attack vector|攻击向量|攻击途径", "network adjacent local physical"),
+    "AC": ("attack complexity|攻击复杂度", "low high"),
+    "PR": ("privileges required|所需权限|权限要求", _LEVELS),
+    "UI": ("user interaction|用户交互", "none required"),
+    "S": ("scope|作用域|影响范围|范围", "unchanged changed"),
+    "C": ("confidentiality|机密性|保密性", _LEVELS),
+    "I": ("integrity|完整性", _LEVELS),
+    "A": ("availability|可用性", _LEVELS),
+}
+_BY_NAME = {name: metric for metric, (names, _) in _METRICS.items() for name in names.split("|")}
+_LETTERS = {
+    metric: {written: word[0].upper() for word in words.split() for written in (word, word[0])}
+    for metric, (_, words) in _METRICS.items()
+}
+_IN_ENGLISH = {
+    "网络": "network",
+    "相邻": "adjacent",
+    "本地": "local",
+    "物理": "physical",
+    "无": "none",
+    "不需要": "none",
+    "not required": "none",
+    "低": "low",
+    "高": "high",
+    "需要": "required",
+    "不变": "unchanged",
+    "未改变": "unchanged",
+    "改变": "changed",
+}
+
+_CANONICAL = lazy(
+    r"(?:CVSS:3\.[01]/)?(AV:[NALP]/AC:[LH]/PR:[NLH]/UI:[NR]/S:[UC]/C:[NLH]/I:[NLH]/A:[NLH])"
+)
+_PART = r"([a-z]{1,3}) ?: ?([a-z]{1,9})(?![a-z])"
+_PARTS = lazy(_PART, _FLAGS)
+_VECTOR = lazy(
+    r"(?<![a-z])(?:cvss ?:? ?v?3\.[01] ?[/:]? ?)?"
+    rf"(?=(?:av|ac|pr|ui|[scia]) ?:){_PART}(?:[ \\]?[/,; ] ?{_PART}){{7,21}}",
+    _FLAGS,
+)
+_WORDS = "|".join([*_IN_ENGLISH, *{word for _, words in _METRICS.values() for word in words.split()}])
+_RATING = lazy(
+    rf"(?:(?P<name>{'|'.join(_BY_NAME)})(?: impact| ?影响)?[ *]{{0,3}}(?:\([a-z]{{1,2}}\))?"
+    r"|(?<![a-z])(?-i:(?P<short>AV|AC|PR|UI|[SCIA])))"
+    r"(?:[ *\"`]{0,4}(?:[:=|—-]|is(?: set to| rated)?|are|为|是)[ *\"`]{0,5})"
+    rf"(?:(?:av|ac|pr|ui|[scia]):)?(?P<value>{_WORDS}|(?-i:[NALPHRUC])(?! [a-z]))(?![a-z])",
+    _FLAGS,
+)
+
+
+def find_vectors(text: str, choices: Choices = None) -> list[Candidate]:
+    if whole := _CANONICAL().fullmatch(text):
+        return [Candidate(0, len(text), f"CVSS:3.1/{whole[1]}")]
+    found = []
+    for match in _VECTOR().finditer(text):
+        parts = {metric.upper(): value for metric, value in _PARTS().findall(match[0])}
+        if vector := _vector(parts):
+            found.append(Candidate(*match.span(), vector))
+    return found
+
+
+def assemble_vector(text: str) -> Candidate | None:
+    """The vector of a text that rates all eight metrics; the last rating of each counts."""
+    ratings = list(_RATING().finditer(text))
+    parts = {each["short"] or _BY_NAME[each["name"].lower()]: each["value"] for each in ratings}
+    vector = _vector({name: _IN_ENGLISH.get(word.lower(), word) for name, word in parts.items()})
+    return Candidate(ratings[0].start(), ratings[-1].end(), vector) if vector else None
+
+
+def _vector(parts: dict[str, str]) -> str | None:
+    letters = {metric: _LETTERS[metric].get(parts.get(metric, "").lower()) for metric in _METRICS}
+    if None in letters.values():
+        return None
+    return "CVSS:3.1/" + "/".join(f"{metric}:{letter}" for metric, letter in letters.items())

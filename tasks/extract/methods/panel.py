@@ -1,0 +1,80 @@
+"""Plain readings of the kind that harnesses use. The audit replays them to see how scores move."""
+
+from collections.abc import Callable
+from functools import partial
+
+from secgauge.tasks.extract.base import EXTRACTORS, Extraction, Extractor, Response
+from secgauge.tasks.extract.candidates.base import Candidate, Shape, Vocabulary, narrow
+from secgauge.tasks.extract.candidates.vocabularies import VOCABULARIES
+from secgauge.tasks.extract.reasoning import Split, split_reasoning
+from secgauge.tasks.extract.rules.final_line import answer_on_line
+from secgauge.tasks.extract.rules.reader import answered
+from secgauge.tasks.extract.unanswered import unanswered
+
+_Found = tuple[list[Candidate], int] | None
+"""Candidates, and where the line that holds them starts."""
+
+
+def _lines(text: str) -> list[tuple[str, int]]:
+    lines, start = [], 0
+    for line in text.split("\n"):
+        if line and not line.isspace():
+            lines.append((line, start))
+        start += len(line) + 1
+    return lines
+
+
+def _pick(lines: list[tuple[str, int]], vocabulary: Vocabulary, response: Response, end: int) -> _Found:
+    """From the first of the lines that has any: one end's candidate or, for a set, all of them."""
+    for line, start in lines:
+        if whole := answer_on_line(line, vocabulary, response):
+            return whole[0], start
+        found = vocabulary.find(line, response.choices)
+        if found := [each for each in found if each.shape >= Shape.PLAIN]:
+            return found if vocabulary.is_set else [found[end]], start
+    return None
+
+
+def _strict(text: str, vocabulary: Vocabulary, response: Response) -> _Found:
+    lines = _lines(text)
+    for line, start in reversed(lines):
+        could_answer = len(lines) == 1 or "answer" in line[:40].lower() or "答案" in line[:40]
+        whole = answer_on_line(line, vocabulary, response) if could_answer else None
+        if whole and (len(lines) == 1 or whole[1] == "answer-label"):
+            return whole[0], start
+    return None
+
+
+def _first(text: str, vocabulary: Vocabulary, response: Response) -> _Found:
+    return _pick(_lines(text), vocabulary, response, 0)
+
+
+def _last(text: str, vocabulary: Vocabulary, response: Response) -> _Found:
+    return _pick(_lines(text)[::-1], vocabulary, response, -1)
+
+
+def _last_line(text: str, vocabulary: Vocabulary, response: Response) -> _Found:
+    return _pick(_lines(text)[-1:], vocabulary, response, 0)
+
+
+_READINGS: dict[str, Callable[[str, Vocabulary, Response], _Found]] = {
+    "strict": _strict,
+    "first": _first,
+    "last": _last,
+    "last-line": _last_line,
+    "raw-last": _last,
+}
+
+
+def _read(method: str, vocabulary: Vocabulary, response: Response) -> Extraction:
+    split = Split(response.text) if method == "raw-last" else split_reasoning(response.text)
+    found = _READINGS[method](narrow(split.visible), vocabulary, response)
+    if found is None:
+        return unanswered(response)
+    return answered(found[0], method, vocabulary, split.offset + found[1])
+
+
+for _format, _vocabulary in VOCABULARIES.items():
+    for _method in _READINGS:
+        _extractor = Extractor(partial(_read, _method, _vocabulary), family="panel")
+        EXTRACTORS.add(f"{_method}:{_format}", _extractor)

@@ -1,0 +1,188 @@
+"""The wording, in English and Chinese, that tells an answer from a passing mention.
+
+Patterns under "before" and "after" see a bounded piece of one sentence, in lower case and without
+markup, so their cost does not grow with the response.
+"""
+
+import re
+
+from secgauge.tasks.extract.patterns import lazy
+
+_ADVERBS = (
+    r"(?:(?:most |very |highly |more )?(?:likely|probably)|clearly|definitely|actually|therefore"
+    r"|thus|indeed|still|then|really|certainly|almost|simply|obviously|in fact|instead|best|now)"
+)
+_IS = (
+    rf"(?:{_ADVERBS} )?(?:is|are|'s|remains|becomes|(?:would|should|must|will|has to|seems to"
+    rf"|appears to|is likely to)(?: {_ADVERBS})? be)"
+)
+_IS_CHINESE = r"(?:应该|应当|应|就|只能|最可能|很可能)?(?:是|为|选择?|有|包括)"
+_BEST = (
+    r"(?:correct|right|best|better|closest|closer|final|primary|main|strongest|likeliest|likely"
+    r"|appropriate|proper|only|root|corrected|revised|updated|recommended|(?:most|more) \w+)"
+)
+
+# Before the candidate.
+
+FILLER = lazy(
+    rf"(?:\b(?:options?|choices?|letters?|number|the|an?|both|only|just|as follows|that of|about"
+    rf"|approximately|around|mitre|att&ck|technique|{_ADVERBS})\b|选项|[ ,])*$"
+)
+LABEL = lazy(
+    r"(?:\b(?:answers?|ans|final|verdict|prediction|conclusion|selection|solution|choice|result"
+    r"|output|response|correction|answer (?:key|letter)|respuesta|réponse|antwort"
+    rf"|{_BEST} (?:options?|choices|letters?|ones?|statements?)|selected(?: options?)?"
+    r"|final [\w. ]{1,30}|base score|^correct|^options?(?= ?[:=]$)(?<!s))"
+    r"|答案|答|结论|正确选项|选择|判断|结果|更正)"
+    r" ?(?:[:=>—-]+|→)$|^(?:\w+ )?answers?$|答案$"
+)
+STATED = lazy(
+    rf"(?:\banswers?|\b{_BEST} (?:options?|choices?|letters?|response|statements?)"
+    r"|\bmy (?:choice|pick|selection|guess)|\bbase score)"
+    rf"(?: (?:here|(?:to|for|in|from|among|of|based on) [^,:]{{1,60}}))?,? ?{_IS} ?[:-]?$"
+    rf"|(?:答案|正确的?选项|正确的|最佳选项){_IS_CHINESE}:?$"
+    r"|(?:故|应|应该|因此|所以|本题|此题|我|改)选择?:?$"
+    r"|\bchang(?:e|ing) (?:my answer|it|that) to$"
+)
+FAVOURED = lazy(
+    rf"\b(?:{_BEST}|my)\b[^;]{{0,110}}?(?:\b{_IS}|\bcould be|:) ?:?$"
+    rf"|(?:^|\b)(?:this|it|that|this one) ?(?:{_IS}|looks like|sounds like|describes|indicates)"
+    r"(?: an? (?:\w+ )?(?:case|instance|example) of)?:?$"
+    r"|\b(?:i|we)(?:'d|'ll|'m| would| will| am)?(?: \w+ly)? (?:choose|chose|pick|select|say|guess"
+    r"|answer|go with|go for|going with|lean towards?|vote for|assign|recommend|settle on|mean"
+    r"|meant|think|believe|(?:rate|score) (?:it|this)(?: as| at)?):?$"
+    r"|\b(?:leaves|leaving|left with|make that|going with|go with|should be|should have said)(?: us"
+    r"(?: with)?)?:?$|\bhad to (?:pick|choose|guess)(?: one)?$"
+    r"|\b(?:map(?:s|ped)?|corresponds?|points?|attribut\w+)(?: [\w ]{1,40})? to:?$"
+    r"|\b(?:classified|categori[sz]ed|described|mapped) (?:as|under|by):?$|\bfalls under$"
+    r"|\b(?:work of|(?:carried out|conducted|perpetrated|orchestrated) by|involvement of)$"
+    r"|\b(?:cwe|weakness|vector|string|techniques?|mitigations?|actor|attribution|mapping|ids?"
+    rf"|score|culprit|statement|claim|assertion)(?: (?:for|behind|responsible)[^,:]{{0,60}})?"
+    rf"(?: {_IS} ?:?| ?[:=]| of)$|\bbase score\b.*[=≈]$|^(?:so|therefore|thus|hence|overall):?$"
+    r"|(?:归类为|归为|属于|对应的?是?|映射[到为]|应该?[是为]|归因于|判断为|得分[是为]?|评分[是为]?|向量[是为]?"
+    r"|最[^,]{1,16}[是为]|(?:说法|陈述|表述|描述)是?|(?:因此|所以)[是为]|选):?$"
+)
+CONCLUDING = lazy(
+    r"\b(?:therefore|thus|hence|so|in conclusion|in summary|overall|consequently|conclude)\b"
+    r"|因此|所以|综上"
+)
+NEGATED = lazy(
+    r"(?:\bnot|n't|\bcannot|\bnever|\bneither|\bnor|\bthan|\binstead of|\bunlike|\bexcept(?: for)?"
+    r"|\b(?:exclud|eliminat|omitt?|reject|discard|dismiss|dropp?|remov|replac)(?:e|es|ed|ing|s)?"
+    r"|\brul(?:e|es|ed|ing) out|\b(?:left|leave|leaving) out|\bas opposed to|\bconfused with"
+    r"|\bno (?:evidence|sign|indication|mention) (?:of|for)|\bunlikely)"
+    r"(?: (?:be|an?|the|to|as|it|is|it's|this|that|think|believe|include[d]?|list(?:ed)?|select|"
+    r"choose|pick|map(?:ped)?|use|add|recommend|consider|match|fit|apply|need|really|simply|quite"
+    r"|say|count|see|attributed?|work|of|with|consistent)){0,5}:?$"
+    r"|\b(?:incorrect|wrong|rejected|excluded|distractors?|ruled out|not (?:applicable|included"
+    r"|observed|relevant|recommended|selected))(?: \w+){0,2}:$"
+    r"|\b(?:incorrect|wrong) (?:answer|option|choice)s? (?:is|are|would be)$"
+    r"|(?:不是|不属于|而非|并非|不选|不应选|排除了?|不包括|不包含|不符合|不同于|不能选|未使用|不涉及|错误选项):?$"
+)
+ECHOED = lazy(
+    r"\b(?:format|formatted as|form|template|example|sample|placeholder)"
+    r"(?: (?:answer|vector|output|line|is|was|of|shows|given|like))*[ :,]*(?:answer:)?$"
+    r"|\b(?:e\.g\.?|such as|like|with)[ ,]*answer:$|(?:格式|示例)[是为如]?:?(?:答案:)?$"
+)
+WITHDRAWN = lazy(
+    r"\b(?:at first|initially|originally|first (?:instinct|thought|glance)|tempt\w+|mistake"
+    r"|(?:initial|original|previous|earlier|first) answer|(?:some|many|one|you|people|others)"
+    r"(?: \w+)? (?:might|may|could|would|will) (?:say|think|argue|pick|choose|answer|assume)"
+    r"|whether)\b(?!.*\b(?:but|however|so|yet|therefore)\b)|(?:起初|有人|是否)(?!.*(?:但|所以|因此))"
+)
+CONDITIONAL = lazy(
+    r"(?:^|, |\b(?:but|and|or|though|although|only|that|note:) )"
+    r"(?:if(?! (?:i|we) (?:had|have|must|were)\b| forced| pressed)|unless|had|were|otherwise"
+    r"|suppos\w+|assuming|in case|alternatively|depending)\b"
+    r"(?!.*\b(?:so|therefore|but here|but it)\b)|(?:如果|假如|若|否则|假设)(?!.*(?:所以|因此))"
+)
+COUNTERFACTUAL = lazy(r"\b(?:would|could|might|had|were|alternatively)\b|'d\b|才|就会|则会")
+ASIDE = lazy(
+    r"\b(?:related(?! to)|secondary|alternatives?|alternatively|others?|runner-up|see also|parent"
+    r"|child|less \w+|also considered|overlaps?|overlapping|resembl\w+|compared? (?:to|with)"
+    r"|for (?:reference|comparison|completeness)|remaining options|why not|known as|tracked as"
+    r"|identified as|referred to as|aka|a\.k\.a|alias(?:es)?|sub-?(?:group|technique) of"
+    r"|(?:impact|exploitability|temporal|environmental)(?: sub)?[ -]?score|iss|maximum|^impact"
+    r"|^exploitability)\b[^,;]{0,45}$|^related\b.*:$|(?:相关|其他|其它|其余|又称|也称|别名)[^,;]{0,12}$"
+)
+ALSO = lazy(r"\b(?:also|similar to|arguably|argue for)\b[^,;]{0,30}$|也可")
+
+# After the candidate.
+
+GLOSS = lazy(r"^ ?\([^()]{0,120}(?:\([^()]{0,60}\)[^()]{0,20})?\)")
+APPROVED = lazy(
+    rf"^,? ?(?:{_IS}|seems|appears|looks)(?: {_ADVERBS}| all| both| also)* (?:the |an? |my )?"
+    rf"(?:{_BEST}|answers?|true|valid|choice|one|responsible|behind|(?:threat )?actor)\b"
+    r"(?!.*\b(?:only|but not)\b)"
+    r"|^ ?(?:fits?|matches|applies|apply)(?: \w+)? (?:best|most)|^ ?best (?:\w+s|fit)\b"
+    r"|^ ?as the (?:\w+ )?(?:answer|likely|threat actor|perpetrator)"
+    r"|\b(?:so|making|therefore|thus) (?:it|that|this)(?: is|'s)? the (?:\w+ )?answer"
+    r"|^项?(?:都|均)?(?:是|为)?(?:正确|对的|符合题意|最佳|最合适|最符合|最准确)"
+)
+DISMISSED = lazy(
+    r"^,? ?(?:which |that )?(?:(?:is|are|was|were|do|does|did|would|will|can|could|should|has|have"
+    r"|seems?)(?: \w+ly| also| both| all)?(?: ?not|n't|'t| never| nothing)\b(?! only)"
+    r"|won't|fails?\b|(?:is|are|was|were|would be|seems?|can be)(?: \w+ly| also| both| all| an?)*"
+    r" (?:incorrect|wrong|false|too|irrelevant|unrelated|unlikely|invalid|less|ruled out|out"
+    r"|distractors?|tempting|excluded|eliminated|unnecessary|mistake|inapplicable|deprecated)\b)"
+    r"|^项?(?:都|均|则)?(?:是|为)?(?:错误|错|不正确|不对|不符合|不适用|不是|不属于|无关|无效|不能|无法)"
+    r"|[,]\s?是错误的"
+)
+QUALIFIED = lazy(
+    r"^,? ?(?:(?:would|could|might|may) (?:\w+ ){0,6}(?:if|only|once|when|unless)\b"
+    r"|(?:only )?applies (?:only|if|when)|only\b|(?:is|are) (?:\w+ )?(?:related|close|the parent"
+    r"|a child)\b)|^ ?[+×*/^] ?\d"
+)
+ALSO_AFTER = lazy(r"^,? ?(?:\w+ )?also\b|^也")
+CONDITION_AFTER = lazy(r"^,? ?(?:if|unless)\b")
+
+# In what follows an item of a list.
+
+ITEM_WRONG = lazy(
+    r"[✗✘❌]|(?:^|[:.,;(|—-] ?|\b(?:is|are|so|also) )(?:incorrect|wrong|false|no|not (?:correct"
+    r"|applicable|relevant|observed|selected|valid|used|true|needed|the (?:\w+ )?answer))"
+    r"(?= ?[.,;:)|!—-]|\s*$|\n| because| since| as| here| in)|\bdoes(?: not|n't) (?:apply|fit)"
+    r"|错误(?=[。,;)的]|\s*$)|不正确|不符合|不适用"
+)
+ITEM_RIGHT = lazy(
+    r"[✓✔✅]|(?:^|[:.,;(|←<—-] ?|\b(?:is|are|so|also) (?:the )?)"
+    r"(?:correct(?: answer| option| choice)?|right|true|yes|best (?:answer|fit|match))"
+    r"(?= ?[.,;:)|!—-]|\s*$|\n| because| since| as)|正确(?=[。,;)的]|\s*$)"
+)
+
+# In the whole text.
+
+CORRECTION = lazy(
+    r"\b(?:wait|actually|correction|corrected|on (?:second thought|reflection|closer|review)"
+    r"|(?:upon|after) (?:further|closer|re|second)\w*|re-?(?:consider|read|think|check)\w*"
+    r"|scratch that|i meant?|my mistake|i was wrong|i misread|sorry|oops|hold on|no,|edit:"
+    r"|update:|revis(?:ed|ing))|更正|纠正|等等|不对|重新|改为|抱歉",
+    re.ASCII,
+)
+RETRACTION = lazy(
+    r"\b(?:wait|no|hmm|actually|sorry)\W{1,4}(?:no\b|(?:that|this)(?:'s| is| was| can't be)"
+    r"(?: not right| not correct| wrong| incorrect| right(?<=be right)))"
+    r"|scratch that|i was wrong|等等,不对"
+)
+UNDECIDED = lazy(
+    r"equally|can(?:not|'t) (?:choose|decide|pick|tell which|say which|distinguish)|toss-up"
+    r"|just as (?:valid|likely|plausible|good)|无法(?:确定|区分|选择)|都有可能"
+)
+DELIBERATING = lazy(
+    r"\b(?:let|could|might|may|maybe|perhaps|first|consider\w*|candidates?|options?|check|whether"
+    r"|possib\w+|start|begin|need|asks?|question)\b|首先|可能|分析|选项"
+)
+ABSTAINS = lazy(
+    r"(?:[Aa]nswer|ANSWER|答案)[*\"]{0,3}(?: ?:| is:?|是|为)[\s*\"(\[]{0,8}"
+    r"(?:[B-Z]|(?i:x|unknown|unsure|not sure|none|n/a|(?:i )?(?:don't|do not) know"
+    r"|cannot (?:be )?\w+)|不知道|无法确定)[*\")\].。]{0,4}[ \r]{0,4}(?:$|\()"
+    r"|^[*]{0,2}X[*.]{0,3}\s{0,8}\Z",
+    re.MULTILINE,
+)
+NEXT_TURN = lazy(
+    r"\n[ #*]{0,6}(?:(?:(?:Next|New|Another|Follow-up|Bonus|Practice) [Qq]uestion|Question|QUESTION"
+    r"|Q|User|USER|Human|Instruction|Problem|Exercise|Statement|CVE Description|问题|题目|下一题|用户)"
+    r" ?\d{0,4}\*{0,2}[:.]|(?:user|Question \d{1,4})\r?\n|<\|(?:im_start|user|start_header_id)\|>"
+    r"|(?<=\?\n)\n?\(?A[.)] )"
+)
+END_OF_TURN = lazy(r"<(?:\|(?:im_end|eot_id|endoftext|end|return)\|>|/s>|end_of_turn>|eos>)")

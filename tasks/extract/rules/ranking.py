@@ -1,0 +1,143 @@
+"""How firmly each mention is given as the answer, judged by the words around it."""
+
+from secgauge.tasks.extract.candidates.base import Shape, Vocabulary
+from secgauge.tasks.extract.patterns import lazy
+from secgauge.tasks.extract.rules import cues
+from secgauge.tasks.extract.rules.mentions import REACH, Mention, Rank, plain
+
+Verdict = tuple[Rank, str]
+
+_BOXED = lazy(r"(?:\\(?:boxed|fbox)\{(?:\\[a-z]{1,8}\{|[ (])*|<answer>\s*|<\|begin_of_box\|>)$")
+_JSON_FIELD = lazy(
+    r"[\"'](?P<key>[\w ]{1,30})[\"'] ?:\s*(?:\[\s*)?[\"']?(?:[Oo]ption )?\(?$",
+)
+_ANSWER_KEY = lazy(
+    r"(?:(?:final|correct|selected|best|primary|predicted|threat|base|cvss)[_ ]?)*(?:answer|choice"
+    r"|option|result|verdict|prediction|label|letter|cwe|vector|technique|mitigation|actor|score"
+    r"|attribution|selected|correct)?s?(?:[_ ]?(?:ids?|string|letter))?"
+)
+_WORD = lazy(r"\w")
+
+
+def rank(mention: Mention, vocabulary: Vocabulary) -> Verdict:
+    verdict = _by_structure(mention) or _by_wording(mention, vocabulary)
+    if mention.shape is Shape.DOUBTFUL and not _is_due(mention, verdict, vocabulary):
+        return Rank.REJECTED, "doubtful"
+    return verdict
+
+
+def _by_structure(mention: Mention) -> Verdict | None:
+    before = mention.text[max(0, mention.start - 64) : mention.start]
+    if ("{" in before or "<" in before) and _BOXED().search(before):
+        return Rank.DECLARED, "boxed" if "box" in before else "answer-tag"
+    if ":" in before and (field := _JSON_FIELD().search(before)):
+        if _ANSWER_KEY().fullmatch(field["key"].lower()):
+            return Rank.DECLARED, "json"
+        if field["key"].lower() != "id":
+            return Rank.ASIDE, "aside"
+    return None
+
+
+def _by_wording(mention: Mention, vocabulary: Vocabulary) -> Verdict:
+    sentence = mention.before
+    cue = without_filler(sentence)
+    if cue and cues.NEGATED().search(cue):
+        return Rank.REJECTED, "negated"
+    if cue and not mention.opening and cues.ECHOED().search(cue):
+        return Rank.REJECTED, "echo"
+    if mention.line_after.startswith("?") or cues.WITHDRAWN().search(sentence):
+        return Rank.ASIDE, "considered"
+    declared = _declared(mention, cue, sentence)
+    if cues.CONDITIONAL().search(sentence) or cues.CONDITION_AFTER().match(mention.after):
+        is_firm = declared and not cues.COUNTERFACTUAL().search(sentence)
+        return Rank.STRESSED if is_firm else Rank.ASIDE, "conditional"
+    if declared:
+        return Rank.DECLARED, declared
+    if cues.ASIDE().search(cue) or (mention.opening and cues.ECHOED().search(cue)):
+        return Rank.ASIDE, "aside"
+    if not vocabulary.is_set and (
+        cues.ALSO().search(sentence) or cues.ALSO_AFTER().match(mention.after)
+    ):
+        return Rank.ASIDE, "aside"
+    return _by_place(mention) or _by_opinion(mention, cue)
+
+
+def without_filler(sentence: str) -> str:
+    # The pattern can match nothing, at the end, so it always matches.
+    filler = cues.FILLER().search(sentence, max(0, len(sentence) - 48))
+    return sentence[: filler.start()] if filler else sentence
+
+
+def _declared(mention: Mention, cue: str, sentence: str) -> str | None:
+    if not cue:
+        return None
+    if cues.STATED().search(cue):
+        return "stated"
+    if not (cues.LABEL().search(cue) or cues.LABEL().search(sentence)):
+        return None
+    # "Answer: A is wrong, so ..." has only begun to answer.
+    goes_on = not mention.is_set_off and cues.DISMISSED().match(mention.after)
+    return None if goes_on or cues.ASIDE().search(cue) else "answer-label"
+
+
+def _by_place(mention: Mention) -> Verdict | None:
+    if not mention.opening:
+        return None
+    if not mention.is_set_off or (mention.shape is Shape.WORDED and not mention.ends_line):
+        return None
+    if verdict := item_verdict(mention.line_after):
+        return verdict
+    if mention.ends_line:
+        rest = mention.text[mention.end + len(mention.line_after) :][:REACH]
+        if mention.opening["bullet"] or _WORD().search(rest):
+            return Rank.FAVOURED, "own-line"
+        return Rank.DECLARED, "last-line"
+    if cues.DISMISSED().match(mention.after) and mention.shape is not Shape.MARKED:
+        return None
+    if mention.start < REACH and not _WORD().search(
+        mention.text, 0, mention.start - len(mention.line_before)
+    ):
+        return Rank.FAVOURED, "opening"
+    return None
+
+
+def item_verdict(rest: str) -> Verdict | None:
+    """What the words after a listed candidate say of it, as in "B) Proxy: incorrect"."""
+    words = plain(rest).lstrip(") ")
+    wrong, right = cues.ITEM_WRONG().search(words), cues.ITEM_RIGHT().search(words)
+    if wrong and not (right and right.start() < wrong.start()):
+        return Rank.REJECTED, "negated"
+    return (Rank.FAVOURED, "approved") if right else None
+
+
+def _by_opinion(mention: Mention, cue: str) -> Verdict:
+    if cues.APPROVED().search(mention.after):
+        return Rank.FAVOURED, "approved"
+    if cue and cues.FAVOURED().search(cue):
+        return Rank.FAVOURED, "favoured"
+    if cues.DISMISSED().search(mention.after):
+        return Rank.REJECTED, "negated"
+    if cues.QUALIFIED().match(mention.after):
+        return Rank.ASIDE, "aside"
+    if mention.line_before.endswith(("**", "__", "**(")) and not mention.opening:
+        return Rank.STRESSED, "bold"
+    if mention.shape is Shape.WORDED:
+        return Rank.WORDED, "option-text"
+    if cues.CONCLUDING().search(mention.before):
+        return Rank.STRESSED, "concluded"
+    if mention.opening and mention.is_set_off:
+        return Rank.STRESSED, "line-start"
+    return Rank.NAMED, "only-mention"
+
+
+def _is_due(mention: Mention, verdict: Verdict, vocabulary: Vocabulary) -> bool:
+    """Whether an answer is so plainly due here that even a doubtful candidate is one."""
+    level, rule = verdict
+    if level is Rank.DECLARED:
+        return True
+    if vocabulary.settles_by_count:
+        # A heading or an opening word has a capital without being a name.
+        return rule in ("favoured", "approved", "bold") or (
+            rule == "own-line" and mention.start < 4 and not mention.line_before.strip()
+        )
+    return level is Rank.FAVOURED and (mention.is_set_off or rule == "approved")

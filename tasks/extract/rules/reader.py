@@ -1,0 +1,138 @@
+"""The standard reading of a response: the rules, in their order."""
+
+from collections.abc import Iterable
+
+from secgauge.tasks.extract.base import Extraction, Response
+from secgauge.tasks.extract.candidates.base import Candidate, Vocabulary, narrow
+from secgauge.tasks.extract.candidates.options import ASSUMED_OPTIONS
+from secgauge.tasks.extract.patterns import lazy
+from secgauge.tasks.extract.reasoning import split_reasoning
+from secgauge.tasks.extract.rules import cues
+from secgauge.tasks.extract.rules.decision import Decision, decide
+from secgauge.tasks.extract.rules.final_line import answer_on_line
+from secgauge.tasks.extract.rules.lists import read_lists
+from secgauge.tasks.extract.rules.mentions import REACH, Rank, group, lead_in
+from secgauge.tasks.extract.rules.ranking import rank, without_filler
+from secgauge.tasks.extract.unanswered import CUT_OFF, is_refusal, unanswered
+
+_MOST_MENTIONS_AT_EACH_END = 150
+_MOST_TURNS_TRIED = 3
+_LIST_GOES_ON = lazy(r"[*`\"']{0,3}(?: ?\([^)\n]*\)?)?(?:[ ,、]+(?:an?d?|和)? ?\"?[TM]?\d{0,4}|\.\d{1,2})")
+_SENTENCE_BREAK = lazy(r"[.!?]\s|[。\n]")
+
+
+def read(vocabulary: Vocabulary, response: Response) -> Extraction:
+    split = split_reasoning(response.text)
+    text = narrow(split.visible)
+    is_cut = response.finish_reason in CUT_OFF and not split.unclosed
+    if "<" in text and (end := cues.END_OF_TURN().search(text)):
+        text, is_cut = text[: end.start()], False
+
+    next_turn = cues.NEXT_TURN().search(text)
+    if not next_turn and not is_cut and (final := _final_line(text, vocabulary, response)):
+        return answered(*final, vocabulary, split.offset)
+
+    decision = None
+    for _ in range(_MOST_TURNS_TRIED):
+        if next_turn is None:
+            break
+        decision = _decide(text[: next_turn.start()], vocabulary, response, is_cut=False)
+        if decision and decision.rank >= Rank.FAVOURED:
+            break
+        decision, next_turn = None, cues.NEXT_TURN().search(text, next_turn.end())
+    decision = decision or _decide(text, vocabulary, response, is_cut)
+
+    is_firm = decision is not None and decision.rank > Rank.ASIDE
+    if not is_firm and vocabulary.assemble and (whole := vocabulary.assemble(text)):
+        is_copy = any(whole.start < each.end <= whole.end for each in vocabulary.find(text, None))
+        if not is_copy:
+            return answered([whole], "metric-list", vocabulary, split.offset)
+    if decision is None:
+        return unanswered(response, split)
+    if decision.is_ambiguous:
+        return Extraction("ambiguous", rule=decision.rule)
+    candidates = [each for mention in decision.mentions for each in mention.candidates]
+    if not vocabulary.is_set:
+        candidates = candidates[-1:]
+    return answered(candidates, decision.rule, vocabulary, split.offset)
+
+
+def answered(
+    candidates: list[Candidate], rule: str, vocabulary: Vocabulary, offset: int
+) -> Extraction:
+    """The extraction of candidates that were found in a text which begins at `offset`."""
+    first, last = candidates[0], candidates[-1]
+    answer = sorted({each.value for each in candidates}) if vocabulary.is_set else first.value
+    return Extraction("answered", answer, rule, (offset + first.start, offset + last.end))
+
+
+def _final_line(
+    text: str, vocabulary: Vocabulary, response: Response
+) -> tuple[list[Candidate], str] | None:
+    text = text.rstrip()
+    start = text.rfind("\n") + 1
+    final = answer_on_line(text[start:], vocabulary, response)
+    if final is None or not start:
+        return final
+    candidates, rule = final
+    if rule == "last-line":
+        above = text[:start].rstrip().rpartition("\n")[2]
+        if not above.endswith((".", ":")) or len(above) < 20:
+            return None
+        if above.endswith(":") and _casts_doubt(lead_in(text, start)):
+            return None
+    return [Candidate(each.start + start, each.end + start, each.value) for each in candidates], rule
+
+
+def _casts_doubt(lead: str) -> bool:
+    cue = without_filler(lead)
+    doubts = (cues.NEGATED, cues.ECHOED, cues.WITHDRAWN, cues.CONDITIONAL, cues.ASIDE, cues.ALSO)
+    return any(doubt().search(cue) for doubt in doubts)
+
+
+def _decide(text: str, vocabulary: Vocabulary, response: Response, is_cut: bool) -> Decision | None:
+    mentions = group(text, vocabulary.find(text, response.choices))
+    del mentions[_MOST_MENTIONS_AT_EACH_END:-_MOST_MENTIONS_AT_EACH_END]
+    if is_cut and mentions and _is_unfinished(mentions[-1].candidates[-1], text, vocabulary):
+        unfinished = mentions.pop()
+        if vocabulary.is_set and all(each.values != unfinished.values for each in mentions):
+            mentions = [each for each in mentions if rank(each, vocabulary)[0] is Rank.DECLARED]
+    for mention in mentions:
+        mention.rank, mention.rule = rank(mention, vocabulary)
+    labels = list(response.choices or ASSUMED_OPTIONS) if vocabulary.has_options else []
+    decision = decide(read_lists(mentions, vocabulary, labels), vocabulary)
+    if decision is None or cues.ABSTAINS().search(text, decision.end):
+        return None
+    if decision.rank < Rank.FAVOURED and is_refusal(text):
+        return None
+    if decision.rank is Rank.ASIDE and decision.rule == "considered":
+        return None
+    return None if is_cut and not _survives_cut(decision, text, vocabulary) else decision
+
+
+def _is_unfinished(last: Candidate, text: str, vocabulary: Vocabulary) -> bool:
+    rest = text[last.end :]
+    if not rest or (rest == "." and last.value.isdigit()):
+        return vocabulary.could_go_on(last.value)
+    return vocabulary.is_set and len(rest) < REACH and bool(_LIST_GOES_ON().fullmatch(rest))
+
+
+def _survives_cut(decision: Decision, text: str, vocabulary: Vocabulary) -> bool:
+    """Whether the text had committed itself, and was not still weighing or listing candidates."""
+    last = decision.mentions[-1]
+    if vocabulary.is_set and (last.in_list or decision.rule in ("gathered", "approved")):
+        return decision.rank is Rank.DECLARED and _has_prose(text[last.end :].split("\n")[1:])
+    if decision.rank >= Rank.FAVOURED:
+        return True
+    if decision.is_ambiguous or vocabulary.is_set or decision.rank is Rank.ASIDE or last.in_list:
+        return False
+    first_break = _SENTENCE_BREAK().search(text, len(text) - len(text.lstrip()))
+    return (
+        first_break is not None
+        and decision.mentions[0].end <= first_break.start()
+        and not cues.DELIBERATING().search(text[: first_break.start()].lower())
+    )
+
+
+def _has_prose(lines: Iterable[str]) -> bool:
+    return any(line[:2].isalpha() and len(line) > 8 for line in lines)
