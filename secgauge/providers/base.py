@@ -75,7 +75,7 @@ class Adjustment:
     field: str
     """Such as `generate.temperature`."""
     action: Literal["drop", "rename", "raise", "lower"]
-    to: str | int | None = None
+    to: str | float | None = None
     """The new name, the minimum or the maximum."""
 
 

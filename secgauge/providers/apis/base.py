@@ -1,0 +1,128 @@
+"""What each wire format offers, and lenient access to JSON of any shape."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from secgauge.providers.base import Adjustment, Query
+from secgauge.schemas.errors import BadInputError
+from secgauge.schemas.settings.generate import GenerateSettings
+
+Json = dict[str, Any]
+
+LABELS = "secgauge_labels"
+"""A body's entry for the options' labels. It is part of the response's key, and is not sent."""
+
+_MOST_TOKENS = 2**31 - 1
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    input: int | None = None
+    cached: int | None = None
+    cache_writes: int | None = None
+    output: int | None = None
+    reasoning: int | None = None
+
+
+@dataclass(slots=True)
+class Parsed:
+    response: str | None = None
+    reasoning: str | None = None
+    finish_reason: str | None = None
+    refused: bool = False
+    option_logprobs: list[float | None] | None = None
+    served_model: str | None = None
+    fingerprint: str | None = None
+    usage: Usage = field(default_factory=Usage)
+    failure: str | None = None
+    """Why this is no reply, although its status was 200. Another attempt may do better."""
+    unfit: str | None = None
+    """Why this server cannot give what was asked for."""
+
+
+class Api(Protocol):
+    name: str
+
+    def path(self, body: Json) -> str: ...
+
+    def body(
+        self, query: Query, settings: GenerateSettings, adjustments: Sequence[Adjustment]
+    ) -> Json:
+        """All but the model's name and `generate.extra`."""
+
+    def read(self, payload: Json, body: Json) -> Parsed: ...
+
+    def has_token(self, event: Json) -> bool:
+        """Whether a stream's event carries generated text."""
+
+    def assemble(self, events: Sequence[Json]) -> Json | None:
+        """A stream's events as the reply without streaming would be; None if it never finished."""
+
+
+def parameters(
+    values: Mapping[str, Any], names: Mapping[str, str | None], adjustments: Sequence[Adjustment]
+) -> Json:
+    """The fields in `names` that have a value, adjusted, under the names they have on the wire.
+
+    A name of None marks a field that the API lacks.
+    """
+    sent: Json = {}
+    for setting, name in names.items():
+        value = values[setting]
+        for change in adjustments:
+            if change.field != f"generate.{setting}":
+                continue
+            if change.action == "rename":
+                name = str(change.to)
+            else:
+                value = None if change.action == "drop" else change.to
+        if value is None or value == []:
+            continue
+        if name is None:
+            raise BadInputError(
+                f"generate.{setting} is set to {value!r}, and this API has no such parameter. "
+                f"Leave it out with --set generate.{setting}=null."
+            )
+        sent[name] = value
+    return sent
+
+
+def require_chat_text(settings: GenerateSettings, api: str, alternative: str) -> None:
+    if settings.mode == "logprob":
+        raise BadInputError(
+            f"{api} gives no log-probabilities, which generate.mode=logprob needs. "
+            f"Use --set generate.mode=text, or {alternative}."
+        )
+    if not settings.chat_template:
+        raise BadInputError(
+            f"{api} cannot continue plain text, as generate.chat_template=false asks. "
+            f"Use --set generate.chat_template=true, or {alternative}."
+        )
+
+
+def as_object(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def as_objects(value: object) -> list[Json]:
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+
+
+def as_text(value: object) -> str | None:
+    return value if isinstance(value, str) else None
+
+
+def as_count(value: object) -> int | None:
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    return int(value) if 0 <= value <= _MOST_TOKENS else None
+
+
+def joined(parts: Sequence[object], between: str = "") -> str | None:
+    texts = [part for part in parts if isinstance(part, str)]
+    return between.join(texts) if texts else None
+
+
+def texts_of(blocks: Sequence[Json], kind: str, key: str) -> list[object]:
+    return [block.get(key) for block in blocks if block.get("type") == kind]

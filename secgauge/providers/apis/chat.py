@@ -1,0 +1,157 @@
+"""Chat Completions, and plain Completions for prompts without a chat template."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from secgauge.providers.apis import logprobs
+from secgauge.providers.apis.base import (
+    LABELS,
+    Json,
+    Parsed,
+    Usage,
+    as_count,
+    as_object,
+    as_objects,
+    as_text,
+    joined,
+    parameters,
+    texts_of,
+)
+from secgauge.providers.base import Adjustment, Query
+from secgauge.schemas.settings.generate import GenerateSettings
+
+_SAME_NAMES = ("temperature", "top_p", "top_k", "seed", "stop", "reasoning_effort")
+_FAILED_REASONS = ("error", "abort", "insufficient_system_resource")
+_REFUSED_REASONS = ("content_filter", "refusal", "safety", "prohibited_content", "blocklist")
+_USUAL_REASONS = {
+    **dict.fromkeys(("stop", "eos", "eos_token", "end_turn", "stop_sequence"), "stop"),
+    **dict.fromkeys(("length", "max_tokens", "model_length"), "length"),
+}
+
+
+@dataclass(frozen=True)
+class ChatApi:
+    budget_name: str = "max_tokens"
+    """Some servers ignore `max_completion_tokens` silently, while those that need it say so."""
+    echoes: bool = False
+    name: str = "chat"
+
+    def path(self, body: Json) -> str:
+        return "/chat/completions" if "messages" in body else "/completions"
+
+    def body(
+        self, query: Query, settings: GenerateSettings, adjustments: Sequence[Adjustment]
+    ) -> Json:
+        chat = settings.chat_template
+        values = vars(settings)
+        if settings.mode == "logprob":
+            values = values | {"max_tokens": 1}
+        names = {"max_tokens": self.budget_name if chat else "max_tokens"}
+        body = parameters(values, names | {name: name for name in _SAME_NAMES}, adjustments)
+        if chat:
+            body["messages"] = list(query.messages)
+        else:
+            body["prompt"] = "\n\n".join(message["content"] for message in query.messages)
+        if settings.mode == "logprob":
+            body[LABELS] = list(query.labels)
+            if not chat and settings.extra.get("echo", self.echoes):
+                return body | logprobs.echo_fields(body["prompt"], query.labels)
+            body |= logprobs.top_fields(chat)
+        if settings.stream:
+            body |= {"stream": True, "stream_options": {"include_usage": True}}
+        return body
+
+    def read(self, payload: Json, body: Json) -> Parsed:
+        choices = as_objects(payload.get("choices"))
+        choice = choices[0] if choices else {}
+        message = as_object(choice.get("message"))
+        response, reasoning, refusal = _texts(message, choice)
+        reason = as_text(choice.get("finish_reason")) or None
+        lowered = (reason or "").lower()
+        parsed = Parsed(
+            response=response or refusal or response,
+            reasoning=reasoning or None,
+            finish_reason=_USUAL_REASONS.get(lowered, reason),
+            refused=bool(refusal) or lowered.startswith(_REFUSED_REASONS),
+            served_model=as_text(payload.get("model")) or None,
+            fingerprint=as_text(payload.get("system_fingerprint")) or None,
+            usage=_usage(as_object(payload.get("usage"))),
+        )
+        if lowered in _FAILED_REASONS:
+            parsed.failure = f"The reply ended with the finish reason {reason!r}."
+        elif reason is None and parsed.response is None and parsed.reasoning is None:
+            parsed.failure = "The reply holds neither text nor a finish reason."
+        elif LABELS in body and not parsed.refused:
+            logprobs.read_into(parsed, choices, body)
+        return parsed
+
+    def has_token(self, event: Json) -> bool:
+        return any(
+            any(_texts(as_object(choice.get("delta")), choice))
+            for choice in as_objects(event.get("choices"))
+        )
+
+    def assemble(self, events: Sequence[Json]) -> Json | None:
+        choices = [
+            choice
+            for event in events
+            for choice in as_objects(event.get("choices"))
+            if not choice.get("index")
+        ]
+        reason = _last(choices, "finish_reason")
+        if reason is None:
+            return None
+        texts = [_texts(as_object(choice.get("delta")), choice) for choice in choices]
+        columns = map(joined, zip(*texts, strict=True))
+        choice = {
+            "message": dict(zip(("content", "reasoning", "refusal"), columns, strict=True)),
+            "finish_reason": reason,
+            "logprobs": next(
+                filter(logprobs.has_tokens, (c.get("logprobs") for c in choices)), None
+            ),
+        }
+        whole = {name: _last(events, name) for name in ("model", "system_fingerprint", "usage")}
+        return whole | {"choices": [choice]}
+
+
+def _last(objects: Sequence[Json], name: str) -> object:
+    return next((each[name] for each in reversed(objects) if each.get(name)), None)
+
+
+def _texts(message: Json, choice: Json) -> tuple[str | None, str | None, str | None]:
+    """The answer, the reasoning and the refusal."""
+    content = message.get("content", choice.get("text"))
+    reasoning = as_text(message.get("reasoning_content")) or as_text(message.get("reasoning"))
+    refusal = as_text(message.get("refusal"))
+    if not isinstance(content, list):
+        return as_text(content), reasoning, refusal
+    parts = as_objects([{"text": part} if isinstance(part, str) else part for part in content])
+    thoughts = [
+        as_text(thought) or joined(texts_of(as_objects(thought), "text", "text"))
+        for thought in texts_of(parts, "thinking", "thinking")
+    ]
+    return (
+        joined([p.get("text") for p in parts if p.get("type") in (None, "text", "output_text")]),
+        reasoning or joined(thoughts),
+        refusal or joined(texts_of(parts, "refusal", "refusal")),
+    )
+
+
+def _usage(usage: Json) -> Usage:
+    given = as_object(usage.get("prompt_tokens_details"))
+    prompt = as_count(usage.get("prompt_tokens"))
+    output = as_count(usage.get("completion_tokens"))
+    reasoning = as_count(as_object(usage.get("completion_tokens_details")).get("reasoning_tokens"))
+    total = as_count(usage.get("total_tokens"))
+    if prompt is not None and total is not None and total > prompt + (output or 0):
+        # Gemini counts thoughts in the total alone.
+        if output is not None and not reasoning:
+            reasoning = total - prompt - output
+        output = total - prompt
+    return Usage(
+        input=prompt,
+        cached=as_count(given.get("cached_tokens", usage.get("prompt_cache_hit_tokens"))),
+        cache_writes=as_count(given.get("cache_write_tokens")),
+        output=output,
+        reasoning=reasoning,
+    )

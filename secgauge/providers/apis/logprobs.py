@@ -1,0 +1,112 @@
+"""The options' log-probabilities: from the next token's alternatives, or from echoed prompts."""
+
+import math
+from collections.abc import Sequence
+from typing import TypeGuard
+
+from secgauge.providers.apis.base import LABELS, Json, Parsed, as_count, as_object, as_objects
+
+_MOST_ALTERNATIVES = 20
+_VERY_UNLIKELY = -9999.0
+
+
+def top_fields(chat: bool) -> Json:
+    if chat:
+        return {"logprobs": True, "top_logprobs": _MOST_ALTERNATIVES}
+    return {"logprobs": _MOST_ALTERNATIVES}
+
+
+def echo_fields(context: str, labels: Sequence[str]) -> Json:
+    """The context goes alone too, since an option's first token may merge with its last."""
+    gap = "" if context[-1:].isspace() else " "
+    prompts = [context, *(f"{context}{gap}{label}" for label in labels)]
+    return {"prompt": prompts, "echo": True, "logprobs": 1, "max_tokens": 0}
+
+
+def has_tokens(logprobs: object) -> bool:
+    return bool(as_object(logprobs).get("content") or as_object(logprobs).get("top_logprobs"))
+
+
+def read_into(parsed: Parsed, choices: Sequence[Json], body: Json) -> None:
+    if body.get("echo"):
+        parsed.response = None
+        parsed.option_logprobs = _from_echo(choices, body["prompt"])
+        lack = (
+            "The server did not echo the prompt with its log-probabilities. "
+            "Use --set 'generate.extra={echo: false}' to score by the next token's instead."
+        )
+    else:
+        parsed.option_logprobs = _from_top(choices[0].get("logprobs"), body[LABELS])
+        lack = (
+            "The server gave no log-probabilities, which generate.mode=logprob needs. "
+            "Use --set generate.mode=text, or another server."
+        )
+    if parsed.option_logprobs is None:
+        parsed.unfit = lack
+    else:
+        # The budget of one token is the method, and cuts nothing off.
+        parsed.finish_reason = "stop"
+
+
+def _from_top(logprobs: object, labels: Sequence[str]) -> list[float | None] | None:
+    if not isinstance(logprobs, dict):
+        return None
+    maps = as_objects(logprobs.get("top_logprobs"))
+    if tokens := as_objects(logprobs.get("content")):
+        top = as_objects(tokens[0].get("top_logprobs"))
+        alternatives = [(each.get("token"), each.get("logprob")) for each in top]
+    elif maps:
+        alternatives = list(maps[0].items())
+    else:
+        # The model ended at once.
+        return [None] * len(labels)
+    if not alternatives:
+        return None
+    by_label: dict[str, list[float]] = {}
+    for token, value in alternatives:
+        if isinstance(token, str) and _is_number(value) and value > _VERY_UNLIKELY:
+            by_label.setdefault(token.strip().lstrip("Ġ▁"), []).append(value)
+    return [_log_of_sum(by_label[label]) if label in by_label else None for label in labels]
+
+
+def _log_of_sum(values: Sequence[float]) -> float:
+    largest = max(values)
+    return largest + math.log(sum(math.exp(value - largest) for value in values))
+
+
+def _from_echo(choices: Sequence[Json], prompts: Sequence[str]) -> list[float | None] | None:
+    if len(choices) != len(prompts):
+        return None
+    ordered = sorted(choices, key=lambda choice: as_count(choice.get("index")) or 0)
+    context, *options = map(_echoed, ordered, prompts)
+    if not context or not all(options):
+        return None
+    values: list[float | None] = []
+    for option in options:
+        pairs = enumerate(zip(context, option, strict=False))
+        shared = next((i for i, (a, b) in pairs if a[0] != b[0]), min(len(context), len(option)))
+        values.append(sum(v for _, v in option[shared:]) - sum(v for _, v in context[shared:]))
+    return values
+
+
+def _echoed(choice: Json, prompt: str) -> list[tuple[object, float]]:
+    """The prompt's tokens with their log-probabilities; none unless the prompt came back."""
+    logprobs = as_object(choice.get("logprobs"))
+    text, tokens, values = (
+        choice.get("text"),
+        logprobs.get("tokens"),
+        logprobs.get("token_logprobs"),
+    )
+    if not (isinstance(text, str) and isinstance(tokens, list) and isinstance(values, list)):
+        return []
+    if prompt not in text or len(tokens) != len(values) or not all(map(_is_number, values[1:])):
+        return []
+    if not tokens or (len(tokens) == 1 and prompt != tokens[0]):
+        return []
+    # The first token has no log-probability, and some servers generate one despite a budget of 0.
+    pairs = list(zip(tokens, [0.0, *values[1:]], strict=True))
+    return pairs if text.endswith(prompt) else pairs[:-1]
+
+
+def _is_number(value: object) -> TypeGuard[float]:
+    return isinstance(value, int | float) and -1e300 < value < 1e300

@@ -1,0 +1,98 @@
+"""OpenAI's Responses API."""
+
+from collections.abc import Sequence
+
+from secgauge.providers.apis.base import (
+    Json,
+    Parsed,
+    Usage,
+    as_count,
+    as_object,
+    as_objects,
+    as_text,
+    joined,
+    parameters,
+    require_chat_text,
+    texts_of,
+)
+from secgauge.providers.base import Adjustment, Query
+from secgauge.schemas.settings.generate import GenerateSettings
+
+_NAMES = {
+    "max_tokens": "max_output_tokens",
+    "temperature": "temperature",
+    "top_p": "top_p",
+    "reasoning_effort": "reasoning",
+    "top_k": None,
+    "seed": None,
+    "stop": None,
+}
+_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+
+
+class ResponsesApi:
+    name = "responses"
+
+    def path(self, body: Json) -> str:
+        return "/responses"
+
+    def body(
+        self, query: Query, settings: GenerateSettings, adjustments: Sequence[Adjustment]
+    ) -> Json:
+        require_chat_text(settings, "The Responses API", "the provider openai")
+        body = parameters(vars(settings), _NAMES, adjustments)
+        if "reasoning" in body:
+            body["reasoning"] = {"effort": body["reasoning"]}
+        if system := [each["content"] for each in query.messages if each["role"] == "system"]:
+            body["instructions"] = "\n\n".join(system)
+        if settings.stream:
+            body["stream"] = True
+        turns = [each for each in query.messages if each["role"] != "system"]
+        return body | {"input": turns, "store": False}
+
+    def read(self, payload: Json, body: Json) -> Parsed:
+        items = as_objects(payload.get("output"))
+        parts = [p for each in texts_of(items, "message", "content") for p in as_objects(each)]
+        thoughts = [
+            part.get("text")
+            for item in items
+            if item.get("type") == "reasoning"
+            for part in as_objects(item.get("content") or item.get("summary"))
+        ]
+        refusal = joined(texts_of(parts, "refusal", "refusal"))
+        parsed = Parsed(
+            response=joined(texts_of(parts, "output_text", "text")) or refusal,
+            reasoning=joined(thoughts, "\n\n") or None,
+            served_model=as_text(payload.get("model")),
+            usage=_usage(as_object(payload.get("usage"))),
+        )
+        status = payload.get("status")
+        if status == "incomplete":
+            reason = as_text(as_object(payload.get("incomplete_details")).get("reason"))
+            parsed.finish_reason = "length" if reason in ("max_output_tokens", None) else reason
+        elif status == "completed" or (status is None and items):
+            # llama-server says "completed" even when the budget cut the reply short.
+            budget, used = as_count(body.get("max_output_tokens")), parsed.usage.output
+            parsed.finish_reason = "length" if budget and used and used >= budget else "stop"
+        else:
+            parsed.failure = f"The response has the status {status!r}."
+        parsed.refused = bool(refusal) or parsed.finish_reason == "content_filter"
+        return parsed
+
+    def has_token(self, event: Json) -> bool:
+        return bool(as_text(event.get("delta")))
+
+    def assemble(self, events: Sequence[Json]) -> Json | None:
+        last = next((each for each in reversed(events) if each.get("type") in _LAST_EVENTS), None)
+        return last and as_object(last.get("response"))
+
+
+def _usage(usage: Json) -> Usage:
+    given = as_object(usage.get("input_tokens_details"))
+    return Usage(
+        input=as_count(usage.get("input_tokens")),
+        cached=as_count(given.get("cached_tokens")),
+        cache_writes=as_count(given.get("cache_write_tokens")),
+        output=as_count(usage.get("output_tokens")),
+        reasoning=as_count(as_object(usage.get("output_tokens_details")).get("reasoning_tokens")),
+    )

@@ -1,0 +1,1 @@
+"""Private. Reaching a model over HTTP: addresses, pacing, faults, retries and cost."""

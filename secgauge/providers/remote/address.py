@@ -1,0 +1,133 @@
+"""Where a model's requests go, and with which key."""
+
+import ipaddress
+import os
+from dataclasses import dataclass, field
+from urllib.parse import quote, urlsplit, urlunsplit
+
+from secgauge.providers import keys
+from secgauge.providers.apis.base import Api
+from secgauge.schemas.errors import BadInputError
+from secgauge.schemas.model import ModelSpec, checked_url
+
+_API_PATHS = ("/chat/completions", "/completions", "/responses", "/messages")
+
+
+@dataclass(frozen=True)
+class Service:
+    """What is usual for one provider. Subclasses differ in paths and headers."""
+
+    api: Api
+    url: str | None
+    url_variable: str
+    key_variables: tuple[str, ...]
+    price_list: str | None = None
+    """The provider's id in genai-prices; None where the user hosts the model."""
+    compatible_api: Api | None = None
+    """Set where `base_url` is the way to reach other people's servers."""
+
+    def base_url(self, model: ModelSpec) -> str:
+        url = model.base_url or self.url_from_environment() or self.url
+        if url is None:
+            raise BadInputError(
+                f"{model.model} needs the address of its endpoint. "
+                f"Give --base-url, or set {self.url_variable}."
+            )
+        for path in _API_PATHS:
+            url = url.removesuffix(path)
+        return self.completed(_in_ascii(url))
+
+    def url_from_environment(self) -> str | None:
+        return checked_variable(self.url_variable, os.environ.get(self.url_variable, ""))
+
+    def completed(self, url: str) -> str:
+        self_hosted = self.price_list is None
+        return f"{url}/v1" if self_hosted and not urlsplit(url).path else url
+
+    def is_usual(self, base_url: str) -> bool:
+        return self.url is None or urlsplit(base_url).hostname == urlsplit(self.url).hostname
+
+    def version(self, model: ModelSpec, base_url: str) -> str | None:
+        if model.api_version:
+            raise BadInputError(
+                f"{model.model} takes no api_version; only azure and anthropic do. Remove it."
+            )
+        return None
+
+    def request_url(self, address: "Address", path: str) -> str:
+        return address.base_url + path
+
+    def headers(self, address: "Address", key: "Key | None") -> dict[str, str]:
+        return {"Authorization": f"Bearer {key.value}"} if key else {}
+
+
+@dataclass(frozen=True)
+class Key:
+    source: str
+    value: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Address:
+    service: Service
+    model: ModelSpec
+    base_url: str
+    version: str | None
+
+    @classmethod
+    def of(cls, service: Service, model: ModelSpec) -> "Address":
+        base_url = service.base_url(model)
+        return cls(service, model, base_url, service.version(model, base_url))
+
+    @property
+    def api(self) -> Api:
+        usual = self.service.is_usual(self.base_url)
+        return self.service.api if usual else self.service.compatible_api or self.service.api
+
+    def key(self) -> Key | None:
+        """Raises `BadInputError` where a key is needed and there is none."""
+        model, service = self.model, self.service
+        if block := model.api_key_block:
+            if value := keys.from_block(block):
+                return Key(f"the Secret block {block!r}", value)
+            raise BadInputError(
+                f"{model.model} takes its key from the Prefect Secret block {block!r}, which is "
+                "empty or was not loaded. Run on the Prefect server that holds it, without "
+                "--direct, or use api_key_env."
+            )
+        variables = (model.api_key_env,) if model.api_key_env else service.key_variables
+        for variable in variables:
+            if value := keys.from_variable(variable):
+                return Key(variable, value)
+        if model.api_key_env or (service.price_list and service.is_usual(self.base_url)):
+            other = " For a server of your own, give --base-url." if service.compatible_api else ""
+            raise BadInputError(
+                f"{model.model} needs an API key, and {variables[0]} is not set. "
+                f"Run: export {variables[0]}=YOUR_KEY.{'' if model.api_key_env else other}"
+            )
+        return None
+
+
+def checked_variable(name: str, value: str) -> str | None:
+    try:
+        return checked_url(value) if value.strip() else None
+    except ValueError as error:
+        raise BadInputError(f"{name}: {error}") from None
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
+    return address.is_loopback or address.is_unspecified
+
+
+def _in_ascii(url: str) -> str:
+    parts = urlsplit(url)
+    try:
+        host = parts.netloc.lower() if url.isascii() else parts.netloc.encode("idna").decode()
+    except UnicodeError:
+        raise BadInputError(f"The address {url} has no valid host name. Check it.") from None
+    return urlunsplit((parts.scheme, host, quote(parts.path, safe="/%:=,;+~"), "", ""))

@@ -1,0 +1,168 @@
+"""One attempt: post a body, and read what comes back within a time and a size."""
+
+import asyncio
+import json
+import time
+import zlib
+from dataclasses import dataclass, field
+
+import httpcore
+
+from secgauge.providers.apis.base import Api, Json, Parsed, as_object
+from secgauge.providers.remote.faults import Fault, Kind, error_in, fault_of
+from secgauge.providers.remote.sse import EventReader
+from secgauge.providers.remote.transport import BROKEN, UNREACHABLE, Connections
+
+LARGEST_REPLY_BYTES = 64 * 2**20
+_WAIT_AFTER_LAST_EVENT_S = 0.25
+_LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete", "response.failed")
+
+
+@dataclass(slots=True)
+class Exchange:
+    """How an attempt went. Its texts may still hold the key."""
+
+    parsed: Parsed = field(default_factory=Parsed)
+    fault: Fault | None = None
+    status: int | None = None
+    raw: str | None = None
+    latency_s: float = 0.0
+    ttft_s: float | None = None
+    tpot_s: float | None = None
+
+
+class _TooLargeError(Exception):
+    pass
+
+
+class _Stream:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self._reader = EventReader()
+        self.events: list[Json] = []
+        self.token_times: list[float] = []
+        self.error: Json | None = None
+        self.ended = False
+
+    def feed(self, chunk: bytes) -> None:
+        for data in self._reader.feed(chunk):
+            if self.ended or not data.strip():
+                continue
+            if data.strip() == b"[DONE]":
+                self.ended = True
+                continue
+            event = _json(data.decode(errors="replace"))
+            garbled = {"message": "An event of the stream is not JSON."} if event is None else None
+            self.error = garbled or error_in(event)
+            self.events.append(as_object(event))
+            self.ended = bool(self.error) or self.events[-1].get("type") in _LAST_EVENTS
+            if self._api.has_token(self.events[-1]):
+                self.token_times.append(time.monotonic())
+
+
+class _Reading:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self.status: int | None = None
+        self.headers: dict[str, str] = {}
+        self.chunks: list[bytes] = []
+        self.stream: _Stream | None = None
+        self.ended_at: float | None = None
+
+    async def read(self, response: httpcore.Response, timeout: asyncio.Timeout) -> None:
+        self.status = response.status
+        self.headers = {k.decode().lower(): v.decode("latin-1") for k, v in response.headers}
+        if self.status == 200 and "event-stream" in self.headers.get("content-type", ""):
+            self.stream = _Stream(self._api)
+        packed = self.headers.get("content-encoding") in ("gzip", "deflate")
+        unpacker = zlib.decompressobj(zlib.MAX_WBITS | 32) if packed else None
+        room = LARGEST_REPLY_BYTES
+        async for received in response.aiter_stream():
+            chunk = unpacker.decompress(received, room + 1) if unpacker else received
+            room -= len(chunk)
+            if room < 0:
+                self.chunks.clear()
+                raise _TooLargeError
+            self.chunks.append(chunk)
+            if self.stream and not self.stream.ended:
+                self.stream.feed(chunk)
+                if self.stream.ended:
+                    self.ended_at = time.monotonic()
+                    timeout.reschedule(asyncio.get_running_loop().time() + _WAIT_AFTER_LAST_EVENT_S)
+
+
+async def exchange(
+    connections: Connections, api: Api, body: Json, content: bytes, seconds: float
+) -> Exchange:
+    reading, broken = _Reading(api), None
+    line = connections.take()
+    began = time.monotonic()
+    try:
+        async with (
+            asyncio.timeout(seconds) as timeout,
+            connections.post(line, content, bool(body.get("stream"))) as response,
+        ):
+            await reading.read(response, timeout)
+    except UNREACHABLE as error:
+        broken = Fault(Kind.UNREACHABLE, f"No connection: {error}")
+    except (*BROKEN, zlib.error) as error:
+        broken = Fault(Kind.PASSING, f"The connection broke: {error or type(error).__name__}")
+    except TimeoutError:
+        broken = Fault(Kind.PASSING, f"No whole reply within {seconds:.3g} s (timeout_s).")
+    except _TooLargeError:
+        broken = Fault(Kind.LASTING, f"The reply is larger than {LARGEST_REPLY_BYTES >> 20} MiB.")
+    finally:
+        connections.give_back(line)
+    result = Exchange(fault=broken, status=reading.status)
+    result.latency_s = (reading.ended_at or time.monotonic()) - began
+    if reading.status is not None and (broken is None or broken.kind is Kind.PASSING):
+        _interpret(result, reading, api, body)
+        if reading.stream and reading.stream.token_times:
+            _time_tokens(result, reading.stream.token_times, began)
+    return result
+
+
+def _interpret(result: Exchange, reading: _Reading, api: Api, body: Json) -> None:
+    data = b"".join(reading.chunks)
+    text = result.raw = data.decode(errors="replace").removeprefix("\ufeff")
+    status, stream = reading.status or 0, reading.stream
+    if not 200 <= status < 300:
+        result.fault = fault_of(status, reading.headers, _json(text), text)
+        return
+    payload = _json(text)
+    if payload is None and not stream and text.lstrip().startswith(("data:", "event:", ":")):
+        stream = _Stream(api)
+        stream.feed(data)
+    if stream and payload is None:
+        if result.fault is None:
+            stream.feed(b"\n\n")
+        payload = {"error": stream.error} if stream.error else api.assemble(stream.events)
+    if payload is None:
+        cause = "The stream ended early." if stream else f"The reply is not JSON: {text.strip()}"
+        result.fault = result.fault or Fault(Kind.PASSING, cause)
+        return
+    # A reply that is whole counts, even if the connection broke after it.
+    parsed = result.parsed = api.read(as_object(payload), body)
+    if error_in(payload) and not parsed.refused:
+        result.fault = fault_of(status, reading.headers, payload, text)
+    elif parsed.failure:
+        result.fault = Fault(Kind.PASSING, parsed.failure)
+    else:
+        result.fault = Fault(Kind.UNFIT, parsed.unfit) if parsed.unfit else None
+
+
+def _time_tokens(result: Exchange, times: list[float], began: float) -> None:
+    result.ttft_s = times[0] - began
+    usage = result.parsed.usage
+    # Reasoning that is not shown happens before the first token that is.
+    hidden = 0 if result.parsed.reasoning else usage.reasoning or 0
+    tokens = len(times) if usage.output is None else usage.output - hidden
+    if tokens > 1 and len(times) > 1:
+        result.tpot_s = (times[-1] - times[0]) / (tokens - 1)
+
+
+def _json(text: str) -> object:
+    try:
+        return json.loads(text, strict=False) if "\x00" in text else json.loads(text)
+    except (ValueError, RecursionError):
+        return None

@@ -1,0 +1,102 @@
+"""What an attempt cost: by the model's own prices, else by the list bundled in genai-prices."""
+
+import re
+from contextlib import suppress
+from functools import cache
+from typing import TYPE_CHECKING
+
+from secgauge.providers.apis.base import Usage
+from secgauge.providers.remote.address import Address, is_loopback
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo, Provider
+
+# Nobody hosts these models but their makers, so any other address is a gateway to them.
+_CLOSED_MODELS = {
+    "openai": re.compile(r"gpt-[3-9]|o\d(-|$)|chatgpt-|codex-"),
+    "anthropic": re.compile(r"claude-"),
+    "google": re.compile(r"gemini-"),
+    "deepseek": re.compile(r"deepseek-(chat|reasoner)$"),
+}
+
+
+class Pricing:
+    def __init__(self, address: Address) -> None:
+        service, url = address.service, address.base_url
+        self._name = address.model.name
+        self._own = address.model.prices
+        self._lists: tuple[tuple[str | None, str | None], ...] = ()
+        """Each is a provider's id or its address."""
+        if self._own or service.price_list is None:
+            return
+        if service.is_usual(url) or service.compatible_api is None:
+            self._lists = ((service.price_list, None),)
+            return
+        if url.startswith("https:") and not is_loopback(url):
+            self._lists = ((None, url),)
+        self._lists += tuple(
+            (maker, None) for maker, names in _CLOSED_MODELS.items() if names.match(self._name)
+        )
+
+    @property
+    def needs_loading(self) -> bool:
+        return bool(self._lists)
+
+    def load(self) -> None:
+        """Import the price list, which takes a moment."""
+        self._listed(None)
+
+    def of_attempt(self, usage: Usage, served_model: str | None, busy_s: float) -> float | None:
+        """`busy_s` is the attempt's share of the time in which the endpoint was at work."""
+        by_token = self.of_tokens(usage, served_model)
+        if self._own is None or self._own.per_hour is None:
+            return by_token
+        return (by_token or 0.0) + self._own.per_hour * busy_s / 3600
+
+    def of_tokens(self, usage: Usage, served_model: str | None = None) -> float | None:
+        if usage.input is None or usage.output is None:
+            return None
+        cached = min(usage.cached or 0, usage.input)
+        if own := self._own:
+            if own.input is None or own.output is None:
+                return None
+            cached_price = own.input if own.cached_input is None else own.cached_input
+            fresh = usage.input - cached
+            return (fresh * own.input + cached * cached_price + usage.output * own.output) / 1e6
+        listed = self._listed(served_model)
+        if listed is None:
+            return None
+        import genai_prices
+
+        counts = genai_prices.Usage(
+            input_tokens=usage.input,
+            cache_read_tokens=cached,
+            cache_write_tokens=min(usage.cache_writes or 0, usage.input - cached),
+            output_tokens=usage.output,
+        )
+        provider, model = listed
+        try:
+            total = float(model.calc_price(counts, provider).total_price)
+        except ValueError:
+            return None
+        # The list has entries without any price.
+        return total if total or self._name.endswith(":free") else None
+
+    def _listed(self, served_model: str | None) -> "tuple[Provider, ModelInfo] | None":
+        # An Azure deployment's name is its owner's choice, so the reply's name counts first.
+        for name in filter(None, (served_model, self._name)):
+            for provider_id, url in self._lists:
+                if found := _look_up(name, provider_id, url):
+                    return found
+        return None
+
+
+@cache
+def _look_up(
+    name: str, provider_id: str | None, url: str | None
+) -> "tuple[Provider, ModelInfo] | None":
+    from genai_prices.data_snapshot import get_snapshot
+
+    with suppress(LookupError):
+        return get_snapshot().find_provider_model(name, None, provider_id, url)
+    return None

@@ -1,0 +1,60 @@
+"""A model behind an HTTP endpoint."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from secgauge.providers.apis.base import Json, Usage
+from secgauge.providers.base import Adjustment, Query, Receiver, Request
+from secgauge.providers.remote.address import Address, Service
+from secgauge.providers.remote.pricing import Pricing
+from secgauge.schemas.model import ModelSpec
+from secgauge.schemas.settings.generate import GenerateSettings
+
+
+class RemoteProvider:
+    def __init__(self, service: Service, model: ModelSpec) -> None:
+        self._address = Address.of(service, model)
+        self._api = self._address.api
+        self._pricing = Pricing(self._address)
+
+    def identity(self) -> Mapping[str, str]:
+        address = self._address
+        identity = {
+            "endpoint": address.base_url,
+            "model": address.model.name,
+            "api": self._api.name,
+        }
+        return identity | ({"api_version": address.version} if address.version else {})
+
+    def check(self) -> None:
+        self._address.key()
+
+    def body(
+        self, query: Query, settings: GenerateSettings, adjustments: Sequence[Adjustment]
+    ) -> dict[str, Any]:
+        body = {"model": self._address.model.name} | self._api.body(query, settings, adjustments)
+        return _merged(body, settings.extra) if settings.extra else body
+
+    def send(
+        self, requests: Sequence[Request], settings: GenerateSettings, receiver: Receiver
+    ) -> None:
+        if requests:
+            from secgauge.providers.remote.sending import Sender
+
+            Sender(self._address, self._pricing, settings, receiver).send(requests)
+
+    def cost(self, input_tokens: int, output_tokens: int) -> float | None:
+        return self._pricing.of_tokens(Usage(input=input_tokens, output=output_tokens))
+
+
+def _merged(body: Json, extra: Mapping[str, Any]) -> Json:
+    """Objects are merged at every depth, and a null removes the field."""
+    merged = dict(body)
+    for name, value in extra.items():
+        if value is None:
+            merged.pop(name, None)
+        elif isinstance(value, dict) and isinstance(merged.get(name), dict):
+            merged[name] = _merged(merged[name], value)
+        else:
+            merged[name] = value
+    return merged

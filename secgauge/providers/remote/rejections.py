@@ -1,0 +1,117 @@
+"""From an endpoint's complaint about a parameter to the change that would satisfy it."""
+
+import re
+
+from secgauge.providers.apis.base import LABELS, Json
+from secgauge.providers.base import Adjustment
+
+_BUDGETS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+_BUDGET = "generate.max_tokens"
+_FIELDS = {
+    **dict.fromkeys(_BUDGETS, _BUDGET),
+    **{name: f"generate.{name}" for name in ("temperature", "top_p", "top_k", "seed")},
+    **dict.fromkeys(("stop", "stop_sequences"), "generate.stop"),
+    **dict.fromkeys(
+        ("reasoning_effort", "reasoning", "thinking", "output_config"), "generate.reasoning_effort"
+    ),
+}
+_NOT_PARAMETERS = ("model", "messages", "prompt", "input", "system", "instructions", LABELS)
+_ORDINARY_WORDS = ("stop", "store", "stream", "echo", "reasoning", "n", "user")
+_OTHER_SPELLINGS = {
+    **dict.fromkeys(_BUDGETS, r"max_?(?:new_|output_?|completion_)?tokens"),
+    "top_p": r"top[_ -]?p",
+    "top_k": r"top[_ -]?k",
+}
+_LONGEST_TEXT_READ = 4000
+
+_NUMBER = r"[\s`'\"(:=]*(\d{1,9}(?:\.\d+)?)"
+_UNSUPPORTED = re.compile(
+    r"unsupported|not (\w+ )?support|n't support|no longer|unknown|unrecogni[sz]ed|unexpected"
+    r"|not (permitted|allowed|available|enabled|accepted)|deprecated|removed|extra_forbidden"
+    r"|instead"
+)
+_OBJECTION = re.compile(r"invalid|must|should|cannot|can't|only|expected|range|too (large|high)")
+_CONTEXT = re.compile(
+    r"(?:context (?:length|size|window|limit)(?: of| is)?(?! *:? *\d+ \+)|max_model_len"
+    r"(?:=max_total_tokens)?|\+ *`?max_new_tokens`? must be <=|\d+ \+ \d+ >)" + _NUMBER
+)
+_PROMPT_SIZE = re.compile(
+    r"(\d{1,9}) (?:tokens )?(?:in the messages|in your prompt|of text input|input tokens"
+    r"|`inputs` tokens|from the input|\+ \d)"
+)
+_RANGE = re.compile(r"(?:range[^\d\[]{0,40}\[?|between |from )(\d{1,9})\D{1,25}?(\d{1,9})(.{0,12})")
+_LOWEST = re.compile(
+    r"(?:>=|at least|greater than or equal to|no less than|minimum(?: value)?(?: of| is)?)"
+    + _NUMBER
+)
+_HIGHEST = re.compile(
+    r"(?:<=|at most|less than or equal to|no (?:more|greater) than|up to|\d >|not exceed"
+    r"|(?:maximum|limit)(?: allowed)?(?: value)?(?: of| is)?)" + _NUMBER
+)
+
+
+def rejected_name(message: str, parameter: str | None, body: Json) -> str | None:
+    """The field of `body` that the endpoint objects to, if it is a parameter."""
+    names = [name for name in body if name not in _NOT_PARAMETERS]
+    if parameter and (head := parameter.partition(".")[0]) in names:
+        return head
+    words = message[:_LONGEST_TEXT_READ].lower()
+    if _CONTEXT.search(words):
+        return next((name for name in names if name in _BUDGETS), None)
+    if not any(cue.search(words) for cue in (_UNSUPPORTED, _OBJECTION, _LOWEST, _HIGHEST)):
+        return None
+    mentions = [(found.start(), name) for name in names if (found := _mention(name, words))]
+    return min(mentions)[1] if mentions else None
+
+
+def _mention(name: str, words: str) -> re.Match[str] | None:
+    spelled = _OTHER_SPELLINGS.get(name) or re.escape(name.lower())
+    if name in _ORDINARY_WORDS:
+        before = r"^|['\"`]|(?:parameters?|arguments?|field|supplied|support):? "
+        return re.search(rf"(?:{before}){spelled}\b", words)
+    return re.search(rf"\b{spelled}\b", words)
+
+
+def is_budget(name: str) -> bool:
+    return name in _BUDGETS
+
+
+def adjustment_for(name: str, message: str, body: Json) -> Adjustment | None:
+    """None where no change of a pipeline field would help."""
+    if name not in _FIELDS:
+        return None
+    words, value = message[:_LONGEST_TEXT_READ].lower(), body[name]
+    lowest, highest = _bounds(words)
+    if name not in _BUDGETS:
+        if lowest is not None and isinstance(value, float) and value < lowest:
+            return Adjustment(_FIELDS[name], "raise", lowest)
+        return Adjustment(_FIELDS[name], "drop")
+    if context := _CONTEXT.search(words):
+        return _for_context(int(float(context[1])), words, body, value)
+    if lowest is not None and value < lowest:
+        return Adjustment(_BUDGET, "raise", int(lowest))
+    if highest is not None and 1 <= highest < value:
+        return Adjustment(_BUDGET, "lower", int(highest))
+    if "messages" in body and _UNSUPPORTED.search(words):
+        other = "max_completion_tokens" if name == "max_tokens" else "max_tokens"
+        return Adjustment(_BUDGET, "rename", other)
+    if re.search(r"too (large|high|big)", words) or _UNSUPPORTED.search(words):
+        return Adjustment(_BUDGET, "drop")
+    return None
+
+
+def _bounds(words: str) -> tuple[float | None, float | None]:
+    if found := _RANGE.search(words):
+        if "." not in found[0][: found.start(3) - found.start()]:
+            return float(found[1]), float(found[2]) - ("exclusive" in found[3])
+    lowest, highest = _LOWEST.search(words), _HIGHEST.search(words)
+    return float(lowest[1]) if lowest else None, float(highest[1]) if highest else None
+
+
+def _for_context(context: int, words: str, body: Json, budget: int) -> Adjustment | None:
+    """Prompt and budget together are too long. One long prompt must not change a whole cell."""
+    prompt = _PROMPT_SIZE.search(words)
+    counts_budget = re.search(rf"\b{budget}\b|max_\w*tokens", words)
+    if not counts_budget or budget <= context // 2 or (prompt and int(prompt[1]) >= context):
+        return None
+    return Adjustment(_BUDGET, "lower", context // 2)

@@ -1,0 +1,218 @@
+"""Sending one cell's requests: concurrently, with retries, until done or told to stop."""
+
+import asyncio
+import json
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from secgauge.providers.apis.base import LABELS, Json
+from secgauge.providers.base import Attempt, Receiver, RejectedParameterError, Request
+from secgauge.providers.remote.address import Address
+from secgauge.providers.remote.exchange import Exchange, exchange
+from secgauge.providers.remote.faults import RETRIED, Fault, Kind, backoff
+from secgauge.providers.remote.pacing import Slot, pacing_for
+from secgauge.providers.remote.pricing import Pricing
+from secgauge.providers.remote.transport import Connections
+from secgauge.providers.remote.wording import Wording
+from secgauge.schemas.errors import SecgaugeError
+from secgauge.schemas.settings.generate import GenerateSettings
+
+_POLL_S = 0.05
+_FIRST_ALONE_S = 1.0
+_PATIENCE_FOR_FIRST_CONNECTION_S = 0.7
+_LONG_BACKOFF_S = 0.3
+_MOST_WORKERS_PER_SLOT = 4
+_BYTES_PER_TOKEN = 4
+_HEADERS = {
+    "Content-Type": "application/json",
+    "Accept": "application/json, text/event-stream",
+    "Accept-Encoding": "identity",
+    "User-Agent": "secgauge",
+}
+_ENCODER = json.JSONEncoder(separators=(",", ":"))
+
+
+class Sender:
+    """For one call of `send`. Workers take requests in order, each with its retries."""
+
+    _connections: Connections
+    _waiting: Iterator[Request]
+
+    def __init__(
+        self, address: Address, pricing: Pricing, settings: GenerateSettings, receiver: Receiver
+    ) -> None:
+        self._address = address
+        self._api = address.api
+        self._model = address.model
+        self._pricing = pricing
+        self._receiver = receiver
+        self._key = address.key()
+        self._wording = Wording(address, self._key, settings)
+        self._pacing = pacing_for(address.base_url)
+        self._url = ""
+        self._workers: set[asyncio.Task[None]] = set()
+        self._queue = asyncio.Lock()
+        self._slot_freed = asyncio.Event()
+        self._first_returned = asyncio.Event()
+        self._halted = asyncio.Event()
+        self._finished = asyncio.Event()
+        self._prices_loaded: asyncio.Future[None] | None = None
+        self._failure: BaseException | None = None
+        self._has_connected = False
+        self._successes = 0
+
+    def send(self, requests: Sequence[Request]) -> None:
+        service = self._address.service
+        self._url = service.request_url(self._address, self._api.path(requests[0].body))
+        headers = _HEADERS | service.headers(self._address, self._key)
+        self._connections = Connections(self._url, headers)
+        self._waiting = iter(requests)
+        asyncio.run(self._supervise(min(self._model.concurrency, len(requests))))
+        if self._failure:
+            raise self._failure
+
+    async def _supervise(self, workers: int) -> None:
+        self._add_worker(first=True)
+        if self._model.name in self._pacing.working_models:
+            self._first_returned.set()
+        for _ in range(workers - 1):
+            self._add_worker()
+        if self._pricing.needs_loading:
+            self._prices_loaded = asyncio.ensure_future(asyncio.to_thread(self._pricing.load))
+        began = time.monotonic()
+        try:
+            while self._workers and not self._receiver.interrupted:
+                if self._receiver.stopping:
+                    self._halted.set()
+                if self._halted.is_set() or time.monotonic() - began > _FIRST_ALONE_S:
+                    self._first_returned.set()
+                await _wait(self._finished, _POLL_S)
+        finally:
+            self._halted.set()
+            for worker in self._workers:
+                worker.cancel()
+            await asyncio.gather(*self._workers, return_exceptions=True)
+            await self._connections.close()
+
+    def _add_worker(self, first: bool = False) -> None:
+        worker = asyncio.create_task(self._work(first))
+        self._workers.add(worker)
+        worker.add_done_callback(self._worker_ended)
+
+    def _worker_ended(self, worker: asyncio.Task[None]) -> None:
+        self._workers.discard(worker)
+        if not worker.cancelled() and (error := worker.exception()):
+            self._halt(error)
+        if not self._workers:
+            self._finished.set()
+
+    def _halt(self, error: BaseException) -> None:
+        self._failure = self._failure or error
+        self._halted.set()
+
+    @property
+    def _stopping(self) -> bool:
+        return self._halted.is_set() or self._receiver.stopping or self._receiver.interrupted
+
+    async def _work(self, first: bool) -> None:
+        if not first:
+            await self._first_returned.wait()
+        while not self._stopping and (request := next(self._waiting, None)):
+            if await self._complete(request):
+                return
+
+    async def _complete(self, request: Request) -> bool:
+        """Make a request's attempts. True if another worker has taken this one's place."""
+        sent = {name: value for name, value in request.body.items() if name != LABELS}
+        content = _ENCODER.encode(sent).encode()
+        attempts: list[Attempt] = []
+        last, began, replaced, successes = None, None, False, self._successes
+        while slot := await self._slot(len(content) / _BYTES_PER_TOKEN):
+            began = began or time.monotonic()
+            deadline = began + self._model.deadline_s
+            last = await self._attempt(request.body, content, slot, deadline, attempts)
+            if last.fault is None:
+                break
+            wait = backoff(last.fault, len(attempts))
+            spent = len(attempts) >= self._model.max_attempts or time.monotonic() + wait >= deadline
+            if error := self._reason_to_stop(last, last.fault, request.body, began, spent):
+                self._halt(error)
+                return replaced
+            if spent or last.fault.kind not in RETRIED:
+                break
+            if not replaced and wait > _LONG_BACKOFF_S and self._successes > successes:
+                replaced = self._replace_worker(last.fault)
+            await _wait(self._halted, wait)
+        if last and not (last.fault and isinstance(self._failure, RejectedParameterError)):
+            self._receiver.receive(request, self._wording.reply(last, attempts))
+        return replaced
+
+    def _replace_worker(self, fault: Fault) -> bool:
+        """An item that keeps failing while others succeed does not hold up the rest."""
+        crowded = len(self._workers) >= _MOST_WORKERS_PER_SLOT * self._model.concurrency
+        if crowded or fault.retry_after_s or fault.kind is Kind.UNREACHABLE:
+            return False
+        self._add_worker()
+        return True
+
+    async def _slot(self, input_tokens: float) -> Slot | None:
+        """Wait for the endpoint to take another attempt, first come first served."""
+        async with self._queue:
+            while not self._stopping:
+                granted = self._pacing.enter(self._model, input_tokens, time.monotonic())
+                if isinstance(granted, Slot):
+                    return granted
+                self._slot_freed.clear()
+                await _wait(self._slot_freed, min(granted, _POLL_S))
+        return None
+
+    async def _attempt(
+        self, body: Json, content: bytes, slot: Slot, deadline: float, attempts: list[Attempt]
+    ) -> Exchange:
+        started_at = time.time()
+        seconds = min(self._model.timeout_s, max(deadline - time.monotonic(), _POLL_S))
+        try:
+            result = await exchange(self._connections, self._api, body, content, seconds)
+        finally:
+            busy_s = self._pacing.leave(slot, time.monotonic())
+            self._slot_freed.set()
+        kind, usage = result.fault and result.fault.kind, result.parsed.usage
+        if kind is not Kind.UNREACHABLE:
+            self._has_connected = True
+        if kind not in RETRIED:
+            self._first_returned.set()
+        if kind is None:
+            self._successes += 1
+            known = usage.input is not None or usage.output is not None
+            tokens = (usage.input or 0) + (usage.output or 0) if known else None
+            self._pacing.succeeded(self._model, slot, tokens)
+        elif kind is Kind.THROTTLED:
+            self._pacing.throttled(self._model)
+        if self._prices_loaded and usage.input is not None:
+            await asyncio.shield(self._prices_loaded)
+        cost = self._pricing.of_attempt(usage, result.parsed.served_model, busy_s)
+        attempts.append(self._wording.attempt(result, started_at, cost))
+        return result
+
+    def _reason_to_stop(
+        self, last: Exchange, fault: Fault, body: Json, began: float, spent: bool
+    ) -> SecgaugeError | None:
+        if fault.kind is Kind.UNREACHABLE:
+            waited = time.monotonic() - began > _PATIENCE_FOR_FIRST_CONNECTION_S
+            hopeless = spent or (waited and not self._has_connected)
+        elif fault.kind is Kind.UNFIT:
+            hopeless = not self._successes
+        else:
+            return (
+                None
+                if fault.kind in RETRIED
+                else self._wording.reason_to_stop(last, body, self._url)
+            )
+        return self._wording.cannot_serve(last) if hopeless else None
+
+
+async def _wait(event: asyncio.Event, seconds: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()

@@ -1,0 +1,158 @@
+"""An attempt in the words that are stored or shown: safe to keep, and without the key."""
+
+import re
+from urllib.parse import urlsplit
+
+from secgauge.providers.apis.base import Json, as_objects
+from secgauge.providers.base import Attempt, EndpointError, Outcome, RejectedParameterError, Reply
+from secgauge.providers.keys import Redactor
+from secgauge.providers.remote.address import Address, Key
+from secgauge.providers.remote.exchange import Exchange
+from secgauge.providers.remote.faults import Fault, Kind
+from secgauge.providers.remote.rejections import adjustment_for, is_budget, rejected_name
+from secgauge.schemas.errors import SecgaugeError
+from secgauge.schemas.settings.generate import GenerateSettings
+
+_LONGEST_ERROR = 500
+_SHORTEST_PRIVATE_LINE = 16
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_OUTCOMES: dict[Kind, Outcome] = {Kind.REFUSED: "refused", Kind.BUDGET_SPENT: "ok"}
+
+
+def storable(text: str) -> str:
+    """Without NULs and lone surrogates. A pair that a stream split in two is joined."""
+    if not text.isascii():
+        text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+    return text.replace("\x00", "\ufffd")
+
+
+def outcome_of(exchange: Exchange) -> Outcome:
+    if exchange.fault:
+        return _OUTCOMES.get(exchange.fault.kind, "error")
+    return "refused" if exchange.parsed.refused else "ok"
+
+
+class Wording:
+    def __init__(self, address: Address, key: Key | None, settings: GenerateSettings) -> None:
+        self._address = address
+        self._key = key
+        self._settings = settings
+        self._redactor = Redactor(key.value if key else None)
+
+    def attempt(self, exchange: Exchange, started_at: float, cost: float | None) -> Attempt:
+        usage, outcome = exchange.parsed.usage, outcome_of(exchange)
+        return Attempt(
+            started_at=started_at,
+            outcome=outcome,
+            latency_s=exchange.latency_s,
+            http_status=exchange.status,
+            error=None if outcome == "ok" or not exchange.fault else self._error(exchange),
+            ttft_s=exchange.ttft_s,
+            tpot_s=exchange.tpot_s,
+            input_tokens=usage.input,
+            cached_tokens=usage.cached,
+            output_tokens=usage.output,
+            reasoning_tokens=usage.reasoning,
+            cost_usd=cost,
+        )
+
+    def reply(self, exchange: Exchange, attempts: list[Attempt]) -> Reply:
+        parsed, last = exchange.parsed, attempts[-1]
+        reply = Reply(
+            outcome=last.outcome,
+            attempts=attempts,
+            error=last.error,
+            served_model=self._kept(parsed.served_model),
+            fingerprint=self._kept(parsed.fingerprint),
+            raw=self._kept(exchange.raw),
+        )
+        if exchange.fault is None:
+            reply.response = self._kept(parsed.response)
+            reply.reasoning = self._kept(parsed.reasoning)
+            reply.finish_reason = self._kept(parsed.finish_reason)
+            reply.option_logprobs = parsed.option_logprobs
+            return reply
+        reply.raw = reply.raw and self._redactor.error(reply.raw)
+        if last.outcome != "error":
+            reply.finish_reason = "length" if last.outcome == "ok" else "content_filter"
+        return reply
+
+    def reason_to_stop(self, exchange: Exchange, body: Json, url: str) -> SecgaugeError | None:
+        """The error to raise, if no other request would fare better than this one."""
+        fault, model = exchange.fault, self._address.model
+        if fault is None:
+            return None
+        said = self._error(exchange, body)
+        if fault.kind is Kind.INVALID:
+            return self._rejection(fault, body, said)
+        start = f"{model.model} at {self._address.base_url}"
+        match fault.kind:
+            case Kind.BAD_KEY if self._key:
+                cause = f"refused the key in {self._key.source}"
+                fix = "Check that the key is current and may use this model."
+            case Kind.BAD_KEY:
+                cause = "needs a key, and none was sent"
+                fix = (
+                    f"Set {self._address.service.key_variables[0]}, or name another in api_key_env."
+                )
+            case Kind.NO_QUOTA:
+                cause = "has no quota or credit left"
+                fix = "Add credit or raise the limit; the same command then resumes."
+            case Kind.NOT_FOUND:
+                cause = f"does not know the model {model.name!r} or the path {urlsplit(url).path}"
+                fix = "Check the model's name and the base URL, which usually ends in /v1."
+            case Kind.MOVED:
+                cause = "redirects its requests"
+                fix = "Redirects are not followed. If that address is right, give it as --base-url."
+            case _:
+                return None
+        return EndpointError(f"{start} {cause} ({said}). {fix}")
+
+    def cannot_serve(self, exchange: Exchange) -> EndpointError:
+        model, url = self._address.model.model, self._address.base_url
+        said = self._error(exchange)
+        if exchange.fault and exchange.fault.kind is Kind.UNFIT:
+            return EndpointError(f"{model} at {url}: {said}")
+        fix = "Check that the server is running, and that --base-url is its address."
+        if "CERTIFICATE" in said:
+            fix = "If its certificate comes from your own authority, name that in SSL_CERT_FILE."
+        elif "TLS" in said:
+            fix = "If the server speaks plain HTTP, begin --base-url with http://."
+        return EndpointError(f"Cannot reach {model} at {url} ({said}). {fix}")
+
+    def _rejection(self, fault: Fault, body: Json, said: str) -> SecgaugeError | None:
+        name = rejected_name(fault.message, fault.parameter, body)
+        if name is None:
+            return None
+        if name in self._settings.extra:
+            fix = "Change it in generate.extra."
+        elif adjustment := adjustment_for(name, fault.message, body):
+            return RejectedParameterError(adjustment, said)
+        elif is_budget(name):
+            return None
+        elif name in ("logprobs", "top_logprobs"):
+            fix = f"Use --set generate.mode=text, or give {name} a lower value in generate.extra."
+        else:
+            fix = f"Leave it out with --set 'generate.extra={{{name}: null}}'."
+        return EndpointError(f"{self._address.model.model} rejects {name!r} ({said}). {fix}")
+
+    def _error(self, exchange: Exchange, body: Json | None = None) -> str:
+        """One short line. With `body`, for a log: the prompt is struck out, as it may be private."""
+        message = self._redactor.error(exchange.fault.message if exchange.fault else "")
+        message = message[: 40 * _LONGEST_ERROR]
+        for line in _prompt_lines(body or {}):
+            message = message.replace(line, "[prompt]")
+        message = " ".join(_CONTROL.sub(" ", storable(message)).split())[:_LONGEST_ERROR]
+        if exchange.status in (None, 200):
+            return message
+        return f"HTTP {exchange.status}: {message}".removesuffix(": ")
+
+    def _kept(self, text: str | None) -> str | None:
+        return text and storable(self._redactor.content(text))
+
+
+def _prompt_lines(body: Json) -> list[str]:
+    turns = as_objects(body.get("messages") or body.get("input"))
+    texts = [*(turn.get("content") for turn in turns), body.get("prompt"), body.get("system")]
+    lines = [line for text in texts if isinstance(text, str) for line in text.splitlines()]
+    return [line for line in lines if len(line) >= _SHORTEST_PRIVATE_LINE]
