@@ -5,4 +5,6 @@ from secgauge.schemas.spec import Spec
 
 class ScoreSettings(Spec):
     method: str = Field(description="The scorer.")
-    errata: str | None = Field(None, description="A file that corrects or excludes items.")
+    errata: str | None = Field(
+        None, description="A table that corrects or excludes items: `id`, `answer`, `exclude`."
+    )

@@ -2,18 +2,23 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping
-from functools import cache
+from collections.abc import Callable, Mapping, Sequence
 
 from secgauge.schemas.cell import Cell
 from secgauge.tasks.context import Context
-from secgauge.tasks.score.base import Baseline, metrics_of, scorer_of
+from secgauge.tasks.score.base import Baseline, Item, metrics_of, scorer_of
 from secgauge.tasks.score.values import Columns, attempt, item_of
 
 Golds = Mapping[tuple[str | None, str | None], int]
 """The number of items with each gold and reference."""
 
 _MOST_PAIRS_TRIED = 20_000
+
+
+def _weighted_mean(values: Sequence[float | None], weights: Sequence[int]) -> float | None:
+    total = sum(weight for value, weight in zip(values, weights, strict=True) if value is not None)
+    weighted = (value * weight for value, weight in zip(values, weights, strict=True) if value)
+    return math.fsum(weighted) / total if total else None
 
 
 def baseline_finder(cell: Cell, context: Context) -> Callable[[Golds], Mapping[str, Baseline]]:
@@ -30,9 +35,8 @@ def baseline_finder(cell: Cell, context: Context) -> Callable[[Golds], Mapping[s
         return lambda golds: {}
     columns = Columns([metric.name for metric in metrics], [None] * len(metrics))
 
-    @cache
-    def values(answer: str, gold: str | None, reference: str | None) -> list[float | None]:
-        score = columns.score(attempt(function, answer, item_of(gold, reference)))
+    def values(answer: str, item: Item) -> list[float | None]:
+        score = columns.score(attempt(function, answer, item))
         return columns.values(score) if score.valid else [None] * len(metrics)
 
     def best_constants(golds: Golds) -> dict[str, Baseline]:
@@ -44,16 +48,13 @@ def baseline_finder(cell: Cell, context: Context) -> Callable[[Golds], Mapping[s
             return {}
         commonest = texts.most_common(max(1, _MOST_PAIRS_TRIED // len(golds)))
         answers = scorer.constants(texts) if scorer.constants else dict(commonest)
+        items, weights = [item_of(*pair) for pair in golds], list(golds.values())
         best: dict[str, Baseline] = {}
         for answer in dict.fromkeys(answers):
-            rows = [values(answer, *pair) for pair in golds]
+            rows = [values(answer, item) for item in items]
             for metric, column in zip(metrics, zip(*rows, strict=True), strict=True):
-                scored = [
-                    (v, n) for v, n in zip(column, golds.values(), strict=True) if v is not None
-                ]
-                if not scored:
+                if (mean := _weighted_mean(column, weights)) is None:
                     continue
-                mean = math.fsum(v * n for v, n in scored) / sum(n for _, n in scored)
                 sign = 1 if metric.higher_is_better else -1
                 if metric.name not in best or sign * mean > sign * best[metric.name].value:
                     best[metric.name] = Baseline(mean, answer)

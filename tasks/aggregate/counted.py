@@ -4,6 +4,7 @@ import polars as pl
 
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import unknown
+from secgauge.tasks.aggregate.intervals import Group, mean_of
 from secgauge.tasks.score.base import Metric, metrics_of
 from secgauge.tasks.stage import Tables
 
@@ -72,7 +73,7 @@ def primary_value(cell: Cell, tables: Tables) -> float | None:
     samples = samples_of(tables).drop("scores", "detail").filter(~pl.col("excluded"))
     if not (samples["status"] != "error").any():
         return None
-    scores = counted(cell, samples)["score"].drop_nulls()
-    if scores.is_empty():
+    groups = by_item(counted(cell, samples), 0).group_by("total", "count").len()
+    if groups.is_empty():
         return value_without_samples(cell, metrics_of(cell)[0], samples["valid"].any())
-    return float(scores.sum()) / len(scores)
+    return mean_of([Group(*row) for row in groups.iter_rows()])

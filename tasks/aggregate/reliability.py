@@ -9,9 +9,7 @@ from secgauge.schemas.cell import Cell
 
 MOST_LOST = 0.05
 
-STATUS_COLUMNS = {
-    status: "n_errors" if status == "error" else f"n_{status}" for status in STATUSES
-}
+STATUS_COLUMNS = {status: "n_errors" if status == "error" else f"n_{status}" for status in STATUSES}
 
 
 def tallies(cell: Cell) -> list[pl.Expr]:
@@ -46,7 +44,9 @@ def causes(cell: Cell, counts: Mapping[str, int]) -> list[str]:
     generate = cell.pipeline.generate
     recorded = cell.pipeline.origin("generate.max_tokens") != "not recorded"
     budget = f" (now {generate.max_tokens})" if generate.max_tokens and recorded else ""
-    stop = "generate.stop" if generate.stop else "extract.stop" if cell.pipeline.extract.stop else ""
+    stop = (
+        "generate.stop" if generate.stop else "extract.stop" if cell.pipeline.extract.stop else ""
+    )
     empty_advice = (
         f"{stop} may end them before the answer"
         if stop

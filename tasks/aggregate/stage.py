@@ -17,6 +17,7 @@ from secgauge.tasks.aggregate.slices import breakdowns
 from secgauge.tasks.context import Context
 from secgauge.tasks.score import stage as score_stage
 from secgauge.tasks.score.base import Metric, metrics_of
+from secgauge.tasks.score.errata import with_references
 from secgauge.tasks.stage import Output, Stage, Tables
 
 _FORMATS_WITHOUT_TEXT = ("choice", "multi_choice", "true_false")
@@ -123,9 +124,8 @@ def _rows(cell: Cell, tables: Tables, context: Context) -> Iterator[dict[str, An
     samples = samples_of(tables).with_columns(not_asked=not_asked)
     chosen = counted(cell, samples)
     totals = [by_item(chosen, place) for place in range(len(metrics))]
-    references = tables["dataset"].filter(~pl.col("is_shot")).select("item_id", "reference")
     golds = samples.filter(~pl.col("excluded")).select("item_id", "gold").unique("item_id")
-    golds = golds.join(references, on="item_id", how="left")
+    golds = with_references(golds, tables["dataset"])
     find_baselines = baseline_finder(cell, context)
     hides_answers = cell.benchmark.private and cell.benchmark.format not in _FORMATS_WITHOUT_TEXT
     flags = samples.select("item_id", "excluded", "valid", "status", "score", "not_asked")

@@ -1,15 +1,177 @@
 """A user's errata: a table that corrects the golds of some items and excludes others."""
 
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
 import polars as pl
 
 from secgauge.schemas.cell import Cell
+from secgauge.schemas.errors import BadInputError
 from secgauge.tasks.context import Context
+from secgauge.tasks.dataset.layout import find_column, text_of
+from secgauge.tasks.dataset.sources import digest_of
+from secgauge.tasks.dataset.tables import read_table
+from secgauge.tasks.formats import FORMATS
+from secgauge.tasks.formats.base import LABELS, Key, MalformedKeyError, UnreadableKeyError
 from secgauge.tasks.stage import Tables
 
+_COLUMNS = {
+    "id": ("id", "item_id"),
+    "answer": ("answer",),
+    "exclude": ("exclude",),
+    "benchmark": ("benchmark",),
+}
+_YES = ("true", "yes", "y", "x", "1", "exclude")
+_NO = ("", "false", "no", "n", "0")
+_MOST_IDS_SHOWN = 5
 
-def errata_digest(cell: Cell) -> str | None:
-    return None
+
+@dataclass(frozen=True, slots=True)
+class _Erratum:
+    benchmark: str
+    """Empty for every benchmark."""
+    item_id: str
+    answer: str | None
+    """None excludes the item."""
+    place: str
+
+
+@lru_cache(maxsize=8)
+def _read(path: Path, digest: str) -> tuple[_Erratum, ...]:
+    table = read_table(path, expect=[name for names in _COLUMNS.values() for name in names])
+    columns = {role: find_column(names, table.columns) for role, names in _COLUMNS.items()}
+    if not columns["id"] or not (columns["answer"] or columns["exclude"]):
+        raise BadInputError(
+            f"{path}: errata need a column `id`, and `answer` or `exclude`. "
+            "Name them in the first row."
+        )
+    errata = []
+    for index, row in enumerate(table.rows):
+        place = table.place(index)
+        cells = {
+            role: text_of(row[column]).strip() if column else "" for role, column in columns.items()
+        }
+        if cells["exclude"].lower() not in (*_YES, *_NO):
+            raise BadInputError(f"{place}: `exclude` is neither yes nor no. Write one of them.")
+        excluded = cells["exclude"].lower() in _YES or cells["answer"].lower() == "exclude"
+        if not cells["id"]:
+            raise BadInputError(f"{place}: the id is empty. Give it, or delete the row.")
+        if not (excluded or cells["answer"]):
+            raise BadInputError(
+                f"{place}: the row changes nothing. Give an answer, set `exclude`, or delete it."
+            )
+        answer = None if excluded else cells["answer"]
+        errata.append(_Erratum(cells["benchmark"], cells["id"], answer, place))
+    return tuple(errata)
+
+
+def _errata(cell: Cell, path: Path) -> dict[str, _Erratum]:
+    found: dict[str, _Erratum] = {}
+    for erratum in _read(path, digest_of(path)):
+        if erratum.benchmark.casefold() not in ("", cell.benchmark.name.casefold()):
+            continue
+        first = found.setdefault(erratum.item_id, erratum)
+        if first.answer != erratum.answer:
+            raise BadInputError(
+                f"{erratum.place}: this contradicts {first.place}, about the same item. Keep one."
+            )
+    return found
+
+
+def _path(cell: Cell) -> Path | None:
+    given = cell.pipeline.score.errata
+    if not given:
+        return None
+    path = Path(given).expanduser()
+    if not path.is_file():
+        raise BadInputError(f"score.errata: there is no file {path}. Check the path.")
+    return path
+
+
+def _gold(cell: Cell, erratum: _Erratum, options: Sequence[str] = ()) -> str:
+    base = cell.benchmark.key_base
+    base = cell.pipeline.dataset.key_base if base is None else base
+    try:
+        return FORMATS.get(cell.benchmark.format).gold(Key(erratum.answer or "", options, base))
+    except UnreadableKeyError as error:
+        problem = f"the answer should be {error}"
+    except MalformedKeyError as error:
+        problem = str(error)
+    hint = "" if erratum.benchmark else ", or say in a column `benchmark` which one the row is for"
+    raise BadInputError(f"{erratum.place}: for {cell.benchmark.name}, {problem}. Correct it{hint}.")
+
+
+def errata_key(cell: Cell) -> object:
+    """What the errata add to the key. A file that is wrong by itself is refused here."""
+    path = _path(cell)
+    if path is None:
+        return None
+    answer_format = FORMATS.get(cell.benchmark.format)
+    for erratum in _errata(cell, path).values():
+        if erratum.answer is not None and not answer_format.has_options:
+            _gold(cell, erratum)
+    bases = [cell.benchmark.key_base, cell.pipeline.dataset.key_base]
+    return [digest_of(path), cell.benchmark.name, answer_format.version, bases]
+
+
+def _report_unknown(cell: Cell, ids: list[str], asked: int, context: Context) -> None:
+    shown = ", ".join(repr(each[:40]) for each in ids[:_MOST_IDS_SHOWN])
+    more = ", ..." if len(ids) > _MOST_IDS_SHOWN else ""
+    start = f"{cell.benchmark.name}: {len(ids)} of the ids in {cell.pipeline.score.errata}"
+    if asked == cell.pipeline.dataset.limit:
+        context.reporter.say(f"{start} are outside this sample of {asked} items.")
+    else:
+        context.reporter.warn(f"{start} match no item, and change nothing: {shown}{more}.")
 
 
 def corrected_golds(cell: Cell, tables: Tables, context: Context) -> pl.DataFrame:
-    return tables["prompt"].select("item_id", "gold", excluded=False)
+    """`item_id`, `gold` by the order shown, and `excluded`."""
+    golds = tables["prompt"].select("item_id", "gold")
+    path = _path(cell)
+    if path is None:
+        return golds.with_columns(excluded=False)
+    errata = _errata(cell, path)
+    items = tables["dataset"].filter(~pl.col("is_shot")).select("item_id", "choices")
+    named = (
+        tables["prompt"]
+        .select("item_id", "option_order")
+        .filter(pl.col("item_id").is_in(list(errata)))
+        .join(items, on="item_id", how="left", maintain_order="left")
+    )
+    known = set(items["item_id"])
+    if unknown := [item_id for item_id in errata if item_id not in known]:
+        _report_unknown(cell, unknown, len(items), context)
+    corrections, excluded = {}, []
+    for item_id, order, options in named.iter_rows():
+        if errata[item_id].answer is None:
+            excluded.append(item_id)
+            continue
+        gold = _gold(cell, errata[item_id], options or ())
+        if order:
+            shown = (LABELS[order.index(LABELS.index(letter))] for letter in gold.split(","))
+            gold = ",".join(sorted(shown))
+        corrections[item_id] = gold
+    item_id = pl.col("item_id")
+    return golds.with_columns(
+        gold=item_id.replace_strict(corrections, default=pl.col("gold"), return_dtype=pl.String),
+        excluded=item_id.is_in(excluded),
+    )
+
+
+def _without_aliases(reference: str) -> str:
+    return json.dumps({k: v for k, v in json.loads(reference).items() if k != "aliases"})
+
+
+def with_references(golds: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
+    """Each gold beside its item's `reference`. A corrected one loses the old gold's aliases."""
+    asked = items.filter(~pl.col("is_shot")).select("item_id", "reference", given="gold")
+    joined = golds.join(asked, on="item_id", how="left", maintain_order="left")
+    corrected = pl.col("gold") != pl.col("given")
+    stale = joined.filter(corrected)["reference"].drop_nulls().unique()
+    mended = pl.col("reference").replace({each: _without_aliases(each) for each in stale})
+    return joined.with_columns(
+        reference=pl.when(corrected).then(mended).otherwise("reference")
+    ).drop("given")

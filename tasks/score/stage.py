@@ -12,10 +12,10 @@ import polars as pl
 from secgauge.schemas.artifacts import SCORES
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError
-from secgauge.schemas.keys import file_digest
+from secgauge.schemas.keys import file_digest, key_of
 from secgauge.tasks.context import Context
 from secgauge.tasks.score.base import Batch, Sample, Score, Scored, Scorer, metrics_of, scorer_of
-from secgauge.tasks.score.errata import corrected_golds, errata_digest
+from secgauge.tasks.score.errata import corrected_golds, errata_key, with_references
 from secgauge.tasks.score.values import Columns, attempt, item_of
 from secgauge.tasks.stage import Output, Stage, Tables
 
@@ -38,7 +38,7 @@ def _outside_sources(scorer: Scorer) -> list[str]:
         if code is not None:
             path = Path(code.co_filename)
             # A notebook's function has no file, so its bytecode and constants stand in.
-            in_memory = f"{code.co_code.hex()}{code.co_consts}{code.co_names}"
+            in_memory = key_of(f"{code.co_code.hex()}{code.co_consts}{code.co_names}")
             digests.add(file_digest(path) if path.is_file() else in_memory)
     return sorted(digests)
 
@@ -49,15 +49,14 @@ def settings(cell: Cell, context: Context) -> object:
         "method": cell.pipeline.score.method,
         "version": scorer.version,
         "format": cell.benchmark.format,
-        "errata": errata_digest(cell),
+        "errata": errata_key(cell),
         "sources": _outside_sources(scorer),
         "scorer": scorer.settings(cell, context) if scorer.settings else None,
     }
 
 
 def _samples(cell: Cell, tables: Tables, context: Context, scorer: Scorer) -> pl.DataFrame:
-    references = tables["dataset"].filter(~pl.col("is_shot")).select("item_id", "reference")
-    golds = corrected_golds(cell, tables, context).join(references, on="item_id", how="left")
+    golds = with_references(corrected_golds(cell, tables, context), tables["dataset"])
     answered = pl.col("status") == "answered"
     wanted = pl.col("status") != "error" if scorer.scores_unanswered else answered
     return (

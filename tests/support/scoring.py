@@ -35,7 +35,7 @@ def _table(schema, **columns):
 
 
 def make_tables(golds, answers, metadata=None, references=None, choices=None, option_order=None):
-    """An item's answers are a string or a list of repeats; a status or `not_asked` stands for one."""
+    """An item has one answer or a list of repeats. A status or `not_asked` may stand for one."""
     ids = [str(number) for number in range(1, len(golds) + 1)]
     samples = [
         (item_id, repeat, answer)

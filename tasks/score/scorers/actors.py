@@ -8,6 +8,7 @@ from pathlib import Path
 from secgauge.schemas.benchmark import Source
 from secgauge.schemas.cell import Cell
 from secgauge.tasks.context import Context
+from secgauge.tasks.dataset.sources import fetch
 from secgauge.tasks.score.actor_names import Actors, Credit
 from secgauge.tasks.score.base import SCORERS, Item, ScoreFunction, Scorer
 
@@ -25,12 +26,6 @@ def _read(path: Path) -> Actors:
     return Actors.of_misp(json.loads(path.read_bytes())["values"])
 
 
-def _fetched(context: Context) -> Path:
-    from secgauge.tasks.dataset.sources import fetch
-
-    return fetch(MISP, context)
-
-
 def _earns(actors: Actors, enough: Collection[Credit], answer: str, item: Item) -> bool:
     aliases = item.reference.get("aliases") or []
     listed = [aliases] if isinstance(aliases, str) else aliases
@@ -38,10 +33,12 @@ def _earns(actors: Actors, enough: Collection[Credit], answer: str, item: Item) 
 
 
 def _with_misp(enough: Collection[Credit], cell: Cell, context: Context) -> ScoreFunction:
-    return partial(_earns, _read(_fetched(context)), enough)
+    return partial(_earns, _read(fetch(MISP, context)), enough)
 
 
 def _table_digest(cell: Cell, context: Context) -> object:
+    """Fetched now, so that a failed download is known before any response is paid for."""
+    fetch(MISP, context)
     return MISP.sha256
 
 

@@ -4,7 +4,7 @@ import heapq
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 from secgauge.schemas.cell import Cell
 from secgauge.tasks.score.base import ACCURACY, SCORERS, Item, Metric, Scorer
@@ -20,13 +20,15 @@ _F1_FIRST = (_F1, Metric("set_match"), _PRECISION, _RECALL)
 _ACCURACY_FIRST = (ACCURACY, _F1, _PRECISION, _RECALL)
 
 
+@lru_cache(maxsize=65_536)
 def members(text: str) -> frozenset[str]:
     return frozenset(filter(None, map(str.strip, text.upper().split(","))))
 
 
+@lru_cache(maxsize=65_536)
 def parents(text: str) -> frozenset[str]:
     """The members, with each sub-technique cut to its technique."""
-    return members(_SUB_TECHNIQUE.sub(r"\1", text.upper()))
+    return members(_SUB_TECHNIQUE.sub(r"\1", text.upper()) if "." in text else text)
 
 
 def compare_sets(read: Reader, answer: str, item: Item) -> dict[str, float]:
