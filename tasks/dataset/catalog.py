@@ -10,18 +10,8 @@ from secgauge.schemas.pipeline import Overrides
 from secgauge.schemas.settings.dataset import DatasetSettings
 from secgauge.schemas.spec import validate
 from secgauge.schemas.yaml_text import read_yaml
-from secgauge.tasks.dataset.answer_keys import infer_format
-from secgauge.tasks.dataset.items import Rows, at_row, selected_rows
-from secgauge.tasks.dataset.layout import (
-    expected_names,
-    find_column,
-    find_layout,
-    missing_column,
-    options_of,
-    text_of,
-)
-from secgauge.tasks.dataset.sources import DATA_FOLDER, local_file
-from secgauge.tasks.dataset.tables import column_key, read_table
+from secgauge.tasks.dataset.inference import with_formats
+from secgauge.tasks.dataset.sources import DATA_FOLDER
 from secgauge.tasks.formats import FORMATS
 
 _DEFINITIONS = DATA_FOLDER / "benchmarks"
@@ -52,7 +42,7 @@ def find_benchmarks(reference: str, base: Path, overrides: Overrides) -> list[Be
         defaults["sheet"] = settings.sheet
     benchmark = validate(Benchmark, defaults | definition, str(path))
     if benchmark.format == _TO_BE_INFERRED:
-        return _with_formats(benchmark, path)
+        return with_formats(benchmark, path)
     FORMATS.get(benchmark.format)
     return [benchmark]
 
@@ -165,73 +155,3 @@ def _merged(under: Definition, over: Definition) -> Definition:
         both_mappings = isinstance(value, dict) and isinstance(under.get(key), dict)
         merged[key] = _merged(under[key], value) if both_mappings else value
     return merged
-
-
-def _with_formats(benchmark: Benchmark, definition: Path) -> list[Benchmark]:
-    """The benchmark in the format that its data shows, or one for each that a column names."""
-    if benchmark.source.repo or benchmark.answers:
-        raise BadInputError(
-            f"{definition}: add `format`, one of {', '.join(sorted(FORMATS.all()))}."
-        )
-    path = local_file(benchmark.source)
-    table = read_table(
-        path,
-        expect=expected_names(benchmark.columns),
-        sheet=benchmark.sheet,
-        quoting=benchmark.quoting,
-        records_at=benchmark.records_at,
-    )
-    numbers = selected_rows(table, benchmark.where, path)
-    if not numbers:
-        raise BadInputError(f"{path}: there are no items. Add rows under the header.")
-    formats = _formats_named(table, numbers) or [_infer(benchmark, table, numbers, path)]
-    if len(formats) == 1:
-        return [benchmark.model_copy(update={"format": formats[0]})]
-    return [
-        benchmark.model_copy(
-            update={
-                "name": f"{benchmark.name}/{name}",
-                "format": name,
-                "where": {**benchmark.where, "format": name},
-                "rows": None,
-            }
-        )
-        for name in formats
-    ]
-
-
-def _formats_named(table: Rows, numbers: list[int]) -> list[str]:
-    """The formats in a `format` column. One that names none of them is just metadata."""
-    column = find_column(["format"], table.columns)
-    if column is None:
-        return []
-    written = {number: text_of(table.rows[number].get(column)) for number in numbers}
-    keys = {number: column_key(text) for number, text in written.items()}
-    known = {column_key(name): name for name in FORMATS.built_in()}
-    if not known.keys() >= set(keys.values()):
-        known = {column_key(name): name for name in FORMATS.all()}
-    if known.keys().isdisjoint(keys.values()):
-        return []
-    for number, key in keys.items():
-        if key not in known:
-            raise at_row(table, number, unknown("format", written[number][:40], known.values()))
-    return [known[key] for key in dict.fromkeys(keys.values())]
-
-
-def _infer(benchmark: Benchmark, table: Rows, numbers: list[int], path: Path) -> str:
-    layout = find_layout(benchmark.columns, table.columns, path)
-    scored_by_reference = any(
-        not each.needs_key and find_column(each.reference_columns, table.columns)
-        for each in FORMATS.built_in().values()
-    )
-    if layout.answer is None and not scored_by_reference:
-        raise missing_column("answer", table.columns, path)
-    written = []
-    for number in numbers:
-        row = table.rows[number]
-        try:
-            key = text_of(row.get(layout.answer)).strip() if layout.answer else ""
-            written.append((key, options_of(row, layout)))
-        except ValueError as error:
-            raise at_row(table, number, error) from None
-    return infer_format(written, table.columns, path)

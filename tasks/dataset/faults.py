@@ -10,7 +10,7 @@ from secgauge.tasks.dataset.items import Item
 from secgauge.tasks.formats.base import LABELS
 from secgauge.tasks.formats.choice import folded
 
-_MOST_IDS_SHOWN = 5
+_MOST_IDS_SHOWN = 3
 
 
 def flag_faults(items: Sequence[Item]) -> None:
@@ -61,5 +61,5 @@ def fault_summary(items: Sequence[Item]) -> str | None:
     )
     counts = ", ".join(f"{count} {kind}" for kind, count in sorted(kinds.items()))
     ids = ", ".join(item.item_id for item in faulty[:_MOST_IDS_SHOWN])
-    more = ", ..." if len(faulty) > _MOST_IDS_SHOWN else ""
-    return f"faults in {len(faulty)} of {len(items)} items, which are kept ({counts}): ids {ids}{more}."
+    which = "such as" if len(faulty) > _MOST_IDS_SHOWN else "namely"
+    return f"kept {len(faulty)} of {len(items)} items with faults ({counts}), {which} {ids}."

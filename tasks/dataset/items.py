@@ -1,10 +1,8 @@
 """From the rows of a table to items."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
 
 from secgauge.schemas.benchmark import Benchmark
 from secgauge.schemas.errors import BadInputError
@@ -16,25 +14,15 @@ from secgauge.tasks.dataset.layout import (
     find_layout,
     missing_column,
     options_of,
-    require_column,
     text_of,
 )
-from secgauge.tasks.dataset.tables import column_key
+from secgauge.tasks.dataset.rows import at_row, selected_rows
+from secgauge.tasks.dataset.tables import Table, column_key
 from secgauge.tasks.formats import FORMATS
 from secgauge.tasks.formats.base import Key, MalformedKeyError, UnreadableKeyError
 
 _YES = frozenset({"true", "yes", "y", "1", "x"})
 _JSON = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
-
-
-class Rows(Protocol):
-    @property
-    def columns(self) -> Sequence[str]: ...
-
-    @property
-    def rows(self) -> Sequence[Row]: ...
-
-    def place(self, row: int, /) -> str: ...
 
 
 @dataclass(slots=True)
@@ -52,17 +40,14 @@ class Item:
     faults: list[str] = field(default_factory=list)
 
 
-def read_items(benchmark: Benchmark, table: Rows, path: Path) -> list[Item]:
+def read_items(benchmark: Benchmark, table: Table, path: Path) -> list[Item]:
     """The items in file order.
 
     Published data cannot be mended by its user, so what would be an error in a local file
     is a flagged fault there.
     """
     reader = _Reader(benchmark, table, path)
-    numbers = selected_rows(table, benchmark.where, path)
-    if not numbers:
-        wanted = " and ".join(f"{name} = {value!r}" for name, value in benchmark.where.items())
-        raise BadInputError(f"{path}: there are no items{wanted and f' with {wanted}'}. Add some.")
+    numbers = selected_rows(benchmark, table, path)
     items = []
     for number, item_id in zip(numbers, reader.ids(numbers), strict=True):
         try:
@@ -74,20 +59,8 @@ def read_items(benchmark: Benchmark, table: Rows, path: Path) -> list[Item]:
     return items
 
 
-def selected_rows(table: Rows, where: dict[str, str], path: Path) -> list[int]:
-    numbers = list(range(len(table.rows)))
-    for name, value in where.items():
-        column, wanted = require_column(name, table.columns, path), column_key(value)
-        numbers = [n for n in numbers if column_key(text_of(table.rows[n].get(column))) == wanted]
-    return numbers
-
-
-def at_row(table: Rows, number: int, problem: object) -> BadInputError:
-    return BadInputError(f"{table.place(number)}: {str(problem).removesuffix('.')}.")
-
-
 class _Reader:
-    def __init__(self, benchmark: Benchmark, table: Rows, path: Path) -> None:
+    def __init__(self, benchmark: Benchmark, table: Table, path: Path) -> None:
         self.benchmark = benchmark
         self.table = table
         self.folder = path.parent

@@ -28,6 +28,7 @@ _USUAL_NAMES = {
     "is_shot": ("is shot",),
 }
 _OPTION_COLUMN = re.compile(r"(option|choice|answer|)[ _.(-]{0,3}([a-z]|[0-9]{1,2})[).:]?")
+_NOT_TEXTS = 'the options must be a list of texts, such as ["TLS", "SSH"]'
 _OWN_LABEL = re.compile(r"\(?([A-Za-z])[).:](?:\s+|$)")
 
 
@@ -139,19 +140,28 @@ def text_of(cell: JsonValue) -> str:
 def options_of(row: Row, layout: Layout, fixed_count: bool = False) -> list[str]:
     """Unless the count is fixed, empty columns at the end mean that the item has fewer options."""
     if layout.option_list:
-        options = [text_of(cell).strip() for cell in _listed(row.get(layout.option_list))]
+        cells = _listed(row.get(layout.option_list))
+        options = [(cell if isinstance(cell, str) else _option(cell)).strip() for cell in cells]
     else:
         options = [text_of(row.get(column)).strip() for column in layout.option_columns]
         while options and not options[-1] and not fixed_count:
             options.pop()
     if len(options) > len(LABELS):
         raise ValueError(f"an item may have {len(LABELS)} options at most, one for each letter")
-    return _without_own_labels(options)
+    return _without_own_labels(options) if options and _OWN_LABEL.match(options[0]) else options
+
+
+def _option(cell: JsonValue) -> str:
+    if isinstance(cell, list | dict):
+        raise ValueError(_NOT_TEXTS)
+    return text_of(cell)
 
 
 def _listed(cell: JsonValue) -> Sequence[JsonValue]:
     if isinstance(cell, str):
         cell = _parse_list(cell.strip())
+    if isinstance(cell, list):
+        return cell
     if isinstance(cell, dict) and isinstance(texts := cell.get("text"), list):
         return texts
     if isinstance(cell, dict):
@@ -161,11 +171,9 @@ def _listed(cell: JsonValue) -> Sequence[JsonValue]:
         if set(by_label) == set(LABELS[: len(by_label)]):
             return [by_label[label] for label in sorted(by_label)]
         raise ValueError("the options' labels must be A, B, C and so on, without a gap")
-    if isinstance(cell, list) and not any(isinstance(each, list | dict) for each in cell):
-        return cell
     if not text_of(cell):
         return []
-    raise ValueError('the options must be a list of texts, such as ["TLS", "SSH"]')
+    raise ValueError(_NOT_TEXTS)
 
 
 def _parse_list(text: str) -> JsonValue:

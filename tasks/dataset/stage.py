@@ -1,8 +1,6 @@
 """The dataset stage: a benchmark's files become items."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+import json
 
 import polars as pl
 
@@ -14,22 +12,15 @@ from secgauge.schemas.keys import key_of
 from secgauge.schemas.settings.dataset import DatasetSettings
 from secgauge.tasks.context import Context
 from secgauge.tasks.dataset.faults import fault_summary, flag_faults
-from secgauge.tasks.dataset.items import Item, Rows, read_items
-from secgauge.tasks.dataset.layout import Row, expected_names, require_column
+from secgauge.tasks.dataset.items import Item, read_items
+from secgauge.tasks.dataset.rows import table_of, with_answers
 from secgauge.tasks.dataset.sampling import seeded_order
 from secgauge.tasks.dataset.sources import digest_of, fetch
-from secgauge.tasks.dataset.tables import read_table
+from secgauge.tasks.dataset.tables import Table
 from secgauge.tasks.formats import FORMATS
 from secgauge.tasks.stage import Output, Stage, Tables
 
 _READING_FIELDS = {"format", "columns", "where", "key_base", "sheet", "quoting", "records_at"}
-
-
-@dataclass(frozen=True)
-class _MadeRows:
-    columns: Sequence[str]
-    rows: Sequence[Row]
-    place: Callable[[int], str]
 
 
 def load_items(benchmark: Benchmark, settings: DatasetSettings, context: Context) -> pl.DataFrame:
@@ -50,7 +41,16 @@ def load_items(benchmark: Benchmark, settings: DatasetSettings, context: Context
     if summary := fault_summary(asked):
         context.reporter.warn(f"{benchmark.name}: {summary}")
     kept = asked + [item for item in items if item.is_shot]
-    return pl.DataFrame({name: [getattr(item, name) for item in kept] for name in ITEMS}, ITEMS)
+    return pl.DataFrame({name: _column(kept, name) for name in ITEMS})
+
+
+def _column(items: list[Item], name: str) -> pl.Series:
+    values = [getattr(item, name) for item in items]
+    if not isinstance(ITEMS[name], pl.List):
+        return pl.Series(values, dtype=ITEMS[name])
+    # Polars reads lists from JSON ten times as fast as from Python.
+    lists: pl.Series = pl.Series([json.dumps(values)]).str.json_decode(pl.List(ITEMS[name])).item()
+    return lists
 
 
 def _as_set(benchmark: Benchmark, settings: DatasetSettings) -> Benchmark:
@@ -65,46 +65,23 @@ def _as_set(benchmark: Benchmark, settings: DatasetSettings) -> Benchmark:
 
 def _read(benchmark: Benchmark, context: Context) -> list[Item]:
     path = fetch(benchmark.source, context, benchmark.licence)
-    table = _table(benchmark, path)
+    table = table_of(benchmark, path)
     if benchmark.answers:
-        table = _with_answers(benchmark, table, fetch(benchmark.answers, context))
+        table = with_answers(benchmark, table, fetch(benchmark.answers, context))
     items = read_items(benchmark, table, path)
     if not benchmark.shots:
         return items
     if isinstance(benchmark.shots, Source):
         path = fetch(benchmark.shots, context)
-        table = _table(benchmark, path)
+        table = table_of(benchmark, path)
     else:
         columns = list(dict.fromkeys(column for row in benchmark.shots for column in row))
-        table = _MadeRows(columns, benchmark.shots, lambda n: f"{benchmark.name}, shots[{n + 1}]")
+        numbers = range(1, len(benchmark.shots) + 1)
+        table = Table(columns, benchmark.shots, f"{benchmark.name}, shot", numbers)
     shots = read_items(benchmark.model_copy(update={"where": {}}), table, path)
     for shot in shots:
         shot.item_id, shot.is_shot = f"shot-{shot.item_id}", True
     return items + shots
-
-
-def _table(benchmark: Benchmark, path: Path) -> Rows:
-    return read_table(
-        path,
-        expect=expected_names(benchmark.columns),
-        sheet=benchmark.sheet,
-        quoting=benchmark.quoting,
-        records_at=benchmark.records_at,
-    )
-
-
-def _with_answers(benchmark: Benchmark, table: Rows, path: Path) -> Rows:
-    name = benchmark.columns.answer or "answer"
-    answers = read_table(path, expect=[name], quoting=benchmark.quoting)
-    column = require_column(name, answers.columns, path)
-    if len(answers.rows) != len(table.rows):
-        raise BadInputError(
-            f"{path} has {len(answers.rows)} answers for {len(table.rows)} items. "
-            "They are joined by row, so give one for each."
-        )
-    pairs = zip(table.rows, answers.rows, strict=True)
-    rows = [{**row, column: answer.get(column)} for row, answer in pairs]
-    return _MadeRows([*table.columns, column], rows, table.place)
 
 
 def _settings(cell: Cell, context: Context) -> object:

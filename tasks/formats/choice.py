@@ -17,6 +17,7 @@ from secgauge.tasks.formats.base import (
 _LETTER = re.compile(r"(?:(?:option|choice|answer)[\s:_]{1,3})?[(\[]?([a-z])[)\].:]{0,2}", re.I)
 _LABELLED = re.compile(r"\(?([a-z])(?:[).:]| [-–])\s*(\S.*)", re.I | re.S)
 _NUMBER = re.compile(r"([0-9]{1,4})(?:\.0+)?")
+_INITIALS = {"T": "true", "t": "true", "F": "false", "f": "false"}
 _RUN = re.compile(r"[A-Z]{2,26}|[a-z]{2,26}")
 # Tried in order, because an option's text may hold the later ones.
 _SEPARATORS = [
@@ -52,6 +53,8 @@ def numbers_in(text: str) -> list[int]:
 
 
 def _place(text: str, key: Key) -> int | None:
+    if text in _INITIALS and {folded(option) for option in key.options} == {"true", "false"}:
+        text = _INITIALS[text]
     by_label = place_of_letter(text)
     if by_label is not None and not key.names_option:
         return by_label
@@ -99,6 +102,8 @@ def places(key: Key) -> list[int]:
 
 
 def _letters(key: Key) -> str:
+    if len(key.text) == 1 and key.text in LABELS[: len(key.options)] and not key.names_option:
+        return key.text
     found = places(key)
     offered = len(key.options) or len(LABELS)
     if not all(0 <= place < offered for place in found):

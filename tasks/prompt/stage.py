@@ -14,13 +14,12 @@ from secgauge.tasks.context import Context
 from secgauge.tasks.dataset.sampling import seeded_order
 from secgauge.tasks.formats.base import LABELS
 from secgauge.tasks.formats.choice import folded
+from secgauge.tasks.prompt.templates import Template, compile_template
 from secgauge.tasks.prompt.variables import ITEM_VARIABLES, Shown, variables_of, visible_columns
 from secgauge.tasks.stage import Output, Stage, Tables
 
 Message = tuple[str, str]
 """A role, and what it says."""
-
-_ANSWER = frozenset({"answer"})
 
 
 @dataclass(frozen=True)
@@ -30,31 +29,29 @@ class _Example:
     reply: str
 
 
+def _templates(settings: PromptSettings) -> tuple[Template, Template]:
+    """The templates of the user message and of an example's reply."""
+    template = compile_template("prompt.template", settings.template)
+    if not template.variables:
+        raise BadInputError(
+            "prompt.template shows nothing of the item, so every prompt would be the same. "
+            "Put in {{ question }}, and {{ options }} where there are any."
+        )
+    reply = compile_template("prompt.shot_answer", settings.shot_answer)
+    reply.require_known({"answer"})
+    return template, reply
+
+
 class _Writer:
     """Words items by a pipeline's templates."""
 
     def __init__(self, cell: Cell, items: pl.DataFrame) -> None:
-        from secgauge.tasks.prompt.templates import compile_template
-
-        settings = cell.pipeline.prompt
-        self._template = compile_template("prompt.template", settings.template, ITEM_VARIABLES)
+        self._template, self._reply = _templates(cell.pipeline.prompt)
         self._columns: dict[str, str] = {}
-        wanted = self._template.variables
-        if "{" in settings.template.replace("{{", "").replace("{%", "") or (
-            "metadata" in wanted or not wanted <= ITEM_VARIABLES
-        ):
-            self._columns = visible_columns(
-                items["metadata"].fill_null("{}").to_list(), cell.benchmark.columns.hidden
-            )
-        known = ITEM_VARIABLES.union(self._columns)
-        self._template = compile_template("prompt.template", settings.template, known)
-        self._template.require_known(known)
-        if not self._template.variables:
-            raise BadInputError(
-                "prompt.template shows nothing of the item, so every prompt would be the same. "
-                "Put in {{ question }}, and {{ options }} where there are any."
-            )
-        self._reply = compile_template("prompt.shot_answer", settings.shot_answer, _ANSWER)
+        if "metadata" in self._template.variables or self._template.variables - ITEM_VARIABLES:
+            metadata = items["metadata"].drop_nulls().to_list()
+            self._columns = visible_columns(metadata, cell.benchmark.columns.hidden)
+        self._template.require_known(ITEM_VARIABLES.union(self._columns))
 
     def prompt(self, item: Shown) -> str:
         variables = variables_of(item, self._template.variables, self._columns)
@@ -169,11 +166,8 @@ def _message_column(conversations: list[list[Message]]) -> pl.Series:
 
 
 def _settings(cell: Cell, context: Context) -> object:
-    from secgauge.tasks.prompt.templates import compile_template
-
     settings = cell.pipeline.prompt
-    compile_template("prompt.template", settings.template, ITEM_VARIABLES)
-    compile_template("prompt.shot_answer", settings.shot_answer, _ANSWER).require_known(_ANSWER)
+    _templates(settings)
     unused = None if settings.shots else {"shot_style", "shot_answer"}
     return {
         **settings.model_dump(mode="json", exclude=unused),

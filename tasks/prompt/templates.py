@@ -30,7 +30,7 @@ _METHODS = {
 }
 _STATEMENTS = (nodes.Output, nodes.If, nodes.For, nodes.Assign)
 _GROWING = (nodes.Concat, nodes.Add, nodes.List, nodes.Tuple, nodes.Dict, nodes.Filter)
-_SINGLE_BRACES = re.compile(r"(?<!\{)\{ ?(\w+) ?\}(?!\})")
+_SINGLE_BRACES = re.compile(r"(?<!\{)(?<!\\boxed)\{ ?([A-Za-z_]\w*) ?\}(?!\})")
 
 
 def _within_bounds(characters: int) -> None:
@@ -143,9 +143,10 @@ class Template:
 
     def require_known(self, known: Collection[str]) -> None:
         for name in sorted(self.variables.difference(known)):
+            offered = [each for each in known if len(each) > 1]
             raise BadInputError(
-                f"{self._field}: unknown variable {name!r}. {suggestion(name, known)} "
-                "A template never sees the answer."
+                f"{self._field}: unknown variable {name!r}. {suggestion(name, offered)} "
+                "An item's answer, and the columns under `columns.hidden`, are out of its reach."
             )
 
     def render(self, variables: Mapping[str, object], item_id: str) -> str:
@@ -169,10 +170,13 @@ class Template:
 
 
 @lru_cache(maxsize=64)
-def compile_template(field: str, text: str, known: frozenset[str]) -> Template:
-    """`{question}`, as Python's `format` writes it, stands for `{{ question }}`."""
-
-    def doubled(match: re.Match[str]) -> str:
-        return f"{{{{ {match[1]} }}}}" if match[1] in known else match[0]
-
-    return Template(field, _SINGLE_BRACES.sub(doubled, text))
+def compile_template(field: str, text: str) -> Template:
+    """In a text that has no Jinja, `{question}` stands for `{{ question }}`."""
+    if "{{" not in text and "{%" not in text:
+        return Template(field, _SINGLE_BRACES.sub(r"{{ \1 }}", text))
+    for name in _SINGLE_BRACES.findall(text):
+        if name in ("question", "options", "choices"):
+            raise BadInputError(
+                f"{field} mixes single and double braces. Write {{{{ {name} }}}} for {{{name}}}."
+            )
+    return Template(field, text)

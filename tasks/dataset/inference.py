@@ -1,0 +1,125 @@
+"""The format of a data file, from its `format` column or else from its keys."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from secgauge.schemas.benchmark import Benchmark
+from secgauge.schemas.errors import BadInputError, unknown
+from secgauge.tasks.dataset.answer_keys import Written, all_letters
+from secgauge.tasks.dataset.layout import (
+    find_column,
+    find_layout,
+    missing_column,
+    options_of,
+    text_of,
+)
+from secgauge.tasks.dataset.rows import at_row, selected_rows, table_of
+from secgauge.tasks.dataset.sources import local_file
+from secgauge.tasks.dataset.tables import Table, column_key
+from secgauge.tasks.formats import FORMATS
+from secgauge.tasks.formats.base import Key, UnreadableKeyError
+from secgauge.tasks.formats.choice import place_of_letter, places
+
+
+def with_formats(benchmark: Benchmark, definition: Path) -> list[Benchmark]:
+    """The benchmark in the format that its data shows, or one for each that a column names."""
+    if benchmark.source.repo or benchmark.answers:
+        raise BadInputError(
+            f"{definition}: add `format`, one of {', '.join(sorted(FORMATS.all()))}."
+        )
+    path = local_file(benchmark.source)
+    table = table_of(benchmark, path)
+    numbers = selected_rows(benchmark, table, path)
+    formats = _formats_named(table, numbers) or [_infer(benchmark, table, numbers, path)]
+    if len(formats) == 1:
+        return [benchmark.model_copy(update={"format": formats[0]})]
+    return [
+        benchmark.model_copy(
+            update={
+                "name": f"{benchmark.name}/{name}",
+                "format": name,
+                "where": {**benchmark.where, "format": name},
+                "rows": None,
+            }
+        )
+        for name in formats
+    ]
+
+
+def _formats_named(table: Table, numbers: list[int]) -> list[str]:
+    """The formats in a `format` column. One that names none of them is just metadata."""
+    column = find_column(["format"], table.columns)
+    if column is None:
+        return []
+    written = {number: text_of(table.rows[number].get(column)) for number in numbers}
+    keys = {number: column_key(text) for number, text in written.items()}
+    known = {column_key(name): name for name in FORMATS.built_in()}
+    if not known.keys() >= set(keys.values()):
+        known = {column_key(name): name for name in FORMATS.all()}
+    if known.keys().isdisjoint(keys.values()):
+        return []
+    for number, key in keys.items():
+        if key not in known:
+            raise at_row(table, number, unknown("format", written[number][:40], known.values()))
+    return [known[key] for key in dict.fromkeys(keys.values())]
+
+
+def _infer(benchmark: Benchmark, table: Table, numbers: list[int], path: Path) -> str:
+    layout = find_layout(benchmark.columns, table.columns, path)
+    scored_by_reference = any(
+        not each.needs_key and find_column(each.reference_columns, table.columns)
+        for each in FORMATS.built_in().values()
+    )
+    if layout.answer is None and not scored_by_reference:
+        raise missing_column("answer", table.columns, path)
+    column = layout.answer
+    keys = [text_of(table.rows[n].get(column)).strip() if column else "" for n in numbers]
+    single_letters = all_letters(keys)
+    written = []
+    for number, key in zip(numbers, keys, strict=True):
+        try:
+            options = options_of(table.rows[number], layout)
+        except ValueError as error:
+            raise at_row(table, number, error) from None
+        if options and single_letters:
+            return "choice"
+        written.append((key, options))
+    return _format_shown(written, table.columns, path)
+
+
+def _format_shown(written: Written, header: Sequence[str], path: Path) -> str:
+    if any(options for _, options in written):
+        several = any(_names_several(Key(text, options, 0)) for text, options in written)
+        return "multi_choice" if several else "choice"
+    texts = [text for text, _ in written if text]
+    for formats in (FORMATS.built_in, FORMATS.all):
+        known = formats()
+        shares = {
+            name: sum(bool(each.recognises(text)) for text in texts) for name, each in known.items()
+        }
+        best = max(shares, key=shares.__getitem__)
+        if shares[best] * 2 >= len(texts) > 0:
+            return best
+        by_columns = [
+            name for name, each in known.items() if find_column(each.reference_columns, header)
+        ]
+        if len(by_columns) == 1:
+            return by_columns[0]
+    if texts and all(place_of_letter(text) is not None for text in texts):
+        if find_column(["prompt"], header):
+            return "choice"
+        raise BadInputError(
+            f"{path}: the keys are letters, but there are no options. "
+            "Put them in columns A, B, ... or in a list called choices."
+        )
+    raise BadInputError(
+        f"{path}: the keys do not show the answer format, and there are no options. "
+        f"Say which it is with --set dataset.format=NAME: {', '.join(sorted(FORMATS.all()))}."
+    )
+
+
+def _names_several(key: Key) -> bool:
+    try:
+        return len(key.text) > 1 and len(set(places(key))) > 1
+    except UnreadableKeyError:
+        return False

@@ -1,0 +1,61 @@
+"""A benchmark's rows, before they are items."""
+
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from secgauge.schemas.benchmark import Benchmark
+from secgauge.schemas.errors import BadInputError
+from secgauge.tasks.dataset.layout import expected_names, require_column, text_of
+from secgauge.tasks.dataset.sources import digest_of
+from secgauge.tasks.dataset.tables import Table, column_key, read_table
+
+
+def table_of(benchmark: Benchmark, path: Path) -> Table:
+    """The table in one of the benchmark's files. It may be shared, so it must not be changed."""
+    return _last_table(
+        digest_of(path),
+        path,
+        expect=tuple(expected_names(benchmark.columns)),
+        sheet=benchmark.sheet,
+        quoting=benchmark.quoting,
+        records_at=benchmark.records_at,
+    )
+
+
+@lru_cache(maxsize=1)
+def _last_table(digest: str, path: Path, **how: Any) -> Table:
+    """A data file is read to find its format, and then at once for its items."""
+    return read_table(path, **how)
+
+
+def selected_rows(benchmark: Benchmark, table: Table, path: Path) -> list[int]:
+    """The places of the rows that `where` keeps; there is at least one."""
+    numbers = list(range(len(table.rows)))
+    if not numbers:
+        raise BadInputError(f"{path}: there are no items. Add rows under the header.")
+    for name, value in benchmark.where.items():
+        column, wanted = require_column(name, table.columns, path), column_key(value)
+        numbers = [n for n in numbers if column_key(text_of(table.rows[n].get(column))) == wanted]
+        if not numbers:
+            raise BadInputError(f"{path}: no item has {name} = {value!r}. Change `where`.")
+    return numbers
+
+
+def with_answers(benchmark: Benchmark, table: Table, path: Path) -> Table:
+    """`table`, with the answer column of the file at `path` joined by row."""
+    answers = table_of(benchmark, path)
+    column = require_column(benchmark.columns.answer or "answer", answers.columns, path)
+    if len(answers.rows) != len(table.rows):
+        raise BadInputError(
+            f"{path} has {len(answers.rows)} answers for {len(table.rows)} items. "
+            "They are joined by row, so give one for each."
+        )
+    pairs = zip(table.rows, answers.rows, strict=True)
+    rows = [{**row, column: answer.get(column)} for row, answer in pairs]
+    return replace(table, columns=[*table.columns, column], rows=rows)
+
+
+def at_row(table: Table, number: int, problem: object) -> BadInputError:
+    return BadInputError(f"{table.place(number)}: {str(problem).removesuffix('.')}.")
