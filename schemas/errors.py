@@ -41,5 +41,6 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> BadInputError:
 
 def missing_extra(purpose: str, extra: str) -> BadInputError:
     return BadInputError(
-        f"{purpose} needs the {extra!r} extra. In a clone of secgauge, run: pip install '.[{extra}]'"
+        f"{purpose} needs the {extra!r} extra. "
+        f"In a clone of secgauge, run: pip install '.[{extra}]'"
     )

@@ -18,6 +18,8 @@ StageName = Literal["dataset", "prompt", "generate", "extract", "score", "aggreg
 STAGE_NAMES: tuple[StageName, ...] = get_args(StageName)
 REPLAYABLE_STAGES: tuple[StageName, ...] = ("extract", "score", "aggregate")
 
+STANDARD = "standard"
+
 Origin = Literal["documented", "code", "assumed", "user", "endpoint", "not recorded"]
 
 Overrides = Mapping[str, JsonValue]
@@ -51,6 +53,8 @@ def is_replayable(field: str) -> bool:
 
 class Pipeline(Spec):
     name: str
+    base: str
+    """The pipeline that this one started from, such as `standard`."""
     dataset: DatasetSettings
     prompt: PromptSettings
     generate: GenerateSettings
@@ -64,7 +68,7 @@ class Pipeline(Spec):
         stages: dict[str, dict[str, JsonValue]] = {stage: {} for stage in STAGE_NAMES}
         for field, value in values.items():
             stages[stage_of(field)][field.partition(".")[2]] = value
-        data = {"name": name, "origins": dict(origins), **stages}
+        data = {"name": name, "base": name, "origins": dict(origins), **stages}
         return validate(cls, data, f"Pipeline {name!r}")
 
     def values(self) -> dict[str, Any]:
@@ -81,4 +85,8 @@ class Pipeline(Spec):
 
     def changed(self, values: Overrides, origin: Origin = "user") -> "Pipeline":
         origins = self.origins | dict.fromkeys(values, origin)
-        return Pipeline.of(self.name, self.values() | dict(values), origins)
+        changed = Pipeline.of(self.name, self.values() | dict(values), origins)
+        return changed.model_copy(update={"base": self.base})
+
+    def renamed(self, name: str) -> "Pipeline":
+        return self.model_copy(update={"name": name})

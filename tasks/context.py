@@ -31,6 +31,8 @@ class Control:
         self.spent = 0.0
         self.stop_reason: str | None = None
         self.interrupted = False
+        self.stopped_models: dict[str, str] = {}
+        """Why nothing more is asked of a model, by its label."""
         self._lock = threading.Lock()
 
     def stop(self, reason: str) -> None:
@@ -38,13 +40,16 @@ class Control:
 
     def interrupt(self) -> None:
         self.interrupted = True
-        self.stop("Interrupted.")
+        self.stop("Interrupted. Give the same command again to resume.")
 
     def spend(self, dollars: float) -> None:
         with self._lock:
             self.spent += dollars
         if self.max_cost is not None and self.spent >= self.max_cost and dollars > 0:
-            self.stop(f"The limit of ${self.max_cost:g} is spent. Raise --max-cost to go on.")
+            self.stop_for_cost()
+
+    def stop_for_cost(self) -> None:
+        self.stop(f"The limit of ${self.max_cost:g} is reached. Raise --max-cost to go on.")
 
 
 @dataclass(frozen=True)
@@ -54,3 +59,5 @@ class Context:
     reporter: Reporter = field(default_factory=Reporter)
     control: Control = field(default_factory=Control)
     keep_going: bool = False
+    prepared: set[str] = field(default_factory=set)
+    """Keys of the artifacts that this run made while checking its input, ahead of their turn."""

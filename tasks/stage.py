@@ -1,9 +1,10 @@
 """What every stage is: settings for its key, and a function from tables to a table."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
+from pydantic import JsonValue
 
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.pipeline import StageName
@@ -19,6 +20,10 @@ class Output:
     """False if trying again could give more, as after errors. It is then never a cache hit."""
     calls: pl.DataFrame | None = None
     """Requests made on the way, in the schema `CALLS`."""
+    facts: dict[str, JsonValue] = field(default_factory=dict)
+    """What the manifest should record about how the table was made."""
+    problem: str | None = None
+    """Why the table is not complete, and what to do about it."""
 
 
 @dataclass(frozen=True)

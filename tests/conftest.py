@@ -6,6 +6,8 @@ from hypothesis import settings
 
 from secgauge.store import Store
 from secgauge.tasks.context import Context
+from tests.support.cli import Cli
+from tests.support.quiz import Quiz
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -31,6 +33,16 @@ def store():
 @pytest.fixture
 def context(store):
     return Context(store)
+
+
+@pytest.fixture
+def cli(capsys):
+    return Cli(capsys)
+
+
+@pytest.fixture
+def quiz(tmp_path):
+    return Quiz(tmp_path / "quiz.jsonl", size=60)
 
 
 @pytest.fixture(scope="session")

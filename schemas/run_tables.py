@@ -1,0 +1,77 @@
+"""The Arrow schemas of the files that each run adds to the store."""
+
+import polars as pl
+
+from secgauge.schemas.artifacts import TIME
+from secgauge.schemas.pipeline import STAGE_NAMES
+from secgauge.schemas.results import AGGREGATES
+
+
+def _typed(kind: pl.DataType, *names: str) -> dict[str, pl.DataType]:
+    return dict.fromkeys(names, kind)
+
+
+_TEXT, _COUNT, _NUMBER = pl.String(), pl.Int64(), pl.Float64()
+
+CELL_COLUMNS = ("model", "benchmark", "pipeline")
+
+RUN_SUMMARY = pl.Schema(
+    {
+        **_typed(_TEXT, "run_id", "name", "state"),
+        **_typed(TIME, "started_at", "finished_at"),
+        **_typed(_TEXT, "draw", "version", "suite", "kind", "parent_run_id"),
+    }
+)
+
+MANIFEST = pl.Schema(
+    {
+        **RUN_SUMMARY,
+        "cells": pl.List(
+            pl.Struct(
+                {
+                    **_typed(_TEXT, *CELL_COLUMNS, "asker", *STAGE_NAMES),
+                    "calls": pl.List(_TEXT),
+                    "private": pl.Boolean(),
+                }
+            )
+        ),
+        "record": _TEXT,  # The whole `Run`, as JSON.
+    }
+)
+
+SERVING = pl.Schema(
+    {
+        **_typed(_COUNT, "n_reused", "n_requests", "n_retries", "n_failed_attempts"),
+        "oldest_response_at": TIME,
+        **_typed(_NUMBER, "cost_usd", "spent_usd", "cost_per_correct_usd"),
+        **_typed(_NUMBER, "latency_p50_s", "latency_p95_s", "ttft_p50_s", "ttft_p95_s"),
+        **_typed(_NUMBER, "tpot_p50_s", "tpot_p95_s"),
+        **_typed(_COUNT, "input_tokens", "output_tokens", "reasoning_tokens"),
+        **_typed(_NUMBER, "input_tokens_p50", "input_tokens_p95", "input_tokens_max"),
+        **_typed(_NUMBER, "output_tokens_p50", "output_tokens_p95", "output_tokens_max"),
+        **_typed(_NUMBER, "response_chars_p50", "response_chars_p95"),
+        **_typed(_TEXT, "served_model", "fingerprint"),
+    }
+)
+
+RESULTS = pl.Schema(
+    {
+        **_typed(_TEXT, "run_id", "model", "family", "benchmark", "pipeline", "format"),
+        **AGGREGATES,
+        **_typed(_NUMBER, "range_low", "range_high"),
+        **SERVING,
+    }
+)
+
+SETTINGS = pl.Schema(_typed(_TEXT, "run_id", *CELL_COLUMNS, "field", "value", "origin", "note"))
+
+FINDINGS = pl.Schema(
+    {
+        **_typed(_TEXT, "run_id", *CELL_COLUMNS, "check_id", "verdict", "severity"),
+        "points": _NUMBER,
+        **_typed(_TEXT, "evidence", "fix"),
+        "examples": pl.List(_TEXT),
+    }
+)
+
+RUN_TABLES = {"manifest": MANIFEST, "results": RESULTS, "settings": SETTINGS, "findings": FINDINGS}

@@ -1,0 +1,70 @@
+"""A suite: which models to evaluate, on which benchmarks, under which pipelines."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, JsonValue, model_validator
+
+from secgauge.schemas.cell import DEFAULT_DRAW
+from secgauge.schemas.model import ModelSpec
+from secgauge.schemas.pipeline import STANDARD
+from secgauge.schemas.spec import Spec
+
+
+class BenchmarkEntry(Spec):
+    name: str | None = Field(None, description="A built-in benchmark or family.")
+    path: str | None = Field(None, description="A data file or a YAML definition.")
+    private: bool = Field(False, description="Keep its prompts and responses in the store.")
+    set: dict[str, JsonValue] = Field({}, description="Pipeline fields for this benchmark alone.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, data: Any) -> Any:
+        return {"name": data} if isinstance(data, str) else data
+
+    @model_validator(mode="after")
+    def _has_a_source(self) -> Self:
+        if not (self.name or self.path):
+            raise ValueError("give a name or a path")
+        return self
+
+
+class PipelineEntry(Spec):
+    name: str = Field(min_length=1, description="`standard`, `native`, or a name of your own.")
+    base: str | None = Field(
+        None, description="The pipeline that yours starts from; `standard` unless given."
+    )
+    set: dict[str, JsonValue] = Field({}, description="The fields in which yours differs.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, data: Any) -> Any:
+        return {"name": data} if isinstance(data, str) else data
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str | dict) else value
+
+
+_OneOrMany = BeforeValidator(_listed)
+
+
+class Suite(Spec):
+    name: str | None = Field(None, description="Names its runs; the file's name unless given.")
+    description: str | None = Field(None, description="A note for readers.")
+    models: Annotated[list[ModelSpec], _OneOrMany] = Field([], description="The models.")
+    benchmarks: Annotated[list[BenchmarkEntry], _OneOrMany] = Field(
+        [], description="Names, families or files. Paths are relative to the suite's file."
+    )
+    pipelines: Annotated[list[PipelineEntry], _OneOrMany] = Field(
+        [PipelineEntry.model_construct(name=STANDARD)], description="The pipelines."
+    )
+    set: dict[str, JsonValue] = Field({}, description="Pipeline fields for every cell.")
+    limit: int | None = Field(None, ge=1, description="Items from each benchmark, at most.")
+    repeats: int | None = Field(None, ge=1, description="Responses for each item.")
+    draw: str = Field(
+        DEFAULT_DRAW, min_length=1, description="The same draw reuses responses; a new one asks."
+    )
+    max_cost: float | None = Field(None, ge=0, description="US dollars that a run may spend.")
+    keep_going: bool = Field(
+        False, description="Go on when a cell's first 20 responses fail, or one model cannot start."
+    )

@@ -1,0 +1,3 @@
+from secgauge.cli.app import main
+
+main()

@@ -1,0 +1,67 @@
+"""The `secgauge` program: its commands, and how errors become messages and exit statuses."""
+
+import os
+import pkgutil
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from cyclopts import App, CycloptsError, Parameter
+
+from secgauge import __version__
+from secgauge.cli import commands
+from secgauge.schemas.errors import BadInputError, IncompleteError, SecgaugeError
+from secgauge.text import for_terminal
+
+
+def build_app(only: str | None = None) -> App:
+    """The program, with just the command `only` if that is one."""
+    app = App(
+        name="secgauge",
+        help="Evaluate language models on cybersecurity work, with every pipeline choice explicit.",
+        help_format="plaintext",
+        version=__version__,
+        default_parameter=Parameter(negative=(), show_default=False),
+        result_action="return_value",
+        suppress_keyboard_interrupt=False,
+    )
+    modules = {each.name.rstrip("_"): each.name for each in pkgutil.iter_modules(commands.__path__)}
+    for name in [only] if only in modules else modules:
+        app.command(import_module(f"{commands.__name__}.{modules[name]}").command, name=name)
+    return app
+
+
+def run_command(arguments: Sequence[str]) -> int:
+    try:
+        app = build_app(arguments[0] if arguments else None)
+        status = app(list(arguments), exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+    except CycloptsError as error:
+        return _fail(f"{error} See --help.", BadInputError.exit_status)
+    except SecgaugeError as error:
+        return _fail(str(error), error.exit_status)
+    except KeyboardInterrupt:
+        return _fail("Interrupted. The same command resumes.", IncompleteError.exit_status)
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        return _fail(f"{place}{error.strerror or error}.", IncompleteError.exit_status)
+    return status or 0
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"Error: {for_terminal(message)}", file=sys.stderr)
+    return status
+
+
+def main() -> NoReturn:
+    # Prefect's log goes to its server. Here it would bury our own messages.
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    sys.exit(run_command(sys.argv[1:]))

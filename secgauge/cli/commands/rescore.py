@@ -1,0 +1,31 @@
+from secgauge.cli.options import Direct, Format, Repeated, Settings
+
+
+def command(
+    run: str,
+    /,
+    *,
+    pipeline: Repeated = (),
+    set: Settings = (),
+    name: str | None = None,
+    direct: Direct = False,
+    format: Format = "table",
+) -> int:
+    """Make a new run from a run's stored responses. Nothing is generated.
+
+    Only the fields of extract, score and aggregate can change.
+
+    Args:
+        run: An id, a unique prefix of one, a name, or `latest`.
+        pipeline: Extract, score and aggregate as this pipeline does. May be repeated.
+        name: A name for the new run.
+    """
+    from secgauge.cli.options import overrides, terminal_context
+    from secgauge.cli.results import report_new_run
+    from secgauge.launch import launch
+    from secgauge.runs.rescoring import plan_rescore
+    from secgauge.store.runs import find_run
+
+    context = terminal_context()
+    plan = plan_rescore(find_run(context.store, run), pipeline, overrides(set), name, context)
+    return report_new_run(launch(plan, context, direct), context, format)

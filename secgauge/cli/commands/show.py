@@ -1,0 +1,26 @@
+from secgauge.cli.options import Format
+
+
+def command(
+    run: str, /, *, item: str | None = None, settings: bool = False, format: Format = "table"
+) -> None:
+    """Show a run's results, its settings, or what became of one item.
+
+    Args:
+        run: An id, a unique prefix of one, a name, or `latest`; several joined by +. Narrow
+            it with ,model=M ,benchmark=B or ,pipeline=P.
+        item: Show this item's prompt, raw response, answer, rule and gold.
+        settings: Show every pipeline field, with its value and origin.
+    """
+    from secgauge.cli import showing
+    from secgauge.runs.selection import select_cells
+    from secgauge.store import Store
+
+    store = Store.at()
+    cells = select_cells(store, run)
+    if item is not None:
+        showing.show_item(store, cells, item, format)
+    elif settings:
+        showing.show_settings(store, cells, format)
+    else:
+        showing.show_results(store, cells, format)

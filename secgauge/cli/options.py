@@ -1,0 +1,115 @@
+"""Arguments that several commands share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from secgauge.schemas.errors import BadInputError
+
+if TYPE_CHECKING:
+    from secgauge.runs.suites import Flags
+    from secgauge.tasks.context import Context
+
+TableFormat = Literal["table", "json", "csv"]
+Format = Annotated[TableFormat, Parameter(help="How to print the table.")]
+Repeated = Annotated[Sequence[str], Parameter(json_list=False)]
+Settings = Annotated[
+    Sequence[str],
+    Parameter(
+        name="--set",
+        json_list=False,
+        help="STAGE.FIELD=VALUE, with the value in YAML. May be repeated.",
+    ),
+]
+Direct = Annotated[bool, Parameter(help="Run in this process, without Prefect.")]
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class SuiteFlags:
+    model: Repeated = ()
+    """PROVIDER:NAME, such as openai:gpt-5. May be repeated."""
+    benchmark: Repeated = ()
+    """A name, a family, a YAML definition or a data file. May be repeated."""
+    pipeline: Repeated = ()
+    """standard, native, or one that the suite defines. May be repeated."""
+    set: Settings = ()
+    base_url: str | None = None
+    """The address of the endpoint, such as http://127.0.0.1:8000/v1."""
+    concurrency: int | None = None
+    """Most requests in flight at an endpoint."""
+    limit: int | None = None
+    """Take a seeded sample of this many items from each benchmark."""
+    repeats: int | None = None
+    """Responses for each item."""
+    draw: str | None = None
+    """A label. The same draw reuses stored responses; a new one asks again."""
+    max_cost: float | None = None
+    """Stop at this many US dollars."""
+    keep_going: bool = False
+    """Go on when a cell's first 20 responses fail, or one model cannot start."""
+
+    def flags(self) -> "Flags":
+        from secgauge.runs.suites import Flags
+
+        return Flags(
+            models=list(dict.fromkeys(self.model)),
+            benchmarks=self.benchmark,
+            pipelines=list(dict.fromkeys(self.pipeline)),
+            set=overrides(self.set),
+            base_url=self.base_url,
+            concurrency=self.concurrency,
+            limit=self.limit,
+            repeats=self.repeats,
+            draw=self.draw,
+            max_cost=self.max_cost,
+            keep_going=self.keep_going,
+        )
+
+
+NO_FLAGS = SuiteFlags()
+
+
+def overrides(settings: Sequence[str]) -> dict[str, Any]:
+    """The values of `--set`, by field."""
+    from secgauge.runs.suites import with_absolute_paths
+
+    values = {}
+    for setting in settings:
+        field, equals, text = setting.partition("=")
+        if not equals:
+            raise BadInputError(
+                f"--set {setting}: write STAGE.FIELD=VALUE, such as generate.max_tokens=512."
+            )
+        values[field.strip()] = field_value(field.strip(), text)
+    return with_absolute_paths(values, Path.cwd(), "--set")
+
+
+def field_value(field: str, text: str) -> Any:
+    """`text` as YAML; but prose that YAML would refuse or misread stays prose in a text field."""
+    from secgauge.schemas.pipeline import FIELDS
+    from secgauge.schemas.yaml_text import parse_yaml
+
+    is_text = field in FIELDS and FIELDS[field].annotation in (str, str | None)
+    try:
+        value = parse_yaml(text, f"--set {field}")
+    except BadInputError:
+        if is_text or (text and not text.strip()):
+            return text
+        raise
+    if text and not text.strip():
+        return text
+    is_quoted = isinstance(value, str) and text.lstrip().startswith(("'", '"', "|", ">"))
+    return text if is_text and not is_quoted and text.strip() not in ("", "~", "null") else value
+
+
+def terminal_context() -> "Context":
+    """The store at `SECGAUGE_HOME`, with progress and warnings on stderr."""
+    from secgauge.store import Store
+    from secgauge.tasks.context import Context
+    from secgauge.terminal import TerminalReporter
+
+    return Context(Store.at(), reporter=TerminalReporter())

@@ -1,0 +1,108 @@
+"""Tables on stdout: aligned for people, or as JSON or CSV for programs."""
+
+import csv
+import json
+import math
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable, Sequence
+from datetime import date, datetime, time
+from decimal import Decimal
+from typing import Any
+
+import polars as pl
+
+from secgauge.cli.options import TableFormat
+from secgauge.figures import UNKNOWN
+from secgauge.text import for_spreadsheet, for_terminal, on_one_line
+
+MOST_CELL_WIDTH = 120
+
+
+def print_table(table: pl.DataFrame, format: TableFormat) -> None:
+    if format == "json":
+        print(json.dumps([_plain(row) for row in table.iter_rows(named=True)], indent=1))
+    elif format == "csv":
+        writer = csv.writer(sys.stdout, lineterminator="\n")
+        writer.writerows(map(_csv_cell, row) for row in (table.columns, *table.iter_rows()))
+    elif table.columns:
+        numeric = [name for name, kind in table.schema.items() if kind.is_numeric()]
+        print_aligned(
+            table.columns, ([shown(v) for v in row] for row in table.iter_rows()), numeric
+        )
+
+
+def print_aligned(
+    header: Sequence[str], rows: Iterable[Sequence[str]], right: Sequence[str] = ()
+) -> None:
+    """Columns of text, flush left but for those named in `right`."""
+    lines = [[_fitted(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    for line in lines:
+        cells = []
+        for name, cell, width in zip(header, line, widths, strict=True):
+            padding = " " * (width - _width(cell))
+            cells.append(padding + cell if name in right else cell + padding)
+        print("  ".join(cells).rstrip())
+
+
+def print_prose(text: str, indent: str = "", first: str | None = None) -> None:
+    """A paragraph, wrapped on a terminal and left as one line elsewhere."""
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+    wrapper = textwrap.TextWrapper(
+        width, indent if first is None else first, indent, break_long_words=False
+    )
+    wrapper.break_on_hyphens = False
+    print(wrapper.fill(on_one_line(text)))
+
+
+def shown(value: object) -> str:
+    if value is None:
+        return UNKNOWN
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    if isinstance(value, datetime):
+        return value.isoformat(" ", "seconds").replace("+00:00", "Z")
+    return _as_text(value)
+
+
+def _fitted(cell: str) -> str:
+    line = on_one_line(cell)
+    too_long = len(line) > MOST_CELL_WIDTH and sys.stdout.isatty()
+    return line[: MOST_CELL_WIDTH - 3] + "..." if too_long else line
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def _csv_cell(value: object) -> str:
+    text = "" if value is None else _as_text(value)
+    text = for_terminal(text) if sys.stdout.isatty() else text
+    return for_spreadsheet(text) if isinstance(value, str) else text
+
+
+def _as_text(value: object) -> str:
+    plain = _plain(value)
+    return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
+
+
+def _plain(value: object) -> Any:
+    """`value` as JSON has it."""
+    if isinstance(value, dict):
+        return {str(name): _plain(each) for name, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, Decimal):
+        return int(value) if value == value.to_integral_value() else float(value)
+    if isinstance(value, date | time):
+        return value.isoformat()
+    return value if value is None or isinstance(value, str | int) else str(value)

@@ -1,0 +1,73 @@
+"""What a plan would reuse, request and cost, worked out without a request."""
+
+import polars as pl
+
+from secgauge.runs.plan import Plan, check_replayable_stages
+from secgauge.schemas.cell import Cell
+from secgauge.store.artifacts import StoredTables
+from secgauge.tasks.context import Context
+from secgauge.tasks.generate.order import Ask, Stock
+from secgauge.tasks.generate.stage import order_for
+from secgauge.tasks.graph import prepare_prompts
+
+BYTES_PER_TOKEN = 4
+TOKENS_PER_MESSAGE = 4
+USUAL_OUTPUT_TOKENS = 300
+
+FORECAST = pl.Schema(
+    {
+        **dict.fromkeys(("model", "benchmark", "pipeline"), pl.String()),
+        **dict.fromkeys(("n_samples", "n_reused", "n_requests", "input_tokens"), pl.Int64()),
+        **dict.fromkeys(("estimated_cost_usd", "most_cost_usd"), pl.Float64()),
+    }
+)
+
+
+def forecast(plan: Plan, context: Context) -> pl.DataFrame:
+    cells = [record.cell for record in plan.cells]
+    check_replayable_stages(cells, context)
+    planned: set[str] = set()
+    return pl.DataFrame([_forecast_cell(cell, planned, context) for cell in cells], schema=FORECAST)
+
+
+def _forecast_cell(cell: Cell, planned: set[str], context: Context) -> dict[str, object]:
+    prompts = StoredTables(context.store, prepare_prompts(cell, context))["prompt"]
+    stock = Stock(order_for(cell, prompts, context), context.store)
+    asks = {request.key: ask for request, ask in zip(stock.requests, stock.order.asks, strict=True)}
+    new = [each.key for each in stock.missing() if each.key not in planned]
+    planned.update(new)
+    input_tokens = sum(_input_tokens(asks[key]) for key in new)
+
+    def cost(output_tokens: int | None) -> float | None:
+        if not new:
+            return 0.0
+        if output_tokens is None:
+            return None
+        each = stock.provider.cost(round(input_tokens / len(new)), output_tokens)
+        return None if each is None else each * len(new)
+
+    budget = cell.pipeline.generate.max_tokens
+    return {
+        "model": cell.model.shown_as,
+        "benchmark": cell.benchmark.name,
+        "pipeline": cell.pipeline.name,
+        "n_samples": len(stock.requests),
+        "n_reused": len(stock.requests) - len(new),
+        "n_requests": len(new),
+        "input_tokens": input_tokens,
+        "estimated_cost_usd": cost(_likely_output_tokens(stock.stored, budget)),
+        "most_cost_usd": cost(budget),
+    }
+
+
+def _input_tokens(ask: Ask) -> int:
+    sizes = (len(message["content"].encode()) for message in ask.query.messages)
+    return sum(size // BYTES_PER_TOKEN + TOKENS_PER_MESSAGE for size in sizes)
+
+
+def _likely_output_tokens(stored: pl.DataFrame, budget: int | None) -> int:
+    """The mean of this cell's stored responses, if it has any."""
+    mean = stored["attempts"].list.last().struct.field("output_tokens").mean()
+    if isinstance(mean, float):
+        return round(mean)
+    return min(USUAL_OUTPUT_TOKENS, budget or USUAL_OUTPUT_TOKENS)

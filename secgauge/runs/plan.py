@@ -1,0 +1,167 @@
+"""A plan: the cells that a suite comes to, checked before anything is paid for."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from secgauge.providers.lookup import provider_for
+from secgauge.runs.suites import suite_overrides
+from secgauge.schemas.benchmark import Benchmark
+from secgauge.schemas.cell import Cell
+from secgauge.schemas.errors import BadInputError, SecgaugeError
+from secgauge.schemas.pipeline import REPLAYABLE_STAGES, STANDARD, Overrides, Pipeline
+from secgauge.schemas.run import CellRecord, RunKind
+from secgauge.schemas.suite import BenchmarkEntry, PipelineEntry, Suite
+from secgauge.store.artifacts import StoredTables
+from secgauge.tasks.context import Context, Control
+from secgauge.tasks.dataset.catalog import find_benchmarks
+from secgauge.tasks.generate.order import Stock
+from secgauge.tasks.generate.stage import order_for
+from secgauge.tasks.graph import STAGES, prepare_prompts
+from secgauge.tasks.pipelines import resolve_pipeline
+
+
+@dataclass(frozen=True)
+class Plan:
+    suite: Suite
+    cells: list[CellRecord]
+    """Each with the artifacts that are given, and that the run will therefore not make."""
+    name: str | None = None
+    kind: RunKind = "evaluate"
+    parent_run_id: str | None = None
+
+
+def context_for(suite: Suite, context: Context) -> Context:
+    """`context` with the suite's limits."""
+    return replace(context, control=Control(suite.max_cost), keep_going=suite.keep_going)
+
+
+def plan_evaluation(suite: Suite, name: str | None, context: Context) -> Plan:
+    cells = cells_of(suite, context)
+    return Plan(suite, [CellRecord(cell=cell) for cell in cells], name or suite.name)
+
+
+def cells_of(suite: Suite, context: Context) -> list[Cell]:
+    if not suite.models or not suite.benchmarks:
+        lacking = "benchmark" if suite.models else "model"
+        raise BadInputError(f"The suite has no {lacking}s. Add `{lacking}s`, or give --{lacking}.")
+    _refuse_twins("models", "a label", (model.shown_as for model in suite.models))
+    _refuse_twins("pipelines", "a name", (entry.name for entry in suite.pipelines))
+    measured = list(benchmark_pipelines(suite, context))
+    return [
+        Cell(
+            model=model, benchmark=benchmark, pipeline=pipeline.changed(model.set), draw=suite.draw
+        )
+        for model in suite.models
+        for benchmark, pipeline in measured
+    ]
+
+
+def benchmark_pipelines(suite: Suite, context: Context) -> Iterator[tuple[Benchmark, Pipeline]]:
+    """Later settings win: the suite's, then the benchmark's, then the pipeline's own."""
+    benchmarks = _benchmarks(suite)
+    for entry in suite.pipelines:
+        warn_of_missing_pipeline(entry, [benchmark for benchmark, _ in benchmarks], context)
+    for benchmark, overrides in benchmarks:
+        for entry in suite.pipelines:
+            if has_pipeline(benchmark, entry):
+                pipeline = resolve_pipeline(benchmark, base_of(entry)).renamed(entry.name)
+                yield benchmark, pipeline.changed({**overrides, **entry.set})
+
+
+def base_of(entry: PipelineEntry) -> str:
+    """A name with settings of its own is a new pipeline, unless it is a built-in one's."""
+    is_new = entry.set and not entry.name.startswith("native")
+    return entry.base or (STANDARD if is_new else entry.name)
+
+
+def has_pipeline(benchmark: Benchmark, entry: PipelineEntry) -> bool:
+    return base_of(entry) == STANDARD or base_of(entry) in benchmark.pipelines
+
+
+def warn_of_missing_pipeline(
+    entry: PipelineEntry, benchmarks: list[Benchmark], context: Context
+) -> None:
+    """A pipeline that only some benchmarks have is run on those; one that none has is refused."""
+    lacking = [benchmark for benchmark in benchmarks if not has_pipeline(benchmark, entry)]
+    if len(lacking) == len(benchmarks):
+        resolve_pipeline(lacking[0], base_of(entry))
+    if lacking:
+        names = ", ".join(dict.fromkeys(benchmark.name for benchmark in lacking))
+        context.reporter.warn(f"No pipeline {base_of(entry)!r} is defined for {names}; left out.")
+
+
+def _benchmarks(suite: Suite) -> list[tuple[Benchmark, Overrides]]:
+    found: list[tuple[Benchmark, Overrides]] = []
+    for entry in suite.benchmarks:
+        overrides = suite_overrides(suite) | entry.set
+        for benchmark in _benchmarks_of(entry, overrides):
+            if (benchmark, overrides) not in found:
+                found.append((benchmark, overrides))
+    _refuse_twins("benchmarks", "a name and a path", (benchmark.name for benchmark, _ in found))
+    return found
+
+
+def _benchmarks_of(entry: BenchmarkEntry, overrides: Overrides) -> Iterator[Benchmark]:
+    for benchmark in find_benchmarks(entry.path or entry.name or "", Path.cwd(), overrides):
+        name = entry.name if entry.path and entry.name else benchmark.name
+        private = entry.private or benchmark.private
+        yield benchmark.model_copy(update={"name": name, "private": private})
+
+
+def _refuse_twins(kind: str, remedy: str, names: Iterable[str]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise BadInputError(
+                f"{count} {kind} are called {name!r}. Drop one, or give each {remedy} in a suite."
+            )
+
+
+def check_replayable_stages(cells: Iterable[Cell], context: Context) -> None:
+    for cell in cells:
+        for stage in REPLAYABLE_STAGES:
+            STAGES[stage].settings(cell, context)
+
+
+def check_plan(plan: Plan, context: Context, unattended: bool = False) -> None:
+    """Raise whatever is wrong with a file, setting, model or key, before the first request.
+
+    With nobody there to mend it, or with `keep_going`, a model that cannot start fails alone.
+    """
+    cells = [record.cell for record in plan.cells]
+    errors: dict[str, SecgaugeError] = {}
+    for model in {cell.model.shown_as: cell.model for cell in cells}.values():
+        provider_for(model)
+    check_replayable_stages(cells, context)
+    for cell in cells:
+        prompts = StoredTables(context.store, prepare_prompts(cell, context))
+        try:
+            if cell.model.shown_as not in errors:
+                _check_model(cell, prompts, context)
+        except SecgaugeError as error:
+            if not (unattended or context.keep_going):
+                raise
+            errors[cell.model.shown_as] = error
+    if errors and len(errors) == len(plan.suite.models):
+        raise next(iter(errors.values()))
+
+
+def _check_model(cell: Cell, tables: StoredTables, context: Context) -> None:
+    STAGES["generate"].settings(cell, context)
+    provider = provider_for(cell.model)
+    try:
+        provider.check()
+        if context.control.max_cost is not None and not _has_price(cell):
+            raise BadInputError(
+                f"--max-cost cannot be kept: the price of {cell.model.shown_as} is unknown. "
+                "Give it `prices` in a suite."
+            )
+    except SecgaugeError:
+        # Where the store has every response, no key or model is needed.
+        if Stock(order_for(cell, tables["prompt"], context), context.store).missing():
+            raise
+
+
+def _has_price(cell: Cell) -> bool:
+    return cell.model.prices is not None or provider_for(cell.model).cost(1, 1) is not None

@@ -1,0 +1,96 @@
+"""Plans that replay extraction, scoring and aggregation on responses that are already there."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from secgauge.runs.plan import (
+    Plan,
+    base_of,
+    check_replayable_stages,
+    has_pipeline,
+    warn_of_missing_pipeline,
+)
+from secgauge.schemas.cell import Cell
+from secgauge.schemas.errors import BadInputError
+from secgauge.schemas.pipeline import (
+    REPLAYABLE_STAGES,
+    STANDARD,
+    Overrides,
+    Pipeline,
+    is_replayable,
+)
+from secgauge.schemas.run import CellRecord, Run
+from secgauge.schemas.suite import PipelineEntry
+from secgauge.store.artifacts import read_table
+from secgauge.tasks.context import Context
+from secgauge.tasks.pipelines import resolve_pipeline
+
+
+def plan_rescore(
+    run: Run, pipelines: Sequence[str], overrides: Overrides, name: str | None, context: Context
+) -> Plan:
+    refuse_earlier_fields(overrides, "rescore")
+    sources = [record for record in run.cells if "generate" in record.artifacts]
+    if not sources:
+        raise BadInputError(
+            f"Run {run.run_id} ended before it listed its responses. Give its command again: "
+            "what it stored is reused."
+        )
+    chosen = (
+        list(_under_pipelines(run, sources, pipelines, context))
+        if pipelines
+        else [(source, source.cell.pipeline) for source in sources]
+    )
+    cells = [replayed(source, pipeline.changed(overrides)) for source, pipeline in chosen]
+    check_replayable_stages((record.cell for record in cells), context)
+    for record in cells:
+        for stage, artifact in record.artifacts.items():
+            read_table(context.store, stage, artifact.digest, ["item_id"])
+    return Plan(run.suite, cells, name, "rescore", run.run_id)
+
+
+def refuse_earlier_fields(overrides: Overrides, command: str) -> None:
+    for field in overrides:
+        if not is_replayable(field):
+            raise BadInputError(
+                f"`{command}` cannot set {field}, which needs new responses. It takes the fields "
+                f"of {', '.join(REPLAYABLE_STAGES)}. Use `secgauge run --set {field}=...`."
+            )
+
+
+def replayed(source: CellRecord, pipeline: Pipeline) -> CellRecord:
+    """`source`'s responses and the settings that made them, with `pipeline`'s later stages."""
+    recorded = source.cell.pipeline
+    origins = {
+        field: origin for field, origin in recorded.origins.items() if not is_replayable(field)
+    }
+    origins |= {field: origin for field, origin in pipeline.origins.items() if is_replayable(field)}
+    later = {stage: getattr(pipeline, stage) for stage in REPLAYABLE_STAGES}
+    mixed = recorded.model_copy(update={**later, "name": pipeline.name, "origins": origins})
+    given = {
+        stage: artifact.model_copy(update={"cached": True})
+        for stage, artifact in source.artifacts.items()
+        if stage not in REPLAYABLE_STAGES
+    }
+    return CellRecord(cell=source.cell.changed(mixed), artifacts=given)
+
+
+def _under_pipelines(
+    run: Run, sources: list[CellRecord], names: Sequence[str], context: Context
+) -> Iterator[tuple[CellRecord, Pipeline]]:
+    own = {entry.name: entry for entry in run.suite.pipelines}
+    entries = [own.get(name) or PipelineEntry.model_validate(name) for name in dict.fromkeys(names)]
+    for entry in entries:
+        warn_of_missing_pipeline(entry, [source.cell.benchmark for source in sources], context)
+    for _, group in groupby(sources, lambda source: _subject(source.cell)):
+        by_pipeline = {source.cell.pipeline.name: source for source in group}
+        fallback = by_pipeline.get(STANDARD) or next(iter(by_pipeline.values()))
+        benchmark = fallback.cell.benchmark
+        for entry in entries:
+            if has_pipeline(benchmark, entry):
+                pipeline = resolve_pipeline(benchmark, base_of(entry)).changed(entry.set)
+                yield by_pipeline.get(entry.name, fallback), pipeline.renamed(entry.name)
+
+
+def _subject(cell: Cell) -> tuple[str, str]:
+    return cell.model.shown_as, cell.benchmark.name

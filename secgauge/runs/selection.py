@@ -1,0 +1,79 @@
+"""The cells that `RUN[,model=M][,pipeline=P]` stands for."""
+
+import re
+from dataclasses import dataclass
+
+import polars as pl
+
+from secgauge.schemas.errors import BadInputError, unknown
+from secgauge.schemas.run import CellRecord, Run
+from secgauge.schemas.run_tables import CELL_COLUMNS
+from secgauge.store import Store
+from secgauge.store.artifacts import StoredTables
+from secgauge.store.runs import find_runs, read_run_table
+
+_FILTER = re.compile(r",\s*(model|benchmark|pipeline)=")
+
+
+@dataclass(frozen=True)
+class RunCell:
+    """A cell that has results, and the run that it belongs to."""
+
+    run: Run
+    record: CellRecord
+
+    @property
+    def model(self) -> str:
+        return self.record.cell.model.shown_as
+
+    @property
+    def benchmark(self) -> str:
+        return self.record.cell.benchmark.name
+
+    @property
+    def pipeline(self) -> str:
+        return self.record.cell.pipeline.name
+
+    def tables(self, store: Store) -> StoredTables:
+        return StoredTables(store, self.record.artifacts)
+
+
+def scored_cells(*runs: Run) -> list[RunCell]:
+    return [RunCell(run, record) for run in runs for record in run.cells if record.scored]
+
+
+def rows_of(store: Store, cells: list[RunCell], table: str) -> pl.DataFrame:
+    """The cells' rows of their runs' `results`, `settings` or `findings`."""
+    names = ["run_id", *CELL_COLUMNS]
+    wanted = [(cell.run.run_id, cell.model, cell.benchmark, cell.pipeline) for cell in cells]
+    run_ids = dict.fromkeys(cell.run.run_id for cell in cells)
+    rows = pl.concat(read_run_table(store, run_id, table) for run_id in run_ids)
+    return rows.join(
+        pl.DataFrame(wanted, names, orient="row"), names, "semi", maintain_order="left"
+    )
+
+
+def select_cells(store: Store, selector: str) -> list[RunCell]:
+    reference, *filters = _FILTER.split(selector)
+    if re.search(r",\s*\w+=", reference):
+        raise BadInputError(f"{selector!r}: write RUN[,model=M][,benchmark=B][,pipeline=P].")
+    cells = scored_cells(*find_runs(store, reference))
+    if not cells:
+        raise BadInputError(f"Run {reference!r} has no results. Give its command again.")
+    for name, wanted in zip(filters[::2], filters[1::2], strict=True):
+        cells = _narrowed(cells, name, wanted)
+    return cells
+
+
+def _narrowed(cells: list[RunCell], name: str, wanted: str) -> list[RunCell]:
+    """A model also answers to its name without the provider, and a benchmark to its family."""
+
+    def short_name(cell: RunCell) -> str:
+        spec = cell.record.cell
+        return {"model": spec.model.name, "benchmark": spec.benchmark.family}.get(name, "")
+
+    kept = [cell for cell in cells if getattr(cell, name) == wanted]
+    kept = kept or [cell for cell in cells if short_name(cell) == wanted != ""]
+    if not kept:
+        raise unknown(name, wanted, (getattr(cell, name) for cell in cells))
+    return kept

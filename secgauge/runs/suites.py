@@ -1,0 +1,151 @@
+"""Suites from files, from the package, and as flags change them."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from pydantic import JsonValue
+
+from secgauge.schemas.errors import BadInputError, suggestion
+from secgauge.schemas.pipeline import FIELDS, Overrides, stage_of
+from secgauge.schemas.spec import validate
+from secgauge.schemas.suite import Suite
+from secgauge.schemas.yaml_text import read_yaml
+
+STARTER = "starter"
+_LOCAL_PROVIDER = "hf"
+_SHORTHANDS = {"limit": "dataset.limit", "repeats": "generate.repeats"}
+
+SuiteSource = str | os.PathLike[str] | Mapping[str, Any] | None
+Entries = Sequence[str | Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class Flags:
+    """What the command line or the caller puts in place of the suite's own values."""
+
+    models: Entries = ()
+    benchmarks: Entries = ()
+    pipelines: Entries = ()
+    set: Overrides = field(default_factory=dict)
+    base_url: str | None = None
+    concurrency: int | None = None
+    limit: int | None = None
+    repeats: int | None = None
+    draw: str | None = None
+    max_cost: float | None = None
+    keep_going: bool = False
+
+
+def built_in_suites() -> dict[str, Path]:
+    folder = Path(str(files("secgauge.data"))) / "suites"
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+
+
+def read_suite(reference: str | os.PathLike[str]) -> Suite:
+    """The suite in a file, or the built-in one of that name. Its paths become absolute."""
+    path = Path(reference).expanduser()
+    if not path.is_file():
+        built_in = built_in_suites()
+        if str(reference) not in built_in:
+            near = [*built_in, *(str(each) for each in path.parent.glob("*.y*ml"))]
+            raise BadInputError(
+                f"{reference}: no such suite. {suggestion(str(reference), near)} "
+                "A model goes after --model, and a benchmark after --benchmark."
+            )
+        path = built_in[str(reference)]
+    data = read_yaml(path) if path.suffix.lower() in (".yaml", ".yml", ".json", "") else None
+    if not isinstance(data, dict):
+        raise BadInputError(
+            f"{path}: a suite is a YAML mapping with `models` and `benchmarks`. "
+            "A file of questions goes after --benchmark."
+        )
+    suite = validate(Suite, {"name": path.stem, **data}, str(path))
+    return _anchored(suite, path.resolve().parent, str(path))
+
+
+def build_suite(source: SuiteSource, flags: Flags) -> Suite:
+    """The suite to run. What neither it nor the flags name comes from the starter suite."""
+    if source is None:
+        suite = _starter_for(flags)
+    elif isinstance(source, Mapping):
+        suite = _anchored(validate(Suite, source, "The suite"), Path.cwd(), "The suite")
+    else:
+        suite = read_suite(source)
+    data = suite.model_dump(mode="json")
+    own_pipelines = {entry["name"]: entry for entry in data["pipelines"]}
+    own_models = {entry["label"] or entry["model"]: entry for entry in data["models"]}
+    replaced = {
+        "models": [_own(own_models, each) for each in flags.models] or None,
+        "benchmarks": list(flags.benchmarks) or None,
+        "pipelines": [_own(own_pipelines, each) for each in flags.pipelines] or None,
+        "keep_going": flags.keep_going or None,
+        **{name: getattr(flags, name) for name in ("limit", "repeats", "draw", "max_cost")},
+    }
+    data |= {name: value for name, value in replaced.items() if value is not None}
+    data = validate(Suite, data, "The arguments").model_dump(mode="json")
+    _put_flags_on_top(data, flags)
+    return _anchored(validate(Suite, data, "The arguments"), Path.cwd(), "--set")
+
+
+def suite_overrides(suite: Suite) -> dict[str, JsonValue]:
+    """The suite's `set`, with `limit` and `repeats` as the fields that they stand for."""
+    given = {name: getattr(suite, short) for short, name in _SHORTHANDS.items()}
+    return {name: value for name, value in given.items() if value is not None} | suite.set
+
+
+def with_absolute_paths(overrides: Overrides, base: Path, place: str) -> dict[str, JsonValue]:
+    """`overrides`, checked for unknown fields, with each file's path taken from `base`."""
+    anchored = dict(overrides)
+    for name, value in overrides.items():
+        try:
+            stage_of(name)
+        except BadInputError as error:
+            raise BadInputError(f"{place}: {error}") from None
+        if FIELDS[name].json_schema_extra == {"format": "path"} and isinstance(value, str):
+            anchored[name] = str(base / Path(value).expanduser())
+    return anchored
+
+
+def _own(entries: Mapping[str, Any], wanted: str | Mapping[str, Any]) -> Any:
+    """A flag that names one of the suite's own entries picks it, with its settings."""
+    return entries.get(wanted, wanted) if isinstance(wanted, str) else wanted
+
+
+def _starter_for(flags: Flags) -> Suite:
+    starter = read_suite(built_in_suites()[STARTER])
+    if not flags.models and not flags.benchmarks:
+        return starter
+    if flags.models:  # The starter's small token budget suits only its own models.
+        return Suite.model_validate({"benchmarks": starter.benchmarks})
+    return Suite.model_validate({"models": starter.models, "set": starter.set})
+
+
+def _put_flags_on_top(suite: dict[str, Any], flags: Flags) -> None:
+    shorthands = [name for short, name in _SHORTHANDS.items() if getattr(flags, short) is not None]
+    for entry in (suite, *suite["models"], *suite["benchmarks"], *suite["pipelines"]):
+        for name in (*flags.set, *shorthands):
+            entry["set"].pop(name, None)
+    suite["set"] |= flags.set
+    remote = [each for each in suite["models"] if not each["model"].startswith(_LOCAL_PROVIDER)]
+    if flags.base_url and not remote:
+        raise BadInputError("--base-url needs a served model. Add one: --model openai:NAME")
+    for model in remote:
+        for name in ("base_url", "concurrency"):
+            if getattr(flags, name) is not None:
+                model[name] = getattr(flags, name)
+
+
+def _anchored(suite: Suite, base: Path, place: str) -> Suite:
+    data = suite.model_dump(mode="json")
+    for entry in (data, *data["models"], *data["benchmarks"], *data["pipelines"]):
+        entry["set"] = with_absolute_paths(entry["set"], base, place)
+    for entry in data["benchmarks"]:
+        if not entry["path"] and (base / entry["name"]).is_file():
+            entry["name"], entry["path"] = None, entry["name"]
+        if entry["path"]:
+            entry["path"] = str(base / Path(entry["path"]).expanduser())
+    return validate(Suite, data, place)

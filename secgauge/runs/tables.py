@@ -1,0 +1,109 @@
+"""A run's `results` and `settings`, put together from its cells."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from secgauge.runs.serving import serving_figures
+from secgauge.schemas.cell import Cell
+from secgauge.schemas.run import CellRecord, Run, asker
+from secgauge.schemas.run_tables import RESULTS, SERVING, SETTINGS
+from secgauge.store import Store
+from secgauge.store.artifacts import read_table
+
+NOT_RECORDED = "not recorded"
+
+
+def cell_columns(run: Run, cell: Cell) -> dict[str, str]:
+    return {
+        "run_id": run.run_id,
+        "model": cell.model.shown_as,
+        "benchmark": cell.benchmark.name,
+        "pipeline": cell.pipeline.name,
+    }
+
+
+def results_table(store: Store, run: Run) -> pl.DataFrame:
+    rows = [
+        row for record in run.cells if record.scored for row in _rows_of_cell(store, run, record)
+    ]
+    return pl.DataFrame(rows, schema=RESULTS)
+
+
+def _rows_of_cell(store: Store, run: Run, record: CellRecord) -> Iterator[dict[str, Any]]:
+    cell = record.cell
+    shared = {
+        **cell_columns(run, cell),
+        "family": cell.benchmark.family,
+        "format": cell.benchmark.format,
+        **serving_figures(store, record, asker(run.run_id, cell)),
+    }
+    for row in read_table(store, "aggregate", record.artifacts["aggregate"].digest).to_dicts():
+        yield shared | row
+
+
+def primary_rows(results: pl.DataFrame) -> pl.DataFrame:
+    """Of a run's stored results, one row for each cell."""
+    return results.filter(pl.col("is_primary"), pl.col("slice_by").is_null())
+
+
+def result_rows(results: pl.DataFrame) -> pl.DataFrame:
+    """Of a run's stored results, what the `results` view has."""
+    shown = ("n_reused", "oldest_response_at", "cost_usd", "cost_per_correct_usd")
+    hidden = ["slice_by", "slice", *(name for name in SERVING if name not in shown)]
+    return results.filter(pl.col("slice_by").is_null()).drop(hidden)
+
+
+def settings_table(run: Run) -> pl.DataFrame:
+    rows = [
+        cell_columns(run, record.cell) | row for record in run.cells for row in setting_rows(record)
+    ]
+    return pl.DataFrame(rows, schema=SETTINGS)
+
+
+def setting_rows(record: CellRecord) -> list[dict[str, str | None]]:
+    """Each field as it took effect, which is not as configured if the endpoint forced a change."""
+    pipeline = record.cell.pipeline
+    rows = {
+        field: {
+            "field": field,
+            "value": _text(value),
+            "origin": pipeline.origin(field),
+            "note": None,
+        }
+        for field, value in pipeline.values().items()
+    }
+    for row in rows.values():
+        if row["origin"] == NOT_RECORDED:
+            row["value"] = NOT_RECORDED
+    for adjustment in adjustments_of(record):
+        row = rows.setdefault(adjustment["field"], {"field": adjustment["field"], "value": None})
+        row.update(_adjusted(row["value"], adjustment))
+    return list(rows.values())
+
+
+def adjustments_of(record: CellRecord) -> list[Any]:
+    generated = record.artifacts.get("generate")
+    adjustments = generated.facts.get("adjustments") if generated else None
+    return adjustments if isinstance(adjustments, list) else []
+
+
+def _adjusted(value: str | None, adjustment: dict[str, Any]) -> dict[str, str | None]:
+    to = _text(adjustment["to"])
+    if adjustment["action"] == "rename":
+        return {"origin": "endpoint", "note": f"sent as {to}, as the endpoint requires"}
+    if adjustment["action"] == "drop":
+        return {
+            "value": None,
+            "origin": "endpoint",
+            "note": f"dropped: the endpoint rejects {value}",
+        }
+    return {"value": to, "origin": "endpoint", "note": f"set to {to}: the endpoint rejects {value}"}
+
+
+def _text(value: object) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,140 @@
+"""The SQL views over a store's Parquet files: in memory, and in `results.duckdb`."""
+
+import glob
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from secgauge.schemas.keys import key_of
+from secgauge.schemas.run_tables import RUN_TABLES
+from secgauge.store.artifacts import ARTIFACT_SCHEMAS
+from secgauge.store.files import StoreWriteError, parquet_bytes, partial_name, write_whole
+from secgauge.store.layout import Store
+from secgauge.store.runs import PLACEHOLDER, run_file
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+_OFFLINE = {"autoinstall_known_extensions": "false"}
+_READABLE_BY_OLD_CLIENTS = {"storage_compatibility_version": "v1.0.0"}
+
+
+def view_sources() -> dict[str, str]:
+    """Each view's SQL, in which `$name` stands for all the store's files of that name."""
+    folder = files("secgauge.schemas") / "views"
+    return {
+        file.name.removesuffix(".sql"): file.read_text(encoding="utf-8")
+        for file in sorted(folder.iterdir(), key=lambda file: file.name)
+        if file.name.endswith(".sql")
+    }
+
+
+def views_needed(query: str) -> list[str]:
+    """Making a view opens its files, so a query gets only those that it names."""
+    names = list(view_sources())
+    if re.search(r"information_schema|duckdb_\w+|^\s*(show|pragma)\b", query, re.IGNORECASE):
+        return names
+    return [name for name in names if re.search(rf"\b{name}\b", query, re.IGNORECASE)]
+
+
+def connect(store: Store, views: Iterable[str] | None = None) -> "DuckDBPyConnection":
+    """A connection of its own, in memory, which no other process can block."""
+    import duckdb
+
+    _write_placeholders(store.create())
+    connection = duckdb.connect(config=dict(_OFFLINE))
+    connection.execute("SET TimeZone = 'UTC'")
+    _create_views(connection, store, view_sources() if views is None else views)
+    return connection
+
+
+def refresh_catalog(store: Store) -> None:
+    """Write `results.duckdb` if it is missing, has moved with the store, or has older views.
+
+    Its views read whatever files there are, so a new run does not change it.
+    """
+    stamp = store.root / "catalog.key"
+    with suppress(OSError):
+        if _placeholders_exist(store) and stamp.read_text() == _catalog_key(store):
+            return
+    import duckdb
+
+    _write_placeholders(store)
+    partial = partial_name(store.catalog)
+    try:
+        with duckdb.connect(partial, config={**_OFFLINE, **_READABLE_BY_OLD_CLIENTS}) as catalog:
+            catalog.begin()
+            _create_views(catalog, store, view_sources())
+            catalog.commit()
+        partial.replace(store.catalog)
+    except (OSError, duckdb.Error) as error:
+        raise StoreWriteError(store.catalog, OSError(str(error))) from None
+    finally:
+        partial.unlink(missing_ok=True)
+    write_whole(stamp, _catalog_key(store).encode())
+
+
+def _catalog_key(store: Store) -> str:
+    return key_of([str(store.root), view_sources(), store.catalog.stat().st_size])
+
+
+def set_damaged_files_aside(store: Store) -> list[Path]:
+    """Rename the Parquet files that were cut off, since one of them fails a whole view."""
+    paths = [*store.artifacts.glob("*/*.parquet"), *store.runs.glob("*/*.parquet")]
+    damaged = [path for path in paths if not _ends_as_parquet(path)]
+    for path in damaged:
+        path.replace(path.with_suffix(".damaged"))
+    return damaged
+
+
+def _ends_as_parquet(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - 4))
+        return file.tell() >= 8 and file.read() == b"PAR1"
+
+
+def _create_views(connection: "DuckDBPyConnection", store: Store, names: Iterable[str]) -> None:
+    sources, relations = view_sources(), _relations(store)
+    for name in names:
+        connection.execute(f"CREATE VIEW {name} AS {Template(sources[name]).substitute(relations)}")
+
+
+def _relations(store: Store) -> dict[str, str]:
+    def read(folder: Path, pattern: str, options: str) -> str:
+        quoted = f"{glob.escape(folder.as_posix())}/{pattern}".replace("'", "''")
+        return f"read_parquet('{quoted}', hive_partitioning = false, {options})"
+
+    of_runs = {
+        name: read(store.runs, f"*/{name}.parquet", "union_by_name = true") for name in RUN_TABLES
+    }
+    of_artifacts = {
+        kind: "(SELECT * EXCLUDE (filename), parse_filename(filename, true) AS digest FROM "
+        + read(store.artifacts / kind, "*.parquet", "filename = true")
+        + ")"
+        for kind in ARTIFACT_SCHEMAS
+    }
+    return of_runs | of_artifacts
+
+
+def _placeholders(store: Store) -> dict[Path, pl.Schema]:
+    """Files with no rows, because DuckDB refuses a pattern that matches nothing."""
+    return {run_file(store, PLACEHOLDER, name): schema for name, schema in RUN_TABLES.items()} | {
+        store.artifacts / kind / f"{PLACEHOLDER}.parquet": schema
+        for kind, schema in ARTIFACT_SCHEMAS.items()
+    }
+
+
+def _placeholders_exist(store: Store) -> bool:
+    return all(path.exists() and _ends_as_parquet(path) for path in _placeholders(store))
+
+
+def _write_placeholders(store: Store) -> None:
+    for path, schema in _placeholders(store).items():
+        if not (path.exists() and _ends_as_parquet(path)):
+            write_whole(path, parquet_bytes(schema.to_frame()))

@@ -1,0 +1,66 @@
+"""Running SQL against a store, with errors that people can act on."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import polars as pl
+
+from secgauge.schemas.errors import BadInputError
+from secgauge.store.catalog import (
+    connect,
+    refresh_catalog,
+    set_damaged_files_aside,
+    view_sources,
+    views_needed,
+)
+from secgauge.store.files import StoreWriteError
+from secgauge.store.layout import Store
+
+
+def query(
+    store: Store,
+    sql: str,
+    parameters: Sequence[object] = (),
+    warn: Callable[[str], None] = lambda message: None,
+) -> pl.DataFrame:
+    import duckdb
+
+    if not sql.strip():
+        raise BadInputError('The query is empty. Try: secgauge sql "SELECT * FROM results"')
+    with suppress(StoreWriteError):  # A store that cannot be written can still be queried.
+        refresh_catalog(store.create())
+    try:
+        with connect(store, views_needed(sql)) as connection:
+            result = connection.execute(sql, parameters)
+            if result is None or result.description is None:
+                return pl.DataFrame()
+            return _frame(result.to_arrow_table())
+    except duckdb.Error as error:
+        damaged = set_damaged_files_aside(store) if ".parquet" in str(error) else []
+        if not damaged:
+            views = f" The views are {', '.join(view_sources())}."
+            hint = views if isinstance(error, duckdb.CatalogException) else ""
+            raise BadInputError(f"The query failed. {error}{hint}") from None
+    for path in damaged:
+        warn(f"{path} was cut off, and is left out. Give its run's command again to rebuild it.")
+    return query(store, sql, parameters, warn)
+
+
+def _frame(table: object) -> pl.DataFrame:
+    """Polars has no type for DuckDB's intervals, so they become seconds. Twin names get numbers."""
+    import pyarrow as pa
+
+    assert isinstance(table, pa.Table)
+    columns: dict[str, pl.Series] = {}
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if pa.types.is_interval(column.type):
+            column = pa.array([_seconds(each) for each in column.to_pylist()], pa.float64())
+        columns[name if name not in columns else f"{name}_{len(columns)}"] = pl.Series(column)
+    return pl.DataFrame(columns)
+
+
+def _seconds(interval: tuple[int, int, int] | None) -> float | None:
+    if interval is None:
+        return None
+    months, days, nanoseconds = interval
+    return (30 * months + days) * 86_400 + nanoseconds / 1e9

@@ -1,0 +1,112 @@
+"""Every response that was paid for, by its key. The first one stored for a key is the one used."""
+
+import json
+import secrets
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from secgauge.schemas.artifacts import RESPONSES
+from secgauge.schemas.keys import key_of
+from secgauge.store.files import parquet_bytes, read_parquet, write_whole
+from secgauge.store.journal import Journal, read_journal
+from secgauge.store.layout import Store
+from secgauge.store.locks import alive, holding, is_alive
+
+REPLY = pl.Schema(
+    {name: kind for name, kind in RESPONSES.items() if name not in ("item_id", "repeat")}
+)
+
+
+class ResponseShelf:
+    """The responses of one endpoint, model and draw.
+
+    A shelf is a folder of its own, so a look-up stays quick however many nights a store holds.
+    """
+
+    def __init__(self, store: Store, identity: Mapping[str, str], draw: str) -> None:
+        self._store = store
+        self.name = key_of([dict(identity), draw])[:32]
+        self._folder = store.responses / self.name
+
+    def find(self, keys: Collection[str], errors_of: str | None = None) -> pl.DataFrame:
+        """The response in force for each of `keys` that has one.
+
+        Errors are left out, but for those that the asker `errors_of` met itself.
+        """
+        wanted = pl.col("response_key").is_in(list(keys)) & (
+            (pl.col("outcome") != "error") | pl.col("asked_by").eq_missing(errors_of or "")
+        )
+        found = [table.filter(wanted).select(REPLY.names()) for table in self._tables(wanted)]
+        return (
+            pl.concat([REPLY.to_frame(), *found])
+            .sort(pl.col("outcome") == "error", "stored_at", "asked_by", maintain_order=True)
+            .unique("response_key", keep="first", maintain_order=True)
+        )
+
+    @contextmanager
+    def writing(self) -> Iterator[Journal]:
+        name = secrets.token_hex(8)
+        path = self._folder / f"{name}.jsonl"
+        with alive(self._store, f"journal-{name}"):
+            journal = Journal(path, self._store.root / "reserve", self._turn)
+            try:
+                yield journal
+            finally:
+                journal.close()
+            if journal.failure:
+                raise journal.failure
+            _turn_into_parquet(path)
+
+    def adjustments(self) -> list[dict[str, Any]]:
+        """What the endpoint has insisted on in this draw, oldest first."""
+        try:
+            return list(json.loads((self._folder / "adjustments.json").read_bytes()))
+        except (OSError, ValueError):
+            return []
+
+    def add_adjustment(self, adjustment: dict[str, Any]) -> None:
+        with self._turn():
+            known = self.adjustments()
+            if adjustment not in known:
+                content = json.dumps([*known, adjustment]).encode()
+                write_whole(self._folder / "adjustments.json", content)
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        with holding(self._store, "responses"):
+            yield
+
+    def _tables(self, wanted: pl.Expr) -> Iterator[pl.DataFrame]:
+        # Journals first: one that vanishes meanwhile has become a Parquet file by then.
+        for path in sorted(self._folder.glob("*.jsonl")):
+            with suppress(FileNotFoundError):
+                if is_alive(self._store, f"journal-{path.stem}"):
+                    yield read_journal(path)
+                else:
+                    _turn_into_parquet(path)
+        damaged: list[Path] = []
+        yield from _readable(self._folder, wanted, damaged)
+        if damaged:
+            # The artifacts made from a damaged file hold copies of its responses.
+            yield from _readable(self._store.artifacts / "generate", wanted, [])
+
+
+def _readable(folder: Path, wanted: pl.Expr, damaged: list[Path]) -> Iterator[pl.DataFrame]:
+    for path in sorted(folder.glob("*.parquet")):
+        try:
+            index = read_parquet(path, ["response_key", "outcome", "asked_by", "stored_at"])
+            if not index.filter(wanted).drop_nulls("stored_at").is_empty():
+                yield read_parquet(path, REPLY.names()).drop_nulls(["stored_at", "asked_by"])
+        except (OSError, pl.exceptions.PolarsError):
+            damaged.append(path)
+
+
+def _turn_into_parquet(journal: Path) -> None:
+    table = read_journal(journal)
+    if not table.is_empty():
+        write_whole(journal.with_suffix(".parquet"), parquet_bytes(table))
+    journal.unlink(missing_ok=True)

@@ -1,0 +1,140 @@
+"""Runs: writing their files, and finding them by id, name or `latest`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import polars as pl
+from pydantic import ValidationError
+
+from secgauge.schemas.errors import BadInputError, suggestion
+from secgauge.schemas.pipeline import STAGE_NAMES
+from secgauge.schemas.run import CellRecord, Run, asker
+from secgauge.schemas.run_tables import MANIFEST, RUN_SUMMARY, RUN_TABLES
+from secgauge.store.files import parquet_bytes, read_parquet, write_whole
+from secgauge.store.layout import Store
+from secgauge.store.locks import alive, is_alive
+
+LATEST = "latest"
+PLACEHOLDER = "empty"
+
+
+def run_file(store: Store, run_id: str, table: str) -> Path:
+    return store.runs / run_id / f"{table}.parquet"
+
+
+def write_run_table(store: Store, run_id: str, name: str, table: pl.DataFrame) -> None:
+    schema = RUN_TABLES[name]
+    content = parquet_bytes(table.select(schema.names()).cast(schema))
+    write_whole(run_file(store, run_id, name), content)
+
+
+def read_run_table(store: Store, run_id: str, name: str) -> pl.DataFrame:
+    """A run's `results`, `settings` or `findings`; empty if the run never got so far."""
+    path = run_file(store, run_id, name)
+    try:
+        return read_parquet(path) if path.exists() else RUN_TABLES[name].to_frame()
+    except (OSError, pl.exceptions.PolarsError):
+        raise BadInputError(
+            f"{path} is damaged. `secgauge rescore {run_id}` works the numbers out again."
+        ) from None
+
+
+def write_manifest(store: Store, run: Run) -> None:
+    row = {
+        **run.model_dump(include=set(RUN_SUMMARY) - {"suite"}),
+        "suite": run.suite.name,
+        "draw": run.suite.draw,
+        "cells": [_cell_row(run, record) for record in run.cells],
+        "record": run.model_dump_json(),
+    }
+    write_run_table(store, run.run_id, "manifest", pl.DataFrame([row], schema=MANIFEST))
+
+
+def _cell_row(run: Run, record: CellRecord) -> dict[str, object]:
+    cell, artifacts = record.cell, record.artifacts
+    return {
+        "model": cell.model.shown_as,
+        "benchmark": cell.benchmark.name,
+        "pipeline": cell.pipeline.name,
+        "asker": asker(run.run_id, cell),
+        **{stage: artifacts[stage].digest if stage in artifacts else None for stage in STAGE_NAMES},
+        "calls": [artifact.calls for artifact in artifacts.values() if artifact.calls],
+        "private": cell.benchmark.private,
+    }
+
+
+@contextmanager
+def running(store: Store, run: Run) -> Iterator[None]:
+    """Show `run` as running. If its process dies, a later one marks it incomplete."""
+    _close_abandoned(store)
+    with alive(store, f"run-{run.run_id}"):
+        write_manifest(store, run)
+        yield
+
+
+def _close_abandoned(store: Store) -> None:
+    for lock in store.locks.glob("run-*.lock"):
+        if not is_alive(store, lock.stem):
+            with suppress(BadInputError):
+                run = load_run(store, lock.stem.removeprefix("run-"))
+                if run.state == "running":
+                    write_manifest(store, run.model_copy(update={"state": "incomplete"}))
+
+
+def load_run(store: Store, run_id: str) -> Run:
+    path = run_file(store, run_id, "manifest")
+    try:
+        return Run.model_validate_json(read_parquet(path, ["record"]).item())
+    except (OSError, ValidationError, pl.exceptions.PolarsError):
+        raise BadInputError(
+            f"{path} is missing or damaged. Give the command that made the run again; "
+            "its responses are reused."
+        ) from None
+
+
+def list_runs(store: Store) -> pl.DataFrame:
+    """A row for each run whose manifest can be read, newest first."""
+    rows = [RUN_SUMMARY.to_frame()]
+    for path in store.runs.glob("*/manifest.parquet"):
+        with suppress(OSError, pl.exceptions.PolarsError):
+            rows.append(read_parquet(path, RUN_SUMMARY.names()))
+    return pl.concat(rows).sort("started_at", descending=True)
+
+
+def find_run(store: Store, reference: str) -> Run:
+    """The run that an id, a unique prefix of one, `latest` or a name stands for."""
+    return load_run(store, _run_id(store, list_runs(store), reference))
+
+
+def find_runs(store: Store, reference: str) -> list[Run]:
+    """As `find_run`, for several references joined by `+`."""
+    runs = list_runs(store)
+    parts = [reference] if reference in runs["name"] else reference.split("+")
+    ids = dict.fromkeys(_run_id(store, runs, part.strip()) for part in parts)
+    return [load_run(store, run_id) for run_id in ids]
+
+
+def _run_id(store: Store, runs: pl.DataFrame, reference: str) -> str:
+    if runs.is_empty():
+        raise BadInputError(
+            f"Unknown run {reference!r}: the store {store.root} has no runs. "
+            "Start one with `secgauge run`, or point SECGAUGE_HOME at another store."
+        )
+    ended = runs.filter(pl.col("finished_at").is_not_null())
+    named = ended if reference == LATEST else ended.filter(pl.col("name") == reference)
+    if reference not in runs["run_id"] and not named.is_empty():
+        return str(named["run_id"][0])
+    by_id: list[str] = [each for each in runs["run_id"] if reference and each.startswith(reference)]
+    if len(by_id) == 1:
+        return by_id[0]
+    if by_id:
+        raise BadInputError(
+            f"{reference!r} begins {len(by_id)} run ids: {', '.join(by_id[:5])}. Give more of one."
+        )
+    if reference == LATEST or reference in runs["name"]:
+        raise BadInputError(f"No run {reference!r} has ended yet. See `secgauge list runs`.")
+    known = [LATEST, *runs["name"].drop_nulls(), *runs["run_id"]]
+    raise BadInputError(
+        f"Unknown run {reference!r}. {suggestion(reference, known)} See `secgauge list runs`."
+    )

@@ -1,0 +1,85 @@
+"""Private. Progress and warnings on stderr: bars on a terminal, and occasional lines in a log."""
+
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from secgauge.tasks.context import Reporter
+from secgauge.text import for_terminal, on_one_line
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+LOG_LINE_EVERY_S = 15
+
+
+class TerminalReporter(Reporter):
+    def __init__(self) -> None:
+        self._said: set[str] = set()
+        self._lock = threading.RLock()
+        self._bars: Progress | None = None
+
+    def warn(self, message: str) -> None:
+        self.say(f"Warning: {message}")
+
+    def say(self, message: str) -> None:
+        """Many cells can have the same thing to say; it is said once."""
+        with self._lock:
+            if message not in self._said:
+                self._said.add(message)
+                print(for_terminal(message), file=sys.stderr, flush=True)
+
+    @contextmanager
+    def progress(self, title: str, total: int) -> Iterator[Callable[[int], None]]:
+        show = self._bar if sys.stderr.isatty() or "ipykernel" in sys.modules else self._lines
+        with show(on_one_line(title), total) as advance:
+            yield advance
+
+    @contextmanager
+    def _lines(self, title: str, total: int) -> Iterator[Callable[[int], None]]:
+        done, last_line_at = 0, time.monotonic()
+
+        def advance(steps: int) -> None:
+            nonlocal done, last_line_at
+            done += steps
+            if time.monotonic() - last_line_at >= LOG_LINE_EVERY_S:
+                last_line_at = time.monotonic()
+                self.say(f"{title}: {done:,} of {total:,}")
+
+        yield advance
+
+    @contextmanager
+    def _bar(self, title: str, total: int) -> Iterator[Callable[[int], None]]:
+        with self._lock:
+            if self._bars is None:
+                self._bars = _new_bars()
+                self._bars.start()
+            bars = self._bars
+            task = bars.add_task(title, total=total)
+        try:
+            yield lambda steps: bars.advance(task, steps)
+        finally:
+            with self._lock:
+                bars.remove_task(task)
+                if not bars.tasks:
+                    bars.stop()
+                    self._bars = None
+
+
+def _new_bars() -> "Progress":
+    from rich import progress
+    from rich.console import Console
+
+    return progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=4,
+    )

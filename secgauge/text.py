@@ -1,0 +1,27 @@
+"""Private. Keeps text from users, datasets and models as text, wherever it is written."""
+
+import re
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>|&~$!#{}]|:(?=//)|(?<=www)\.|@")
+_FORMULA_START = re.compile(r"\s*[=+\-@]|[\t\r]")
+_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+
+
+def for_terminal(text: str) -> str:
+    """Escapes and direction marks are written out; line breaks and tabs stay."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def on_one_line(text: str) -> str:
+    return for_terminal(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def for_markdown(text: str) -> str:
+    """Fit for a table's cell or a line of prose: no markup, link or HTML is left active."""
+    return _MARKDOWN_SYNTAX.sub(lambda found: "\\" + found[0], " ".join(for_terminal(text).split()))
+
+
+def for_spreadsheet(text: str) -> str:
+    """A CSV cell that a spreadsheet would run as a formula gets a leading apostrophe."""
+    return f"'{text}" if _FORMULA_START.match(text) and not _NUMBER.fullmatch(text) else text

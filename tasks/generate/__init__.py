@@ -1,0 +1,1 @@
+"""Private. The generate stage, and the one way in which any stage gets a model's responses."""

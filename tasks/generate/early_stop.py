@@ -1,0 +1,67 @@
+"""Stopping a cell whose first responses show that a setting is wrong, before the rest are paid."""
+
+from collections import Counter
+
+from secgauge.providers.base import Reply
+from secgauge.schemas.artifacts import Status
+from secgauge.tasks.extract.base import EXTRACTORS, Response
+from secgauge.tasks.generate.order import Order
+
+FIRST_RESPONSES = 20
+_MOST_ERROR_CHARACTERS = 300
+
+
+class EarlyStop:
+    def __init__(self, order: Order, answer_format: str, choices: dict[str, str] | None) -> None:
+        self._order = order
+        self._extractor = EXTRACTORS.get(f"standard:{answer_format}")
+        self._choices = choices
+        self._failures: Counter[Status] = Counter()
+        self._last_error: str | None = None
+        self.passed = False
+
+    def see(self, reply: Reply) -> None:
+        if self.passed or self.tripped:
+            return
+        status = self._status(reply)
+        if status in ("error", "empty", "truncated"):
+            self._failures[status] += 1
+            self._last_error = reply.error or self._last_error
+        else:
+            self.passed = True
+
+    @property
+    def tripped(self) -> bool:
+        return self._failures.total() >= FIRST_RESPONSES
+
+    def reason(self) -> str:
+        commonest = self._failures.most_common(1)[0][0]
+        counts = ", ".join(f"{count} {status}" for status, count in self._failures.most_common())
+        return (
+            f"{self._order.title}: stopped, since the first {FIRST_RESPONSES} responses all "
+            f"failed ({counts}). {self._likely_cause(commonest)} --keep-going asks for the rest."
+        )
+
+    def _status(self, reply: Reply) -> Status:
+        if reply.outcome != "ok":
+            return reply.outcome
+        if reply.option_logprobs:
+            return "answered"
+        response = Response(reply.response or "", reply.finish_reason, self._choices)
+        return self._extractor.read(response).status
+
+    def _likely_cause(self, status: Status) -> str:
+        settings = self._order.settings
+        if status == "truncated":
+            return f"generate.max_tokens ({settings.max_tokens}) is probably too small."
+        if status == "empty" and settings.stop:
+            return f"generate.stop ({settings.stop!r}) probably fires before the answer."
+        if status == "empty":
+            return "Check prompt.template, generate.chat_template and generate.max_tokens."
+        return f"{last_error(self._order, self._last_error)} Check the model's name and base_url."
+
+
+def last_error(order: Order, error: str | None) -> str:
+    if order.private or not error:
+        return "The `requests` view has each error."
+    return f"The last error: {error[:_MOST_ERROR_CHARACTERS].rstrip('.')}."

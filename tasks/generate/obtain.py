@@ -1,0 +1,142 @@
+"""Getting an order's responses: from the store where they are there, else from the model."""
+
+from dataclasses import asdict
+
+import polars as pl
+
+from secgauge.providers.base import EndpointError, RejectedParameterError, Reply, Request
+from secgauge.schemas.artifacts import RESPONSES
+from secgauge.schemas.errors import BadInputError
+from secgauge.tasks.context import Context
+from secgauge.tasks.generate.early_stop import FIRST_RESPONSES, EarlyStop, last_error
+from secgauge.tasks.generate.order import Order, Stock
+from secgauge.tasks.generate.receiver import StoringReceiver
+from secgauge.tasks.stage import Output
+
+MOST_ADJUSTMENTS = 16
+
+
+def obtain(order: Order, context: Context, early_stop: EarlyStop | None = None) -> Output:
+    """A row of `RESPONSES` for each ask, in order. Trouble is reported in it, not raised."""
+    stock = Stock(order, context.store)
+    replies, stopped = stock.stored, None
+    if stock.missing():
+        if early_stop:
+            _show_stored(early_stop, stock.stored)
+        stopped = _request_missing(stock, context, early_stop)
+        replies = stock.shelf.find({each.key for each in stock.requests}, errors_of=order.asked_by)
+    table = _per_ask(stock, replies)
+    problem = stopped if (table["outcome"] == "not_asked").any() else _errors(order, table)
+    return Output(
+        table,
+        complete=table["outcome"].is_in(["ok", "refused"]).all(),
+        problem=problem,
+        facts={
+            "identity": dict(stock.identity),
+            "adjustments": [asdict(each) for each in stock.adjustments_in_effect()],
+        },
+    )
+
+
+def _show_stored(early_stop: EarlyStop, stored: pl.DataFrame) -> None:
+    columns = ["outcome", "response", "finish_reason", "option_logprobs"]
+    for row in stored.sort("stored_at").head(FIRST_RESPONSES).select(columns).to_dicts():
+        early_stop.see(Reply(**row))
+
+
+def _request_missing(stock: Stock, context: Context, early_stop: EarlyStop | None) -> str | None:
+    """Send what is missing, and return the reason if that had to stop."""
+    order, control = stock.order, context.control
+    label = order.model.shown_as
+    if not control.stop_reason and label not in control.stopped_models:
+        try:
+            stock.provider.check()
+            with (
+                stock.shelf.writing() as journal,
+                context.reporter.progress(order.title, len(stock.missing())) as advance,
+            ):
+                _send(stock, StoringReceiver(stock, journal, control, advance, early_stop))
+        except RejectedParameterError as rejection:
+            return _rejection(order, rejection)
+        except (EndpointError, BadInputError) as error:
+            named = str(error) if label in str(error) else f"{label}: {error}"
+            control.stopped_models[label] = named
+    if early_stop and early_stop.tripped:
+        return early_stop.reason()
+    return control.stopped_models.get(label) or control.stop_reason
+
+
+def _send(stock: Stock, receiver: StoringReceiver) -> None:
+    while not receiver.stopping and (requests := _affordable(stock.missing(), receiver)):
+        settled_before = len(stock.settled)
+        try:
+            stock.provider.send(requests, stock.order.settings, receiver)
+        except RejectedParameterError as rejection:
+            adjustment = rejection.adjustment
+            tried = adjustment in stock.adjustments or len(stock.adjustments) >= MOST_ADJUSTMENTS
+            if tried or not stock.order.allows(adjustment):
+                raise
+            stock.adjust(adjustment)
+        else:
+            if len(stock.settled) == settled_before:
+                return
+
+
+def _affordable(requests: list[Request], receiver: StoringReceiver) -> list[Request]:
+    """As many as the money left would buy at the dearest price yet; the first one finds that."""
+    control = receiver.control
+    if control.max_cost is None or not requests or receiver.dearest == 0:
+        return requests
+    left = control.max_cost - control.spent
+    count = int(left > 0) if receiver.dearest is None else int(left / receiver.dearest + 1e-9)
+    if count < 1:
+        control.stop_for_cost()
+    return requests[: max(count, 0)]
+
+
+def _rejection(order: Order, rejection: RejectedParameterError) -> str:
+    adjustment = rejection.adjustment
+    field = adjustment.field
+    value = getattr(order.settings, field.partition(".")[2], None)
+    accepted = "null" if adjustment.action in ("drop", "rename") else adjustment.to
+    because = (
+        "A value set by you or by the benchmark's own pipeline is never changed"
+        if field in order.fixed
+        else "Adjusting it did not help"
+    )
+    return (
+        f"{order.model.shown_as}: the endpoint rejects {field}={value!r}. "
+        f"{last_error(order, str(rejection))} {because}; try --set {field}={accepted}."
+    )
+
+
+def _errors(order: Order, table: pl.DataFrame) -> str | None:
+    errors = table.filter(pl.col("outcome") == "error")["error"]
+    if errors.is_empty():
+        return None
+    return (
+        f"{order.title}: {len(errors)} of {len(table)} requests failed. "
+        f"{last_error(order, errors[-1])} The same command, given again, asks only for those."
+    )
+
+
+def _per_ask(stock: Stock, replies: pl.DataFrame) -> pl.DataFrame:
+    asks = pl.DataFrame(
+        {
+            "item_id": [ask.item_id for ask in stock.order.asks],
+            "repeat": [ask.repeat for ask in stock.order.asks],
+            "response_key": [request.key for request in stock.requests],
+        },
+        schema={name: RESPONSES[name] for name in ("item_id", "repeat", "response_key")},
+    )
+    not_asked = pl.col("outcome").is_null()
+    return (
+        asks.join(replies, on="response_key", how="left", maintain_order="left")
+        .with_columns(
+            outcome=pl.col("outcome").fill_null("not_asked"),
+            error=pl.when(not_asked).then(pl.lit("Not asked: the run stopped.")).otherwise("error"),
+            # Of asks with the same text, the first paid and the others reuse.
+            asked_by=pl.when(pl.col("response_key").is_first_distinct()).then("asked_by"),
+        )
+        .select(RESPONSES.names())
+    )

@@ -1,0 +1,63 @@
+"""Where a provider's replies go: to the journal, the run's spending and the progress bar."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Any
+
+from secgauge.providers.base import Attempt, Reply, Request
+from secgauge.schemas.keys import canonical_json
+from secgauge.store.journal import Journal
+from secgauge.tasks.context import Control
+from secgauge.tasks.generate.early_stop import EarlyStop
+from secgauge.tasks.generate.order import Stock
+
+_REPLY_FIELDS = [field.name for field in fields(Reply)]
+_ATTEMPT_FIELDS = [field.name for field in fields(Attempt)]
+
+
+@dataclass
+class StoringReceiver:
+    stock: Stock
+    journal: Journal
+    control: Control
+    advance: Callable[[int], None]
+    early_stop: EarlyStop | None
+    dearest: float | None = None
+    """The most that one response has cost so far."""
+
+    def receive(self, request: Request, reply: Reply) -> None:
+        self.journal.add(
+            {
+                **{name: getattr(reply, name) for name in _REPLY_FIELDS},
+                "response_key": request.key,
+                "asked_by": self.stock.order.asked_by,
+                "request": canonical_json(request.body),
+                "attempts": [_attempt_row(attempt) for attempt in reply.attempts],
+            }
+        )
+        self.stock.settled.add(request.key)
+        cost = sum(attempt.cost_usd or 0.0 for attempt in reply.attempts)
+        self.control.spend(cost)
+        if reply.outcome != "error":
+            self.dearest = max(self.dearest or 0.0, cost)
+        if self.early_stop:
+            self.early_stop.see(reply)
+        self.advance(1)
+
+    @property
+    def stopping(self) -> bool:
+        return bool(
+            self.control.stop_reason
+            or self.journal.failure
+            or (self.early_stop and self.early_stop.tripped)
+        )
+
+    @property
+    def interrupted(self) -> bool:
+        return self.control.interrupted
+
+
+def _attempt_row(attempt: Attempt) -> dict[str, Any]:
+    row = {name: getattr(attempt, name) for name in _ATTEMPT_FIELDS}
+    row["started_at"] = int(attempt.started_at * 1_000_000)
+    return row

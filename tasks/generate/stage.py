@@ -1,0 +1,69 @@
+"""The generate stage: a response for each prompt and repeat."""
+
+import polars as pl
+
+from secgauge.providers.base import Query
+from secgauge.providers.lookup import provider_for
+from secgauge.schemas.cell import Cell
+from secgauge.schemas.pipeline import FIELDS, STANDARD, stage_of
+from secgauge.schemas.run import asker
+from secgauge.tasks.context import Context
+from secgauge.tasks.generate.early_stop import EarlyStop
+from secgauge.tasks.generate.obtain import obtain
+from secgauge.tasks.generate.order import Ask, Order
+from secgauge.tasks.stage import Output, Stage, Tables
+
+
+def order_for(cell: Cell, prompts: pl.DataFrame, context: Context) -> Order:
+    settings = cell.pipeline.generate
+    rows = prompts.select("item_id", "messages", "labels").iter_rows()
+    return Order(
+        model=cell.model,
+        settings=settings,
+        asks=[
+            Ask(item_id, repeat, Query(messages, labels or ()))
+            for item_id, messages, labels in rows
+            for repeat in range(settings.repeats)
+        ],
+        draw=cell.draw,
+        asked_by=asker(context.run_id, cell),
+        title=cell.title,
+        fixed=_fixed_fields(cell),
+        private=cell.benchmark.private,
+    )
+
+
+def _fixed_fields(cell: Cell) -> frozenset[str]:
+    pipeline = cell.pipeline
+    return frozenset(
+        field
+        for field in FIELDS
+        if stage_of(field) == "generate"
+        and (pipeline.base != STANDARD or pipeline.origin(field) == "user")
+    )
+
+
+def _settings(cell: Cell, context: Context) -> object:
+    provider, settings = provider_for(cell.model), cell.pipeline.generate
+    # How a provider words a request is part of the result, so a sample of it is in the key.
+    sample = Query([{"role": "user", "content": ""}], ("A", "B"))
+    return {
+        "identity": dict(provider.identity()),
+        "request": provider.body(sample, settings, ()),
+        "settings": settings.model_dump(mode="json"),
+        "fixed": sorted(_fixed_fields(cell)),
+        "draw": cell.draw,
+    }
+
+
+def _compute(cell: Cell, tables: Tables, context: Context) -> Output:
+    prompts = tables["prompt"]
+    order = order_for(cell, prompts, context)
+    if context.keep_going:
+        return obtain(order, context)
+    labels = prompts["labels"].explode().drop_nulls().unique(maintain_order=True)
+    choices = {label: f"Option {label}" for label in labels} or None
+    return obtain(order, context, EarlyStop(order, cell.benchmark.format, choices))
+
+
+STAGE = Stage("generate", 1, ("prompt",), _settings, _compute)

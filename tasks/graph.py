@@ -1,0 +1,118 @@
+"""The stage graph, written once. Flows and direct runs differ only in who executes a step."""
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+from secgauge.schemas.cell import Cell
+from secgauge.schemas.errors import SecgaugeError
+from secgauge.schemas.keys import key_of
+from secgauge.schemas.pipeline import STAGE_NAMES, StageName
+from secgauge.schemas.run import Artifact, CellRecord
+from secgauge.store.artifacts import CALLS, StoredTables, put_table, recall, remember
+from secgauge.store.files import StoreWriteError
+from secgauge.store.locks import holding
+from secgauge.tasks.aggregate.stage import STAGE as AGGREGATE
+from secgauge.tasks.context import Context
+from secgauge.tasks.dataset.stage import STAGE as DATASET
+from secgauge.tasks.extract.stage import STAGE as EXTRACT
+from secgauge.tasks.generate.stage import STAGE as GENERATE
+from secgauge.tasks.prompt.stage import STAGE as PROMPT
+from secgauge.tasks.score.stage import STAGE as SCORE
+
+STAGES = {stage.name: stage for stage in (DATASET, PROMPT, GENERATE, EXTRACT, SCORE, AGGREGATE)}
+
+
+@dataclass(frozen=True)
+class Step:
+    """One stage of one cell."""
+
+    stage: StageName
+    cell: Cell
+    earlier: Mapping[StageName, Artifact]
+
+    @property
+    def inputs(self) -> dict[StageName, Artifact]:
+        return {name: self.earlier[name] for name in STAGES[self.stage].inputs}
+
+    def key(self, context: Context) -> str:
+        stage = STAGES[self.stage]
+        return key_of(
+            {
+                "stage": stage.name,
+                "version": stage.version,
+                "settings": stage.settings(self.cell, context),
+                "inputs": {name: artifact.digest for name, artifact in self.inputs.items()},
+            }
+        )
+
+
+Executor = Callable[[Step, Context], Artifact]
+
+
+def run_step(step: Step, context: Context) -> Artifact:
+    """The step's artifact: the stored one if its key is known, else a new one."""
+    key = step.key(context)
+    waited = False
+
+    def give_up() -> bool:
+        nonlocal waited
+        if not waited:
+            context.reporter.say(f"{step.cell.title}: waiting for a run that asks the same.")
+        waited = True
+        return context.control.interrupted
+
+    # Two runs with the same requests take turns, so that the second pays for nothing.
+    costly = step.stage == "generate"
+    with holding(context.store, f"generate-{key}", give_up) if costly else nullcontext():
+        stored = recall(context.store, step.stage, key)
+        if stored is None:
+            return _compute(step, key, context)
+    if key in context.prepared:
+        context.prepared.discard(key)
+        return stored
+    return stored.model_copy(update={"cached": True})
+
+
+def _compute(step: Step, key: str, context: Context) -> Artifact:
+    store = context.store.create()
+    output = STAGES[step.stage].compute(step.cell, StoredTables(store, step.inputs), context)
+    artifact = Artifact(
+        digest=put_table(store, step.stage, output.table),
+        calls=None if output.calls is None else put_table(store, CALLS, output.calls),
+        facts=output.facts,
+        problem=output.problem,
+        complete=output.complete,
+    )
+    if output.complete:
+        remember(store, key, artifact)
+    return artifact
+
+
+def run_cell(record: CellRecord, context: Context, execute: Executor = run_step) -> CellRecord:
+    """Execute the stages that `record` has no artifact for. A failure ends this cell alone."""
+    artifacts = dict(record.artifacts)
+    try:
+        for stage in STAGE_NAMES:
+            if stage not in artifacts:
+                artifacts[stage] = execute(Step(stage, record.cell, dict(artifacts)), context)
+    except StoreWriteError:
+        raise
+    except SecgaugeError as error:
+        return CellRecord(cell=record.cell, artifacts=artifacts, failure=str(error))
+    return CellRecord(cell=record.cell, artifacts=artifacts)
+
+
+def prepare_prompts(cell: Cell, context: Context) -> dict[StageName, Artifact]:
+    """Run the two stages before `generate` ahead of their turn, and raise what is wrong."""
+    artifacts: dict[StageName, Artifact] = {}
+    stages: Iterable[StageName] = ("dataset", "prompt")
+    for stage in stages:
+        step = Step(stage, cell, dict(artifacts))
+        key = step.key(context)
+        stored = recall(context.store, stage, key)
+        if stored is None:
+            stored = _compute(step, key, context)
+            context.prepared.add(key)
+        artifacts[stage] = stored
+    return artifacts
