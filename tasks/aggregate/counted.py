@@ -34,7 +34,7 @@ def counted(cell: Cell, samples: pl.DataFrame) -> pl.DataFrame:
         return kept
     if policy == "vote":
         votes = pl.col("valid").sum().over("item_id", pl.col("answer").str.to_lowercase())
-        merit = pl.when("valid").then(votes)
+        merit = pl.when("valid").then(votes).otherwise(None)
     else:
         merit = pl.col("score") if metrics_of(cell)[0].higher_is_better else -pl.col("score")
     # A tie goes to the earliest repeat, which the gold has no part in.

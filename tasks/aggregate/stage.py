@@ -64,8 +64,8 @@ def pass_verdict(bounds: Interval, mark: float, metric: Metric) -> str:
 def _estimate(
     cell: Cell, metric: Metric, groups: Sequence[Group], counts: Mapping[str, int]
 ) -> tuple[float | None, Interval]:
-    if not counts["n_samples"]:
-        return None, Interval(reason="No value: score.errata leaves no item.")
+    if not counts["n_samples"] and counts["n_excluded"]:
+        return None, Interval(reason="No value: score.errata excludes every item.")
     if counts["n_errors"] == counts["n_samples"]:
         return None, Interval(reason="No value: no request succeeded.")
     if groups:
@@ -118,7 +118,7 @@ def _tally(table: pl.DataFrame, first: str, second: str) -> Mapping[Any, dict[An
 
 
 def _rows(cell: Cell, tables: Tables, context: Context) -> Iterator[dict[str, Any]]:
-    parts = {None: None, **breakdowns(cell, tables["dataset"])}
+    parts = [(None, None), *breakdowns(cell, tables["dataset"]).items()]
     metrics = metrics_of(cell)
     not_asked = tables["generate"]["outcome"].eq_missing("not_asked")
     samples = samples_of(tables).with_columns(not_asked=not_asked)
@@ -130,7 +130,7 @@ def _rows(cell: Cell, tables: Tables, context: Context) -> Iterator[dict[str, An
     hides_answers = cell.benchmark.private and cell.benchmark.format not in _FORMATS_WITHOUT_TEXT
     flags = samples.select("item_id", "excluded", "valid", "status", "score", "not_asked")
 
-    for column, members in parts.items():
+    for column, members in parts:
         if members is None:
             counted_up = _sliced(flags.select(tallies(cell)), None)
         else:
@@ -141,7 +141,7 @@ def _rows(cell: Cell, tables: Tables, context: Context) -> Iterator[dict[str, An
             name = counts.pop("slice")
             baselines = find_baselines(slice_golds[name]) if slice_golds[name] else {}
             for place, metric in enumerate(metrics):
-                own = [Group(*pair, items) for pair, items in groups[place][name].items()]
+                own = [Group(total, n, items) for (total, n), items in groups[place][name].items()]
                 baseline = baselines.get(metric.name)
                 yield _row(cell, metric, place == 0, own, counts) | {
                     "slice_by": column,

@@ -86,7 +86,7 @@ def _for_batch(samples: pl.DataFrame, tables: Tables) -> list[Sample]:
 def _outcomes(scored: Sequence[Scored], columns: Columns) -> pl.DataFrame:
     """A row for each result, then one for an unanswered sample and one for an excluded one."""
     scores = [*map(columns.score, scored), Score(valid=False)]
-    values = [*map(columns.values, scores), [None] * len(columns.names)]
+    values: list[list[float | None]] = [*map(columns.values, scores), [None] * len(columns.names)]
     details: list[str | None] = []
     for score, row in zip(scores, values, strict=False):
         detail = score.detail

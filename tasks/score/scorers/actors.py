@@ -1,7 +1,6 @@
 """Threat actors: the same name, the same actor under any name, or a related one."""
 
 import json
-from collections.abc import Collection
 from functools import cache, partial
 from pathlib import Path
 
@@ -20,19 +19,22 @@ MISP = Source(
     sha256="4c58a48ed54636926c555b24c6aec8ffeaca44e6cdcc9d7c664bd8ab813dbefc",
 )
 
+_SAME: tuple[Credit, ...] = ("same",)
+_PLAUSIBLE: tuple[Credit, ...] = ("same", "related")
+
 
 @cache
 def _read(path: Path) -> Actors:
     return Actors.of_misp(json.loads(path.read_bytes())["values"])
 
 
-def _earns(actors: Actors, enough: Collection[Credit], answer: str, item: Item) -> bool:
+def _earns(actors: Actors, enough: tuple[Credit, ...], answer: str, item: Item) -> bool:
     aliases = item.reference.get("aliases") or []
     listed = [aliases] if isinstance(aliases, str) else aliases
     return actors.credit(answer, item.gold, listed) in enough
 
 
-def _with_misp(enough: Collection[Credit], cell: Cell, context: Context) -> ScoreFunction:
+def _with_misp(enough: tuple[Credit, ...], cell: Cell, context: Context) -> ScoreFunction:
     return partial(_earns, _read(fetch(MISP, context)), enough)
 
 
@@ -42,14 +44,12 @@ def _table_digest(cell: Cell, context: Context) -> object:
     return MISP.sha256
 
 
-SCORERS.add("actor-exact", Scorer(score=partial(_earns, Actors(), ("same",)), formats=("actor",)))
+SCORERS.add("actor-exact", Scorer(score=partial(_earns, Actors(), _SAME), formats=("actor",)))
 SCORERS.add(
     "actor-alias",
-    Scorer(prepare=partial(_with_misp, ("same",)), settings=_table_digest, formats=("actor",)),
+    Scorer(prepare=partial(_with_misp, _SAME), settings=_table_digest, formats=("actor",)),
 )
 SCORERS.add(
     "actor-plausible",
-    Scorer(
-        prepare=partial(_with_misp, ("same", "related")), settings=_table_digest, formats=("actor",)
-    ),
+    Scorer(prepare=partial(_with_misp, _PLAUSIBLE), settings=_table_digest, formats=("actor",)),
 )
