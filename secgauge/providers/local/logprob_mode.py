@@ -43,7 +43,7 @@ def score_labels(model: LoadedModel, prompts: Sequence[Prompt]) -> Iterator[list
 
 
 def _ending(prompt: Prompt, logprobs: list[float]) -> Ending:
-    likeliest = prompt.request.body["labels"][logprobs.index(max(logprobs))]
-    return Ending(
-        prompt, likeliest, "stop", 0, [each if math.isfinite(each) else None for each in logprobs]
-    )
+    known = [each if math.isfinite(each) else None for each in logprobs]
+    best = max((each for each in known if each is not None), default=None)
+    likeliest = "" if best is None else prompt.request.body["labels"][known.index(best)]
+    return Ending(prompt, likeliest, "stop", 0, known)

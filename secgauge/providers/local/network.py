@@ -56,7 +56,7 @@ class Rows:
         cache_name = self._model.cache_name
         start = 0 if self._cache is None else -new
         offered = {
-            "attention_mask": self._mask,
+            "attention_mask": self._mask if allows_padding(self._model) else None,
             "position_ids": (self._mask.cumsum(dim=1) - 1).clamp(min=0)[:, start:],
             "use_cache": cache_name is not None,
             "logits_to_keep": keep,

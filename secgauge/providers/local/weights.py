@@ -148,9 +148,9 @@ def _explained(error: Exception, repository: str, revision: str) -> Exception:
         return BadInputError(
             f"{model} has no revision {revision!r}. Give a branch, a tag or a commit after the @."
         )
-    if isinstance(cause, errors.RemoteEntryNotFoundError) and not nearest:
+    if isinstance(cause, errors.RemoteEntryNotFoundError):
         return BadInputError(
-            f"{model} has no {_CONFIG}, so transformers cannot load it. "
+            f"{model} has no {_CONFIG}, so transformers cannot load it. {nearest}"
             "Serve a GGUF model with llama.cpp or Ollama, and merge an adapter into its base."
         )
     if status in (401, 403, 404) or isinstance(cause, errors.HFValidationError):

@@ -22,7 +22,12 @@ from secgauge.tasks.dataset.tables.table import Table
 _SEPARATORS = ",\t;|"
 _DECLARED_SEPARATOR = re.compile(r'"?sep=([^\n"])"?[,;\t ]*(?=\n)', re.IGNORECASE)
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_CONTROL = re.compile("[\x00-\x08\x0e-\x1a]")
 _SAMPLE_CHARACTERS = 1 << 20
+_QUOTE_FIX = (
+    'Put double quotes around the whole cell and write each one inside it as "". If no cell of '
+    "the file is quoted, give its benchmark a definition with `quoting: false`."
+)
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,7 @@ class _Dialect:
 
 def read_delimited(text: str, path: Path, expected: frozenset[str], quoting: bool) -> Table:
     csv.field_size_limit(MOST_BYTES)
-    if "\0" in text[:4096]:
+    if _CONTROL.search(text[:_SAMPLE_CHARACTERS].partition("\n")[0]):
         raise BadInputError(f"{path}: this is not a text file. Save it as CSV in UTF-8.")
     separators = "\t,;|" if path.suffix.lower() in (".tsv", ".tab") else _SEPARATORS
     if declared := _DECLARED_SEPARATOR.match(text):
@@ -46,7 +51,7 @@ def read_delimited(text: str, path: Path, expected: frozenset[str], quoting: boo
     if (cells := text.count(dialect.separator)) > MOST_CELLS:
         check_shape(cells, 1, path)
     lines = list(_lines(text, dialect, path))
-    if not lines:
+    if not lines or not sample.strip(f"{_SEPARATORS} \n"):
         raise BadInputError(f"{path}: the file is empty. Add a header and rows.")
     return table_of_grid(lines, expected, f"{path}, line")
 
@@ -62,9 +67,10 @@ def _try(
         return (0, False, 0, 0), dialect
     at, matches = find_header(lines, expected)
     header = lines[at].cells
-    agreeing = sum(len(line.cells) == len(header) for line in lines[at:]) / len(lines)
-    # Without a known name, a row far down that happens to split is no header of a table.
-    splits = len(header) > 1 and (at == 0 or matches > 0 or agreeing > 0.3)
+    agree = [len(line.cells) == len(header) for line in lines[at:]]
+    agreeing = sum(agree) / len(lines)
+    # Without a known name, a later row that happens to split is a header only if all rows agree.
+    splits = len(header) > 1 and (at == 0 or matches > 0 or (all(agree) and len(agree) > 1))
     spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
     return (matches, splits, agreeing, len(header)), replace(dialect, spaced=spaced)
 
@@ -75,13 +81,21 @@ def _lines(text: str, dialect: _Dialect, path: Path) -> Iterator[Line]:
     except _QuoteError as error:
         raise BadInputError(
             f"{path}, line {error.line}: a cell opens with a double quote that is not closed at "
-            'its end. Put double quotes around the whole cell and write each one inside it as "".'
+            f"its end. {_QUOTE_FIX}"
         ) from None
 
 
 class _QuoteError(csv.Error):
     def __init__(self, line: int) -> None:
         self.line = line
+
+
+def _swallowed_rows(cells: list[str], dialect: _Dialect) -> bool:
+    """Two stray quotes in one column join the rows between them into a row of the right width.
+    Only tabs give that away, since text seldom holds any."""
+    if dialect.separator != "\t" or len(cells) < 2:
+        return False
+    return all(line.count("\t") == len(cells) - 1 for line in "\t".join(cells).split("\n"))
 
 
 def _parse(text: str, dialect: _Dialect, *, strict: bool) -> Iterator[Line]:
@@ -95,6 +109,8 @@ def _parse(text: str, dialect: _Dialect, *, strict: bool) -> Iterator[Line]:
     number = 1
     try:
         for cells in reader:
+            if strict and reader.line_num > number and _swallowed_rows(cells, dialect):
+                raise _QuoteError(number)
             if not is_empty(cells):
                 yield Line(number, cells)
             number = reader.line_num + 1

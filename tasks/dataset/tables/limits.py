@@ -1,4 +1,4 @@
-"""How large a table may be. The largest public benchmark is under a fiftieth of these."""
+"""How large a table may be. Real benchmarks are far smaller."""
 
 from secgauge.schemas.errors import BadInputError
 

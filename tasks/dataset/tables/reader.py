@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Literal
 
 from secgauge.schemas.errors import BadInputError
-from secgauge.schemas.yaml_text import read_yaml
 from secgauge.tasks.dataset.tables.delimited import read_delimited
 from secgauge.tasks.dataset.tables.records import (
     file_lines,
@@ -16,7 +15,7 @@ from secgauge.tasks.dataset.tables.records import (
 )
 from secgauge.tasks.dataset.tables.table import Row, Table, column_key
 from secgauge.tasks.dataset.tables.text import read_text
-from secgauge.tasks.dataset.tables.values import json_value
+from secgauge.tasks.dataset.tables.yaml_records import read_yaml_as_written
 
 _Kind = Literal["delimited", "json", "lines", "yaml", "parquet", "workbook", "text"]
 
@@ -68,7 +67,7 @@ def read_table(
 
             return read_workbook(path, expected, sheet)
         if kind == "yaml":
-            return table_of_document(json_value(read_yaml(path), path), path, expected, records_at)
+            return table_of_document(read_yaml_as_written(path), path, expected, records_at)
         text = read_text(path)
     if kind == "delimited" or (kind == "text" and not text.lstrip().startswith(("{", "["))):
         return read_delimited(text, path, expected, quoting)
@@ -108,6 +107,8 @@ def _kind(path: Path) -> _Kind:
         raise BadInputError(f"{path}: this is not a file. Name the file that holds the table.")
     with path.open("rb") as file:
         start = file.read(32)
+    if not start:
+        raise BadInputError(f"{path}: the file is empty. Save or download it again.")
     for mark, what in _UNREADABLE.items():
         if start.startswith(mark):
             raise BadInputError(f"{path}: the file is {what}.")

@@ -22,7 +22,7 @@ from secgauge.tasks.dataset.tables.text import decode_narrow, read_text, wide_en
 from secgauge.tasks.dataset.tables.values import json_value
 
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
-_SETTING = "dataset.records_at"
+_SETTING = "`records_at` in the benchmark's definition"
 
 
 class _RepeatedFieldError(Exception):
@@ -58,8 +58,7 @@ def parse_json(text: str, path: Path, line: int | None = None) -> JsonValue:
     except json.JSONDecodeError as error:
         raise BadInputError(
             f"{path}, line {line or error.lineno}, column {error.colno}: not valid JSON: "
-            f"{error.msg.removesuffix(' at')}. Look there for a missing or extra comma, quote or "
-            "bracket, or for a file that was cut off."
+            f"{_json_fault(error)}"
         ) from None
     except _RepeatedFieldError as error:
         raise BadInputError(
@@ -72,6 +71,20 @@ def parse_json(text: str, path: Path, line: int | None = None) -> JsonValue:
     if text.count("{") + text.count("[") > MOST_DEPTH or _ESCAPED_SURROGATE.search(text):
         return json_value(value, place)
     return value
+
+
+def _json_fault(error: json.JSONDecodeError) -> str:
+    ahead = error.doc[error.pos : error.pos + 2]
+    if ahead.startswith(("//", "/*", "#")):
+        return "it allows no comments. Remove this one."
+    if ahead.startswith("'"):
+        return "text goes in double quotes. Replace the single ones."
+    if ahead.startswith(("]", "}")) and error.doc[: error.pos].rstrip().endswith(","):
+        return "it allows no comma before a closing bracket. Remove the comma."
+    return (
+        f"{error.msg.removesuffix(' at')}. Look there for a missing or extra comma, quote or "
+        "bracket, or for a file that was cut off."
+    )
 
 
 def read_json(text: str, path: Path, expected: frozenset[str], records_at: str | None) -> Table:
@@ -151,7 +164,7 @@ def _descend(document: JsonValue, records_at: str, path: Path) -> JsonValue:
     for name in [records_at] if whole else records_at.split("."):
         fields = document if isinstance(document, dict) else {}
         if name not in fields:
-            fix = suggestion(name, fields) if fields else f"Leave {_SETTING} out."
+            fix = suggestion(name, fields) if fields else f"Remove {_SETTING}."
             raise BadInputError(f"{path}: there is no field {name!r} to take records from. {fix}")
         document = fields[name]
     return document

@@ -17,19 +17,22 @@ _SAMPLE_BYTES = 4096
 _SAVE_AS_UTF8 = "Save the file as UTF-8."
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _DECODED_BEYOND_ASCII = re.compile("[^\x00-\x7f\udc80-\udcff]")
+_FENCE = re.compile(r"```\w{0,20}(?=\n)")
 _HIGH_BYTES = re.compile(rb"[\x80-\xff]+")
 # Western text has accents here and there; other scripts' code pages fill whole words with them.
 _LONGEST_WESTERN_RUN = 3
 
 
 def wide_encoding(start: bytes) -> str | None:
-    """UTF-16 or UTF-32, told by the mark or else by the zero bytes of ASCII characters."""
+    """UTF-16 or UTF-32, told by the mark or else by the zero bytes of ASCII, from line 1 on."""
     for mark, encoding in _MARKS:
         if start.startswith(mark):
             return encoding
     sample = start[:_SAMPLE_BYTES]
+    if 0 not in sample[: sample.find(b"\n") + 2 if b"\n" in sample else None]:
+        return None
     even, odd = sample[::2].count(0), sample[1::2].count(0)
-    if max(even, odd) * 40 > len(sample) and min(even, odd) * 4 < max(even, odd):
+    if max(even, odd) > max(2, len(sample) // 40) and min(even, odd) * 4 < max(even, odd):
         return "utf-16-be" if even > odd else "utf-16-le"
     return None
 
@@ -38,7 +41,14 @@ def read_text(path: Path) -> str:
     """Every line ends in LF, so that a file means the same whichever system saved it."""
     check_bytes(path.stat().st_size, path)
     text = decode(path.read_bytes(), path).lstrip("\ufeff").rstrip("\x1a")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return _unfenced(text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def _unfenced(text: str) -> str:
+    """Without the Markdown fence that it was copied with. Lines keep their numbers."""
+    if (opening := _FENCE.match(text)) and text.rstrip().endswith("\n```"):
+        return text[opening.end() :].rstrip().removesuffix("```")
+    return text
 
 
 def decode(raw: bytes, path: Path) -> str:

@@ -260,8 +260,9 @@ def test_stopping_ends_the_batch_in_flight_and_an_interrupt_does_not(tiny):
     folder, _ = tiny()
     stopped = ask(PROMPTS, folder, receiver=Collector(1), batch_size=2)
     assert [reply is not None for reply in stopped] == [True, False, True]
-    stop = stopped[0].response[:2]
-    given_up = ask(PROMPTS, folder, receiver=Collector(1, interrupt=True), stop=[stop])
+    plain = {"chat_template": False}
+    stop = ask(PROMPTS[:1], folder, max_tokens=2, **plain)[0].response
+    given_up = ask(PROMPTS, folder, receiver=Collector(1, interrupt=True), stop=[stop], **plain)
     assert [reply is not None for reply in given_up] == [True, False, False]
 
 
