@@ -1,0 +1,1 @@
+"""Private. Statistics over finished runs: comparisons, ranks and explanations."""
