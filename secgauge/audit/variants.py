@@ -1,0 +1,113 @@
+"""The extractors, scorers and denominators in real use for a cell, and the range over them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+
+import polars as pl
+
+from secgauge.audit.readings import LEAST_READ, read_by, readings
+from secgauge.audit.replay import AS_RUN, NotReplayableError, Replay
+from secgauge.schemas.errors import BadInputError
+from secgauge.schemas.pipeline import STANDARD, Overrides
+from secgauge.tasks.formats import FORMATS
+from secgauge.tasks.score.base import SCORERS, Metric, metrics_of
+
+DENOMINATORS = ("all", "valid")
+
+
+@dataclass(frozen=True)
+class Variants:
+    changes: list[Overrides]
+    """Each can be given to the cells' `Replay`. The first changes nothing."""
+    skipped: list[str]
+    """Why others could not be replayed, a sentence each."""
+
+
+def variants(*replays: Replay) -> Variants:
+    """Those in real use for one cell or, given several of one benchmark, for them all."""
+    sorted_readings = [readings(replay) for replay in replays]
+    methods = {method: None for each in sorted_readings for method in each.differing}
+    for each in sorted_readings:
+        methods = {method: None for method in methods if method not in each.unsuited}
+    if not all(each.differing for each in sorted_readings):
+        methods = {}
+    found = [scorers(replay) for replay in replays]
+    common = [name for name in found[0][0] if all(name in names for names, _ in found)]
+    skipped = [reason for _, reasons in found for reason in reasons]
+
+    changes: list[Overrides] = [AS_RUN]
+    for reading, scoring, denominator in product(
+        [AS_RUN, *map(read_by, methods)],
+        [AS_RUN, *({"score.method": name} for name in common)],
+        DENOMINATORS,
+    ):
+        variant = {**reading, **scoring, "aggregate.denominator": denominator}
+        try:
+            if all(_is_sensible(replay, variant) for replay in replays):
+                changes.append(variant)
+        except NotReplayableError as error:
+            skipped.append(str(error))
+    return Variants(changes, list(dict.fromkeys(skipped)))
+
+
+def _is_sensible(replay: Replay, variant: Overrides) -> bool:
+    """An extractor that the cell does not use is not allowed to drop most of it."""
+    valid = replay.tables(variant)["score"]["valid"]
+    is_foreign = variant.get("extract.method", STANDARD) != STANDARD
+    drops = variant["aggregate.denominator"] == "valid"
+    return not (is_foreign and drops) or valid.sum() >= LEAST_READ * len(valid)
+
+
+def pipeline_range(replay: Replay) -> tuple[float, float] | None:
+    """The lowest and highest primary value over the variants; None if the cell has no value."""
+    if replay.value() is None:
+        return None
+    values = [replay.value(changes) for changes in variants(replay).changes]
+    known = [value for value in values if value is not None]
+    return min(known), max(known)
+
+
+def comparable(one: Metric, other: Metric) -> bool:
+    def scale(metric: Metric) -> object:
+        return metric.name, metric.higher_is_better, metric.is_fraction
+
+    return scale(one) == scale(other)
+
+
+def scorers(replay: Replay) -> tuple[list[str], list[str]]:
+    """The format's scorers whose primary metric is the cell's, and why others were skipped."""
+    return replay.once("scorers", lambda: _sort_scorers(replay))
+
+
+def _sort_scorers(replay: Replay) -> tuple[list[str], list[str]]:
+    primary, names, skipped = metrics_of(replay.cell)[0], [], []
+    for name in _scorers_of_format(replay):
+        changes = {"score.method": name}
+        try:
+            is_alike = comparable(metrics_of(replay.cell_under(changes))[0], primary)
+            if is_alike and _credits_the_gold(replay, changes):
+                names.append(name)
+        except BadInputError as error:
+            skipped.append(str(error))
+    return names, skipped
+
+
+def _scorers_of_format(replay: Replay) -> Iterator[str]:
+    benchmark = replay.cell.benchmark
+    declared = (fields.get("score.method") for fields in benchmark.pipelines.values())
+    named = {FORMATS.get(benchmark.format).scorer, *(str(each.value) for each in declared if each)}
+    for name, scorer in SCORERS.built_in().items():
+        is_own = name == replay.cell.pipeline.score.method
+        needs_table = scorer.settings is not None and not hasattr(replay.context, "offline")
+        is_for_format = name in named or benchmark.format in (scorer.formats or ())
+        if is_own or (is_for_format and not scorer.costly and not needs_table):
+            yield name
+
+
+def _credits_the_gold(replay: Replay, changes: Overrides) -> bool:
+    """A scorer whose table does not know this benchmark's golds is not in use for it."""
+    own, other = replay.tables(), replay.tables(changes)
+    is_gold = own["extract"]["answer"].eq_missing(own["score"]["gold"]) & own["score"]["valid"]
+    scores = pl.DataFrame({"own": own["score"]["score"], "other": other["score"]["score"]})
+    return bool(scores.filter(is_gold).select(pl.col("own").eq_missing("other").all()).item())
