@@ -76,10 +76,11 @@ def _stream(url: str, target: Path, title: str, reporter: Reporter) -> None:
 
 
 def _from_hugging_face(source: Source, target: Path, reporter: Reporter) -> None:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import HfApi
+    from huggingface_hub import HfApi, constants
 
-    hub = HfApi(endpoint=os.environ.get("HF_ENDPOINT"))
+    if "HF_HUB_DISABLE_TELEMETRY" not in os.environ:
+        constants.HF_HUB_DISABLE_TELEMETRY = True
+    hub = HfApi()
     repo = str(source.repo)
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".hub") as cache:
         try:

@@ -1,0 +1,74 @@
+import contextlib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from secgauge.tasks.formats import FORMATS
+from secgauge.tasks.formats.base import Key, MalformedKeyError, UnreadableKeyError
+
+OPTIONS = ["TLS", "None", "DAC", "Patch, then reboot"]
+VECTOR = "CVSS:3.1/AV:N/AC:L/PR:N/UI:N/S:U/C:H/I:H/A:H"
+
+
+def gold(name, text):
+    return FORMATS.get(name).gold(Key(text, OPTIONS))
+
+
+@pytest.mark.parametrize(
+    ("name", "expected", "texts"),
+    [
+        ("choice", "B", ["b", "B)", "(b)", "B.", "Option B", "none", "B) None", '["B"]']),
+        ("choice", "C", ["DAC", "Answer: C"]),
+        ("choice", "D", ["Patch, then reboot", "patch,  then reboot."]),
+        ("multi_choice", "A,C", ["AC", "ac", "C, A", "a;c", "A and C", "TLS|DAC", "['A', 'C']"]),
+        ("multi_choice", "A,B,D", ["A, B, and D", "TLS; None; Patch, then reboot", "A B D"]),
+        ("true_false", "T", ["true", "TRUE", "t", "Yes", "1"]),
+        ("true_false", "X", ["x", "Unknown"]),
+        ("cwe", "CWE-79", ["79", "cwe 79", "CWE-079", "CWE-79: Cross-site scripting"]),
+        ("cvss", VECTOR, [VECTOR.lower(), VECTOR[9:], f"{VECTOR}/E:U", VECTOR.replace(".1", ".0")]),
+        ("techniques", "T1059.001,T1566", ["t1566, T1059.001, T1566", '["T1566", "T1059.001"]']),
+        ("mitigations", "M1032,M1042", ["M1042; m1032"]),
+        ("actor", "Lazarus Group", ["Lazarus  Group"]),
+        ("number", "7.5", ["7.50", "7,5", "+7.5", "75e-1"]),
+        ("number", "1200000", ["1,200,000", "1200000.0"]),
+        ("number", "0", ["-0.0"]),
+    ],
+)
+def test_a_key_is_made_canonical(name, expected, texts):
+    assert [gold(name, text) for text in texts] == [expected] * len(texts)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "error"),
+    [
+        ("choice", "E", MalformedKeyError),
+        ("choice", "A,B", UnreadableKeyError),
+        ("choice", "A) None", UnreadableKeyError),
+        ("multi_choice", "AA", MalformedKeyError),
+        ("multi_choice", "bad", UnreadableKeyError),
+        ("multi_choice", "FTP", UnreadableKeyError),
+        ("cwe", "CWE-79 or CWE-80", UnreadableKeyError),
+        ("cvss", VECTOR.replace("AV:N", "AV:U"), MalformedKeyError),
+        ("cvss", VECTOR[:-4], MalformedKeyError),
+        ("techniques", "T1566, T105", UnreadableKeyError),
+        ("techniques", "T1059.1", UnreadableKeyError),
+        ("number", "1,200", UnreadableKeyError),
+        ("number", "NaN", UnreadableKeyError),
+    ],
+)
+def test_a_doubtful_key_is_never_guessed_at(name, text, error):
+    with pytest.raises(error):
+        gold(name, text)
+
+
+_PIECES = ["A", "c", ",", " ", "[", "]", '"', ")", "1", ".", "T1059", "M1032", "CWE-", VECTOR, "ı"]
+
+
+@given(st.lists(st.sampled_from(_PIECES) | st.text(max_size=2), min_size=1, max_size=5))
+def test_a_canonical_gold_reads_as_itself(pieces):
+    for name in FORMATS.built_in():
+        canonical = None
+        with contextlib.suppress(MalformedKeyError, UnreadableKeyError):
+            canonical = gold(name, "".join(pieces).strip() or "A")
+        assert canonical is None or gold(name, canonical) == canonical
