@@ -79,7 +79,9 @@ def _sort_extractors(replay: Replay) -> Readings:
 
 def _share(condition: pl.Series, among: pl.Series, trial: pl.DataFrame) -> float:
     weights = trial["weight"]
-    return float(weights.filter(condition & among).sum()) / (float(weights.filter(among).sum()) or 1)
+    return float(weights.filter(condition & among).sum()) / (
+        float(weights.filter(among).sum()) or 1
+    )
 
 
 def _trial(replay: Replay) -> tuple[Tables, pl.DataFrame]:

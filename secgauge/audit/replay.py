@@ -92,9 +92,7 @@ class Replay:
 
     def _scores(self, cell: Cell, answers: pl.DataFrame) -> pl.DataFrame:
         if not self._scored:
-            self._scored.append(
-                (_scoring(self.cell), self.stored["extract"], self.stored["score"])
-            )
+            self._scored.append((_scoring(self.cell), self.stored["extract"], self.stored["score"]))
         scoring = _scoring(cell)
         for known_scoring, known_answers, scores in self._scored:
             if known_scoring == scoring and same_answers(known_answers, answers):

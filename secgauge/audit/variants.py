@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 
-import polars as pl
-
 from secgauge.audit.readings import LEAST_READ, read_by, readings
 from secgauge.audit.replay import AS_RUN, NotReplayableError, Replay
 from secgauge.schemas.errors import BadInputError
@@ -109,5 +107,4 @@ def _credits_the_gold(replay: Replay, changes: Overrides) -> bool:
     """A scorer whose table does not know this benchmark's golds is not in use for it."""
     own, other = replay.tables(), replay.tables(changes)
     is_gold = own["extract"]["answer"].eq_missing(own["score"]["gold"]) & own["score"]["valid"]
-    scores = pl.DataFrame({"own": own["score"]["score"], "other": other["score"]["score"]})
-    return bool(scores.filter(is_gold).select(pl.col("own").eq_missing("other").all()).item())
+    return bool(own["score"]["score"].eq_missing(other["score"]["score"]).filter(is_gold).all())
