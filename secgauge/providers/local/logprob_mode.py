@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import torch
 
@@ -20,7 +21,7 @@ def score_labels(model: LoadedModel, prompts: Sequence[Prompt]) -> Iterator[list
             for way in ways
         )
     )
-    chances = {}
+    chances: dict[tuple[Prompt, tuple[int, ...]], Any] = {}
     for batch in [stems] if allows_padding(model) else [[each] for each in stems]:
         keep = max(len(stem) for _, stem in batch) + 1
         rows = Rows(model, [[*prompt.tokens, *stem] for prompt, stem in batch], keep)

@@ -13,11 +13,12 @@ class Rows:
     """A batch of sequences and the network's memory of them. `logits` are those of each row's
     last `keep` positions, shaped (row, position, token)."""
 
+    _cache: Any = None
+
     def __init__(
         self, model: LoadedModel, sequences: Sequence[Sequence[int]], keep: int = 1
     ) -> None:
         self._model = model
-        self._cache: Any = None
         shared = _shared_start(sequences, keep) if _allows_gaps(model) else 0
         if shared:
             # A system prompt and worked examples are most of a prompt, and are computed once.

@@ -34,10 +34,11 @@ def find_header(lines: Sequence[Line], expected: frozenset[str]) -> Header:
     best = Header(0, 0)
     widest_above = 0
     for at, cells in enumerate(filled):
-        matches = len(expected & {column_key(cell[:_LONGEST_NAME]) for cell in cells})
-        # One match proves little below a row as wide: it may be the key `A` of an item.
-        if matches > best.matches and (matches > 1 or widest_above < max(len(cells), 2)):
-            best = Header(at, matches)
+        names = expected & {column_key(cell[:_LONGEST_NAME]) for cell in cells}
+        # Below a row as wide, one word or bare letters may just be an item's key or options.
+        convincing = len(names) > 1 and any(len(name) > 1 for name in names)
+        if len(names) > best.matches and (convincing or widest_above < max(len(cells), 2)):
+            best = Header(at, len(names))
         widest_above = max(widest_above, len(cells))
     if best.matches:
         return best

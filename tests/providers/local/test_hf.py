@@ -173,7 +173,7 @@ def tiny(reference, tmp_path_factory):
 
     def make(design="llama", **changes):
         sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2}
-        heads = {"num_attention_heads": 2, "num_key_value_heads": 2}
+        heads = {} if design == "mamba" else {"num_attention_heads": 2, "num_key_value_heads": 2}
         rest = {"vocab_size": len(reference[0]), "initializer_range": 0.5, "eos_token_id": 2}
         config = AutoConfig.for_model(design, **sizes | heads | rest | changes)
         torch.manual_seed(0)

@@ -167,10 +167,11 @@ def test_column_keys_fold_case_and_joiners():
 
 def test_a_key_in_a_row_is_not_taken_for_the_header(read):
     assert read("de.csv", "Titel\nFrage;Lösung\nWas?;A\nWo?;B\n").columns == ["Frage", "Lösung"]
+    assert read("letters.csv", "question,x,y\nWhich?,A,B\n").columns == ["question", "x", "y"]
 
 
 def test_one_column_is_not_split_at_punctuation(read):
-    assert read("one.csv", "note\na; b\nc; d\ne\n").rows[0] == {"note": "a; b"}
+    assert read("one.csv", "note\nw; x\nc; d\ny; z\ne\n").rows[0] == {"note": "w; x"}
 
 
 def test_typed_spaces_after_commas(read):
