@@ -198,7 +198,7 @@ class _Listener(socketserver.ThreadingTCPServer):
 class ScriptedServer:
     """`script` may be replaced while the server runs. An exception in it fails the test."""
 
-    def __init__(self, script=lambda request: "ANSWER: B", latency=0.0, port=0):
+    def __init__(self, script=lambda request: "ANSWER: B", latency=0.0, port=0, tls=None):
         self.script = script
         self.latency = latency
         self.requests = []
@@ -211,7 +211,9 @@ class ScriptedServer:
         self._listener = _Listener(("127.0.0.1", port), _Line)
         self._listener.owner = self
         self.port = self._listener.server_address[1]
-        self.url = f"http://127.0.0.1:{self.port}/v1"
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}/v1"
+        if tls:
+            self._listener.socket = tls.wrap_socket(self._listener.socket, server_side=True)
 
     def __enter__(self):
         threading.Thread(target=self._listener.serve_forever, args=(0.01,), daemon=True).start()

@@ -46,6 +46,9 @@ class Api(Protocol):
 
     def path(self, body: Json) -> str: ...
 
+    def needs_budget(self, body: Json) -> bool:
+        """False if a request without a token budget may use all the context that is left."""
+
     def body(
         self, query: Query, settings: GenerateSettings, adjustments: Sequence[Adjustment]
     ) -> Json:

@@ -39,6 +39,9 @@ class ChatApi:
     def path(self, body: Json) -> str:
         return "/chat/completions" if "messages" in body else "/completions"
 
+    def needs_budget(self, body: Json) -> bool:
+        return "messages" not in body
+
     def body(
         self, query: Query, settings: GenerateSettings, adjustments: Sequence[Adjustment]
     ) -> Json:

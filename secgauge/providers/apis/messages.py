@@ -42,6 +42,9 @@ class MessagesApi:
     def path(self, body: Json) -> str:
         return "/messages"
 
+    def needs_budget(self, body: Json) -> bool:
+        return True
+
     def body(
         self, query: Query, settings: GenerateSettings, adjustments: Sequence[Adjustment]
     ) -> Json:

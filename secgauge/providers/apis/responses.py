@@ -36,6 +36,9 @@ class ResponsesApi:
     def path(self, body: Json) -> str:
         return "/responses"
 
+    def needs_budget(self, body: Json) -> bool:
+        return False
+
     def body(
         self, query: Query, settings: GenerateSettings, adjustments: Sequence[Adjustment]
     ) -> Json:

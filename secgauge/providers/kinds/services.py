@@ -20,7 +20,7 @@ _ANTHROPIC_TOKEN = "ANTHROPIC_AUTH_TOKEN"
 
 
 class Azure(Service):
-    """A resource's address takes the path by deployment; one that ends in /openai/v1 is as it is."""
+    """Requests go to a deployment's path, unless the address ends in /openai/v1."""
 
     def completed(self, url: str) -> str:
         if url.endswith("/openai/v1"):

@@ -106,12 +106,14 @@ async def exchange(
     except UNREACHABLE as error:
         broken = Fault(Kind.UNREACHABLE, f"No connection: {error}")
     except (*BROKEN, zlib.error) as error:
-        broken = Fault(Kind.PASSING, f"The connection broke: {error or type(error).__name__}")
+        broken = Fault(Kind.PASSING, f"The connection broke: {str(error) or repr(error)}")
     except TimeoutError:
         broken = Fault(Kind.PASSING, f"No whole reply within {seconds:.3g} s (timeout_s).")
     except _TooLargeError:
         broken = Fault(Kind.LASTING, f"The reply is larger than {LARGEST_REPLY_BYTES >> 20} MiB.")
-    finally:
+    if broken:
+        await connections.discard(line)
+    else:
         connections.give_back(line)
     result = Exchange(fault=broken, status=reading.status)
     result.latency_s = (reading.ended_at or time.monotonic()) - began

@@ -26,6 +26,7 @@ _REFUSAL_WORDS = re.compile(
     r"flagged (as|for|by)|input was flagged|content (management|filtering) policy"
     r"|content exists risk|usage polic|for safety reasons"
 )
+_MODERATION_WORDS = re.compile(r"moderation|input was flagged")
 _QUOTA_CODES = re.compile(
     r"insufficient_quota|credit_balance_exhausted|(spend|usage)_limit_(exceeded|reached)"
     r"|billing_(hard_limit_reached|not_active|error)"
@@ -91,10 +92,10 @@ def fault_of(status: int, headers: Mapping[str, str], payload: object, text: str
     if 300 <= status < 400:
         return Fault(Kind.MOVED, re.split(r"[?#]", headers.get("location", ""))[0])
     if status < 300:
-        by_type = _STATUS_BY_TYPE.get(str(error.get("code") or error.get("type")), 500)
-        code = str(error.get("code"))
-        status = int(code) if re.fullmatch(r"[45]\d\d", code) else by_type
+        status = _status_meant(error)
     wait = _retry_after(headers)
+    if wait is None and status == 429:
+        wait = _wait_in_words(message[:_LONGEST_TEXT_READ])
     kind = _kind(status, error, message[:_LONGEST_TEXT_READ].lower(), wait)
     should_retry = headers.get("x-should-retry", "").lower()
     if should_retry == "false" and kind in RETRIED:
@@ -102,6 +103,14 @@ def fault_of(status: int, headers: Mapping[str, str], payload: object, text: str
     elif should_retry == "true" and kind not in (*RETRIED, Kind.REFUSED, Kind.NO_QUOTA):
         kind = Kind.PASSING
     return Fault(kind, message, as_text(error.get("param")), wait)
+
+
+def _status_meant(error: Json) -> int:
+    """The status that an error inside a 200 would have had on its own."""
+    code = str(error.get("code"))
+    if re.fullmatch(r"[45]\d\d", code):
+        return int(code)
+    return _STATUS_BY_TYPE.get(code) or _STATUS_BY_TYPE.get(str(error.get("type")), 500)
 
 
 def _message(error: Json, text: str) -> str:
@@ -129,14 +138,14 @@ def _kind(status: int, error: Json, words: str, retry_after_s: float | None) -> 
         return Kind.BAD_KEY
     if "content_filter_error" not in codes and _REFUSAL_CODES.search(codes):
         return Kind.REFUSED
-    if status in (400, 403) and (_REFUSAL_WORDS.search(words) or "reasons" in metadata):
+    if status == 400 and _REFUSAL_WORDS.search(words):
+        return Kind.REFUSED
+    if status == 403 and error and ("reasons" in metadata or _MODERATION_WORDS.search(words)):
         return Kind.REFUSED
     if status == 402:
         return Kind.NO_QUOTA if retry_after_s is None else Kind.THROTTLED
     if status in (429, 529):
         return Kind.THROTTLED
-    if status == 403 and "moderation" in words:
-        return Kind.REFUSED
     if status == 403:
         # A page in place of JSON is a firewall, which may object to this prompt alone.
         return Kind.BAD_KEY if error else Kind.LASTING
@@ -162,6 +171,14 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
         if not math.isnan(seconds):
             return min(max(seconds, 0.0), _LONGEST_RETRY_AFTER_S)
     return None
+
+
+def _wait_in_words(message: str) -> float | None:
+    """Gemini sends no Retry-After, and says it in the message."""
+    found = re.search(r"(?:retry|try again) in (\d{1,9}(?:\.\d+)?) ?(ms|s)", message)
+    if found is None:
+        return None
+    return min(float(found[1]) / (1000 if found[2] == "ms" else 1), _LONGEST_RETRY_AFTER_S)
 
 
 def _seconds_until(date: str) -> float:

@@ -26,7 +26,7 @@ class Pacing:
     Each 429 takes one slot away, and successes bring slots back, faster the longer they last.
     Some endpoints send 429 whatever the load. When one comes although the limit is down to half
     of what has been seen to work, while most attempts succeed, backing off has not helped, and
-    the limit goes back up.
+    the limit is lifted.
     """
 
     def __init__(self) -> None:
@@ -89,7 +89,7 @@ class Pacing:
             if self._throttled_share > _OVERLOADED_SHARE:
                 self._proven = min(self._proven, limit)
             in_vain = limit <= min(self._proven, model.concurrency) / 2
-            self.limit = self._proven if in_vain else max(1.0, limit - 1)
+            self.limit = math.inf if in_vain else max(1.0, limit - 1)
 
     def _count_busy_time(self, now: float) -> None:
         if self._in_flight:

@@ -2,7 +2,7 @@
 
 import re
 
-from secgauge.providers.apis.base import LABELS, Json
+from secgauge.providers.apis.base import LABELS, Api, Json
 from secgauge.providers.base import Adjustment
 
 _BUDGETS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
@@ -39,7 +39,9 @@ _PROMPT_SIZE = re.compile(
     r"(\d{1,9}) (?:tokens )?(?:in the messages|in your prompt|of text input|input tokens"
     r"|`inputs` tokens|from the input|\+ \d)"
 )
-_RANGE = re.compile(r"(?:range[^\d\[]{0,40}\[?|between |from )(\d{1,9})\D{1,25}?(\d{1,9})(.{0,12})")
+_RANGE = re.compile(
+    rf"(?:range[^\d\[]{{0,40}}\[?|between |from (?=\d)){_NUMBER}[^\d.]{{1,25}}?{_NUMBER}(.{{0,12}})"
+)
 _LOWEST = re.compile(
     r"(?:>=|at least|greater than or equal to|no less than|minimum(?: value)?(?: of| is)?)"
     + _NUMBER
@@ -76,7 +78,7 @@ def is_budget(name: str) -> bool:
     return name in _BUDGETS
 
 
-def adjustment_for(name: str, message: str, body: Json) -> Adjustment | None:
+def adjustment_for(name: str, message: str, body: Json, api: Api) -> Adjustment | None:
     """None where no change of a pipeline field would help."""
     if name not in _FIELDS:
         return None
@@ -87,11 +89,18 @@ def adjustment_for(name: str, message: str, body: Json) -> Adjustment | None:
             return Adjustment(_FIELDS[name], "raise", lowest)
         return Adjustment(_FIELDS[name], "drop")
     if context := _CONTEXT.search(words):
-        return _for_context(int(float(context[1])), words, body, value)
+        size = int(float(context[1]))
+        if not _budget_is_to_blame(value, size, words):
+            return None
+        if api.needs_budget(body):
+            return Adjustment(_BUDGET, "lower", size // 2)
+        return Adjustment(_BUDGET, "drop")
     if lowest is not None and value < lowest:
         return Adjustment(_BUDGET, "raise", int(lowest))
     if highest is not None and 1 <= highest < value:
         return Adjustment(_BUDGET, "lower", int(highest))
+    if api.needs_budget(body):
+        return None
     if "messages" in body and _UNSUPPORTED.search(words):
         other = "max_completion_tokens" if name == "max_tokens" else "max_tokens"
         return Adjustment(_BUDGET, "rename", other)
@@ -102,16 +111,14 @@ def adjustment_for(name: str, message: str, body: Json) -> Adjustment | None:
 
 def _bounds(words: str) -> tuple[float | None, float | None]:
     if found := _RANGE.search(words):
-        if "." not in found[0][: found.start(3) - found.start()]:
-            return float(found[1]), float(found[2]) - ("exclusive" in found[3])
+        return float(found[1]), float(found[2]) - ("exclusive" in found[3])
     lowest, highest = _LOWEST.search(words), _HIGHEST.search(words)
     return float(lowest[1]) if lowest else None, float(highest[1]) if highest else None
 
 
-def _for_context(context: int, words: str, body: Json, budget: int) -> Adjustment | None:
+def _budget_is_to_blame(budget: int, context: int, words: str) -> bool:
     """Prompt and budget together are too long. One long prompt must not change a whole cell."""
     prompt = _PROMPT_SIZE.search(words)
-    counts_budget = re.search(rf"\b{budget}\b|max_\w*tokens", words)
-    if not counts_budget or budget <= context // 2 or (prompt and int(prompt[1]) >= context):
-        return None
-    return Adjustment(_BUDGET, "lower", context // 2)
+    if budget <= context // 2 or (prompt and int(prompt[1]) >= context):
+        return False
+    return bool(re.search(rf"\b{budget}\b|max_\w*tokens", words))

@@ -23,6 +23,7 @@ _FIRST_ALONE_S = 1.0
 _PATIENCE_FOR_FIRST_CONNECTION_S = 0.7
 _LONG_BACKOFF_S = 0.3
 _MOST_WORKERS_PER_SLOT = 4
+_ATTEMPTS_WHILE_NOTHING_WORKS = 5
 _BYTES_PER_TOKEN = 4
 _HEADERS = {
     "Content-Type": "application/json",
@@ -61,6 +62,7 @@ class Sender:
         self._failure: BaseException | None = None
         self._has_connected = False
         self._successes = 0
+        self._has_given_up = False
 
     def send(self, requests: Sequence[Request]) -> None:
         service = self._address.service
@@ -115,6 +117,13 @@ class Sender:
     def _stopping(self) -> bool:
         return self._halted.is_set() or self._receiver.stopping or self._receiver.interrupted
 
+    @property
+    def _most_attempts(self) -> int:
+        """Fewer once a request has used all of its own, until anything succeeds."""
+        if self._has_given_up and not self._successes:
+            return min(self._model.max_attempts, _ATTEMPTS_WHILE_NOTHING_WORKS)
+        return self._model.max_attempts
+
     async def _work(self, first: bool) -> None:
         if not first:
             await self._first_returned.wait()
@@ -135,10 +144,11 @@ class Sender:
             if last.fault is None:
                 break
             wait = backoff(last.fault, len(attempts))
-            spent = len(attempts) >= self._model.max_attempts or time.monotonic() + wait >= deadline
+            spent = len(attempts) >= self._most_attempts or time.monotonic() + wait >= deadline
             if error := self._reason_to_stop(last, last.fault, request.body, began, spent):
                 self._halt(error)
                 return replaced
+            self._has_given_up |= spent
             if spent or last.fault.kind not in RETRIED:
                 break
             if not replaced and wait > _LONG_BACKOFF_S and self._successes > successes:

@@ -134,7 +134,7 @@ class Connections:
         self._headers.append((b"Host", urlsplit(url).netloc.encode()))
         self._certificates = _certificates() if url.startswith("https:") else None
         self._proxy = proxy_for(url)
-        self._all: list[httpcore.AsyncConnectionPool] = []
+        self._all: set[httpcore.AsyncConnectionPool] = set()
         self._idle: list[httpcore.AsyncConnectionPool] = []
 
     def take(self) -> httpcore.AsyncConnectionPool:
@@ -146,11 +146,15 @@ class Connections:
             keepalive_expiry=_KEEP_ALIVE_S,
             network_backend=_Backend(),
         )
-        self._all.append(line)
+        self._all.add(line)
         return line
 
     def give_back(self, line: httpcore.AsyncConnectionPool) -> None:
         self._idle.append(line)
+
+    async def discard(self, line: httpcore.AsyncConnectionPool) -> None:
+        await line.aclose()
+        self._all.remove(line)
 
     def post(
         self, line: httpcore.AsyncConnectionPool, content: bytes, streamed: bool

@@ -126,7 +126,7 @@ class Wording:
             return None
         if name in self._settings.extra:
             fix = "Change it in generate.extra."
-        elif adjustment := adjustment_for(name, fault.message, body):
+        elif adjustment := adjustment_for(name, fault.message, body, self._address.api):
             return RejectedParameterError(adjustment, said)
         elif is_budget(name):
             return None
@@ -137,7 +137,7 @@ class Wording:
         return EndpointError(f"{self._address.model.model} rejects {name!r} ({said}). {fix}")
 
     def _error(self, exchange: Exchange, body: Json | None = None) -> str:
-        """One short line. With `body`, for a log: the prompt is struck out, as it may be private."""
+        """One short line. For a log, give `body`: its prompt may be private, and is struck out."""
         message = self._redactor.error(exchange.fault.message if exchange.fault else "")
         message = message[: 40 * _LONGEST_ERROR]
         for line in _prompt_lines(body or {}):
