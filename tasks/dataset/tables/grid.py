@@ -50,16 +50,17 @@ def table_of_grid(lines: Sequence[Line], expected: frozenset[str], unit: str) ->
     """`lines` holds no empty row. A column with cells but no name is called `column N`."""
     at = find_header(lines, expected).at
     header, body = lines[at], lines[at + 1 :]
-    check_shape(len(body), _filled_width(header.cells), unit.rpartition(",")[0])
     _check_widths(header, body, unit)
     names = [column_name(cell) for cell in header.cells]
     if len(names) > 1:  # Files that were joined end to end repeat their header.
         body = [line for line in body if not _repeats(line.cells, names)]
+    used = {index for _, cells in body for index, cell in enumerate(cells) if cell.strip()}
     kept = {
         index: name or f"column {index + 1}"
         for index, name in enumerate(names)
-        if name or not is_empty([line.cells[index] for line in body if index < len(line.cells)])
+        if name or index in used
     }
+    check_shape(len(body), len(kept), unit.rpartition(",")[0])
     check_distinct(kept.values(), f"{unit} {header.number}", expected)
     rows: list[Row] = [
         {name: cells[index] if index < len(cells) else "" for index, name in kept.items()}
