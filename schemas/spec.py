@@ -3,7 +3,14 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    JsonValue,
+    ValidationError,
+    model_validator,
+)
 
 from secgauge.schemas.errors import BadInputError, suggestion
 
@@ -18,6 +25,10 @@ def _listed(value: object) -> object:
 
 Texts = Annotated[list[str], BeforeValidator(_listed)]
 """A list of strings, where one string alone stands for a list of one."""
+
+
+IS_PATH: dict[str, JsonValue] = {"format": "path"}
+"""As a field's `json_schema_extra`: the value names a file, relative to where it was written."""
 
 
 class Spec(BaseModel):

@@ -30,15 +30,20 @@ class BenchmarkEntry(Spec):
 
 class PipelineEntry(Spec):
     name: str = Field(min_length=1, description="`standard`, `native`, or a name of your own.")
-    base: str | None = Field(
-        None, description="The pipeline that yours starts from; `standard` unless given."
+    base: str = Field(
+        STANDARD, description="The pipeline that yours starts from; `standard` unless given."
     )
     set: dict[str, JsonValue] = Field({}, description="The fields in which yours differs.")
 
     @model_validator(mode="before")
     @classmethod
     def _from_name(cls, data: Any) -> Any:
-        return {"name": data} if isinstance(data, str) else data
+        data = {"name": data} if isinstance(data, str) else data
+        if isinstance(data, dict) and not data.get("base"):
+            name = str(data.get("name"))
+            is_new = data.get("set") and not name.startswith("native")
+            return data | {"base": STANDARD if is_new else name}
+        return data
 
 
 def _listed(value: object) -> object:

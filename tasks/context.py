@@ -59,5 +59,7 @@ class Context:
     reporter: Reporter = field(default_factory=Reporter)
     control: Control = field(default_factory=Control)
     keep_going: bool = False
+    offline: bool = False
+    """Use only the sources that are at hand, as the audit's replays must."""
     prepared: set[str] = field(default_factory=set)
     """Keys of the artifacts that this run made while checking its input, ahead of their turn."""

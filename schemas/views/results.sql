@@ -3,7 +3,7 @@ SELECT
     run_id, model, family, benchmark, pipeline, format, metric, is_primary, higher_is_better,
     is_fraction, value, ci_low, ci_high, ci_method, range_low, range_high, baseline,
     baseline_answer, n_samples, n_counted, n_answered, n_refused, n_truncated, n_empty,
-    n_ambiguous, n_no_answer, n_errors, n_unscored, reliable, pass_verdict, note, n_reused,
-    oldest_response_at, cost_usd, cost_per_correct_usd
+    n_ambiguous, n_no_answer, n_errors, n_unscored, n_excluded, reliable, pass_verdict, note,
+    n_reused, oldest_response_at, cost_usd, cost_per_correct_usd
 FROM $results
 WHERE slice_by IS NULL

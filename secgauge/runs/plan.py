@@ -14,6 +14,7 @@ from secgauge.schemas.pipeline import REPLAYABLE_STAGES, STANDARD, Overrides, Pi
 from secgauge.schemas.run import CellRecord, RunKind
 from secgauge.schemas.suite import BenchmarkEntry, PipelineEntry, Suite
 from secgauge.store.artifacts import StoredTables
+from secgauge.tasks.aggregate.slices import breakdowns
 from secgauge.tasks.context import Context, Control
 from secgauge.tasks.dataset.catalog import find_benchmarks
 from secgauge.tasks.generate.order import Stock
@@ -66,18 +67,12 @@ def benchmark_pipelines(suite: Suite, context: Context) -> Iterator[tuple[Benchm
     for benchmark, overrides in benchmarks:
         for entry in suite.pipelines:
             if has_pipeline(benchmark, entry):
-                pipeline = resolve_pipeline(benchmark, base_of(entry)).renamed(entry.name)
+                pipeline = resolve_pipeline(benchmark, entry.base).renamed(entry.name)
                 yield benchmark, pipeline.changed({**overrides, **entry.set})
 
 
-def base_of(entry: PipelineEntry) -> str:
-    """A name with settings of its own is a new pipeline, unless it is a built-in one's."""
-    is_new = entry.set and not entry.name.startswith("native")
-    return entry.base or (STANDARD if is_new else entry.name)
-
-
 def has_pipeline(benchmark: Benchmark, entry: PipelineEntry) -> bool:
-    return base_of(entry) == STANDARD or base_of(entry) in benchmark.pipelines
+    return entry.base == STANDARD or entry.base in benchmark.pipelines
 
 
 def warn_of_missing_pipeline(
@@ -86,10 +81,10 @@ def warn_of_missing_pipeline(
     """A pipeline that only some benchmarks have is run on those; one that none has is refused."""
     lacking = [benchmark for benchmark in benchmarks if not has_pipeline(benchmark, entry)]
     if len(lacking) == len(benchmarks):
-        resolve_pipeline(lacking[0], base_of(entry))
+        resolve_pipeline(lacking[0], entry.base)
     if lacking:
         names = ", ".join(dict.fromkeys(benchmark.name for benchmark in lacking))
-        context.reporter.warn(f"No pipeline {base_of(entry)!r} is defined for {names}; left out.")
+        context.reporter.warn(f"No pipeline {entry.base!r} is defined for {names}; left out.")
 
 
 def _benchmarks(suite: Suite) -> list[tuple[Benchmark, Overrides]]:
@@ -135,10 +130,12 @@ def check_plan(plan: Plan, context: Context, unattended: bool = False) -> None:
         provider_for(model)
     check_replayable_stages(cells, context)
     for cell in cells:
-        prompts = StoredTables(context.store, prepare_prompts(cell, context))
+        tables = StoredTables(context.store, prepare_prompts(cell, context))
+        if cell.pipeline.aggregate.by:
+            breakdowns(cell, tables["dataset"])
         try:
             if cell.model.shown_as not in errors:
-                _check_model(cell, prompts, context)
+                _check_model(cell, tables, context)
         except SecgaugeError as error:
             if not (unattended or context.keep_going):
                 raise

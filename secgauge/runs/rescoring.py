@@ -5,7 +5,6 @@ from itertools import groupby
 
 from secgauge.runs.plan import (
     Plan,
-    base_of,
     check_replayable_stages,
     has_pipeline,
     warn_of_missing_pipeline,
@@ -88,7 +87,7 @@ def _under_pipelines(
         benchmark = fallback.cell.benchmark
         for entry in entries:
             if has_pipeline(benchmark, entry):
-                pipeline = resolve_pipeline(benchmark, base_of(entry)).changed(entry.set)
+                pipeline = resolve_pipeline(benchmark, entry.base).changed(entry.set)
                 yield by_pipeline.get(entry.name, fallback), pipeline.renamed(entry.name)
 
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 from string import Template
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -14,7 +15,7 @@ import polars as pl
 from secgauge.schemas.keys import key_of
 from secgauge.schemas.run_tables import RUN_TABLES
 from secgauge.store.artifacts import ARTIFACT_SCHEMAS
-from secgauge.store.files import StoreWriteError, parquet_bytes, partial_name, write_whole
+from secgauge.store.files import StoreWriteError, parquet_bytes, write_whole
 from secgauge.store.layout import Store
 from secgauge.store.runs import PLACEHOLDER, run_file
 
@@ -66,17 +67,17 @@ def refresh_catalog(store: Store) -> None:
     import duckdb
 
     _write_placeholders(store)
-    partial = partial_name(store.catalog)
     try:
-        with duckdb.connect(partial, config={**_OFFLINE, **_READABLE_BY_OLD_CLIENTS}) as catalog:
-            catalog.begin()
-            _create_views(catalog, store, view_sources())
-            catalog.commit()
-        partial.replace(store.catalog)
+        # Built elsewhere, since DuckDB cannot write to a path that holds a question mark.
+        with TemporaryDirectory() as folder:
+            draft = Path(folder, "results.duckdb")
+            with duckdb.connect(draft, config={**_OFFLINE, **_READABLE_BY_OLD_CLIENTS}) as catalog:
+                catalog.begin()
+                _create_views(catalog, store, view_sources())
+                catalog.commit()
+            write_whole(store.catalog, draft.read_bytes())
     except (OSError, duckdb.Error) as error:
         raise StoreWriteError(store.catalog, OSError(str(error))) from None
-    finally:
-        partial.unlink(missing_ok=True)
     write_whole(stamp, _catalog_key(store).encode())
 
 

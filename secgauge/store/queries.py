@@ -31,10 +31,8 @@ def query(
         refresh_catalog(store.create())
     try:
         with connect(store, views_needed(sql)) as connection:
-            result = connection.execute(sql, parameters)
-            if result is None or result.description is None:
-                return pl.DataFrame()
-            return _frame(result.to_arrow_table())
+            result = connection.sql(sql, params=list(parameters) or None)
+            return pl.DataFrame() if result is None else _frame(result.to_arrow_table())
     except duckdb.Error as error:
         damaged = set_damaged_files_aside(store) if ".parquet" in str(error) else []
         if not damaged:

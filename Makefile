@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: run test test-slow lint
+
+run: .venv/for-running
+	$(BIN)/secgauge run
+
+test: .venv/for-developing
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -m "not slow"
+
+test-slow: .venv/for-developing
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow
+
+lint: .venv/for-developing
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "secgauge needs Python 3.11 or later: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/for-running: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) --editable '.[local]'
+	touch $@
+
+.venv/for-developing: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) --editable '.[local,dev]'
+	touch $@ .venv/for-running

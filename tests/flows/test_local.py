@@ -1,0 +1,90 @@
+import os
+
+import pytest
+
+from tests.support.cli import in_new_process, run_arguments
+from tests.support.prefect_server import eventually, prefect_server
+from tests.support.quiz import knows
+from tests.support.server import ScriptedServer, fault, unused_url
+
+pytestmark = pytest.mark.slow
+
+KEY = "sk-planted-7f3a9c1e5b2d"
+
+
+@pytest.fixture(scope="module")
+def prefect(tmp_path_factory):
+    with prefect_server(tmp_path_factory.mktemp("prefect")) as server:
+        yield server
+
+
+def newest_flow_run(prefect):
+    return prefect.read("flow_runs", sort="START_TIME_DESC", limit=1)[0]
+
+
+def task_states(prefect, count):
+    wanted = {"id": {"any_": [newest_flow_run(prefect)["id"]]}}
+
+    def ended():
+        runs = prefect.read("task_runs", flow_runs=wanted)
+        return len(runs) == count and all(run["end_time"] for run in runs) and runs
+
+    return {run["name"].split(" · ")[0]: run["state_name"] for run in eventually(ended)}
+
+
+def test_each_stage_is_a_task_that_shows_when_it_is_cached(prefect, quiz):
+    env = os.environ | prefect.env
+    with ScriptedServer(knows()) as server:
+        arguments = run_arguments(server, quiz, "openai:{braces}")
+        assert in_new_process(*arguments, env=env).status == 0
+        assert set(task_states(prefect, 6).values()) == {"Completed"}
+        in_new_process(*arguments, "--set", "aggregate.denominator=valid", env=env)
+    states = task_states(prefect, 6)
+    assert (states.pop("aggregate"), set(states.values())) == ("Completed", {"Cached"})
+    assert newest_flow_run(prefect)["name"] == "openai:{braces} · quiz · standard"
+
+    assert in_new_process("rescore", "latest", env=env).status == 0
+    assert task_states(prefect, 3) == dict.fromkeys(("extract", "score", "aggregate"), "Cached")
+    assert {flow["name"] for flow in prefect.read("flows")} == {"evaluate", "rescore"}
+
+
+def test_a_key_is_nowhere_even_when_the_endpoint_quotes_it(prefect, quiz, store):
+    def script(request):
+        if request.number < 3:
+            return f"Answer: B. You sent {request.headers['authorization']}"
+        return fault(401, {"error": {"message": f"Incorrect API key provided: {KEY}"}})
+
+    env = os.environ | prefect.env | {"OPENAI_API_KEY": KEY, "PREFECT_LOGGING_LEVEL": "DEBUG"}
+    with ScriptedServer(script) as server:
+        ended = in_new_process(*run_arguments(server, quiz), "--concurrency", 1, env=env)
+    assert KEY in server.requests[0].headers["authorization"]
+    assert (ended.status, "Traceback" in ended.err) == (3, False)
+    assert task_states(prefect, 6)["generate"] == "Incomplete"
+    assert newest_flow_run(prefect)["state_type"] == "FAILED"
+    assert KEY not in ended.out + ended.err
+    for path in (*store.root.rglob("*"), *prefect.home.rglob("*")):
+        assert path.is_dir() or KEY not in text_of(path), path
+
+
+def text_of(path):
+    if path.suffix == ".parquet":
+        import polars as pl
+
+        return pl.read_parquet(path).write_ndjson()
+    return path.read_bytes().decode("latin-1")
+
+
+def test_a_temporary_server_serves_where_none_is_configured(quiz, tmp_path):
+    env = os.environ | {"PREFECT_HOME": str(tmp_path / "prefect")}
+    with ScriptedServer(knows()) as server:
+        ended = in_new_process(*run_arguments(server, quiz), "--format", "json", env=env)
+    assert (ended.status, ended.rows[0]["value"]) == (0, 1)
+    assert (tmp_path / "prefect" / "prefect.db").exists()
+
+
+def test_a_configured_server_that_is_down_gets_a_clear_message(quiz, tmp_path):
+    env = os.environ | {"PREFECT_HOME": str(tmp_path), "PREFECT_API_URL": unused_url()}
+    with ScriptedServer() as server:
+        ended = in_new_process(*run_arguments(server, quiz), env=env)
+    assert (ended.status, len(ended.err.splitlines()), server.requests) == (2, 1, [])
+    assert "--direct" in ended.err
