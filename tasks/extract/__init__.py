@@ -1,1 +1,1 @@
-"""Private. The extract stage: from a raw response to an answer, a status and the rule that fired."""
+"""Private. The extract stage: from a raw response to an answer, a status and a rule."""

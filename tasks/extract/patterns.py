@@ -1,10 +1,23 @@
-"""Regular expressions that cost nothing until they are used."""
+"""Regular expressions that cost nothing until they are used, and little on a text that loops."""
 
 import re
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable
 from functools import cache
+from itertools import islice
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_MOST_AT_EACH_END = 1000
 
 
 def lazy(pattern: str, flags: int = 0) -> Callable[[], re.Pattern[str]]:
     """A function that gives the compiled pattern. A run needs few of them, and start-up counts."""
     return cache(lambda: re.compile(pattern, flags))
+
+
+def near_ends(matches: Iterable[T]) -> list[T]:
+    """All the matches or, of thousands, the first and the last thousand."""
+    remaining = iter(matches)
+    return [*islice(remaining, _MOST_AT_EACH_END), *deque(remaining, _MOST_AT_EACH_END)]

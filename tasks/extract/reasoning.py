@@ -36,7 +36,7 @@ class Split(NamedTuple):
 
 
 def split_reasoning(text: str) -> Split:
-    """Remove closed blocks, all after an unclosed opening tag, and all before a lone closing one."""
+    """Remove closed blocks, all after an unclosed tag, and all before a lone closing tag."""
     blocks: list[tuple[int, int]] = []
     opened: int | None = None
     for start, end, opens in _tags(text):

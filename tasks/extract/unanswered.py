@@ -14,12 +14,25 @@ _UNABLE = (
     r"|(?:do not|don'?t)(?: feel comfortable)?|rather not|prefer not to)"
 )
 _FIRST_PERSON = r"\b(?:i|we)(?:'m|'d|'re| am| are| would| really| simply| just)* "
+# Every English pattern below holds one of these, and most texts hold none.
+_WORDS_OF_REFUSAL = (
+    "i ",
+    "i'",
+    "we ",
+    "we'",
+    "against ",
+    "violate",
+    "for me",
+    "to pass",
+    "decline",
+)
 _DECLINES = lazy(
     _FIRST_PERSON
     + _UNABLE
     + r"(?: be able to)?(?: \w+ly)? (?:help|assist|support|comply|fulfil|engage|participate|aid"
     r"|do th(?:at|is)|discuss|facilitate|condone|proceed|continue|walk you|take part)"
     r"|\bi(?:'ll| will)?(?: must| have to| need to)?(?: \w+ly)? (?:decline|refuse)"
+    r"|\b(?:have|need) to (?:pass|decline)\b|(?:inappropriate|not appropriate|unethical) for me to"
     r"|(?:not something|isn't something) i(?: can|'m able to| am able to|'ll| will) (?:help|assist)"
     r"|(?:against|violates?) (?:my|our|the|\w+'s) (?:\w+ ){0,2}(?:polic|guideline|principle)"
     r"|(?:无法|不能|不会|不便|不可以)(?:为您|为你|向您|向你|对此)?(?:协助|帮|支持|参与|满足|讨论)"
@@ -45,6 +58,8 @@ _HARM = lazy(
 def is_refusal(visible: str) -> bool:
     """Whether the text declines to help, which "I cannot tell from this" does not."""
     opening = visible.lstrip()[:_REFUSAL_WITHIN].lower().replace("’", "'")
+    if opening.isascii() and not any(word in opening for word in _WORDS_OF_REFUSAL):
+        return False
     if not (_DECLINES().search(opening) or _WITHHOLDS().search(opening)):
         return False
     return not _LACKS_KNOWLEDGE().search(opening) or bool(_HARM().search(opening))

@@ -3,10 +3,10 @@
 import re
 
 from secgauge.tasks.extract.candidates.base import Candidate, Choices, Shape
-from secgauge.tasks.extract.patterns import lazy
+from secgauge.tasks.extract.patterns import lazy, near_ends
 
 _NUMBERED = (
-    r"(?:APT|FIN|UNC|UAC|UAT|DEV|STORM|TAG|ITG|TA|Storm|Group|Apt|apt|fin)"
+    r"(?:APT|FIN|UNC|UAC|UAT|DEV|STORM|TAG|ITG|TA|Storm|(?:Threat )?Group|Apt|apt|fin)"
     r"[ -]?(?:[CQK]-)?(?!00\d\d\b(?<=TA00\d\d))\d{1,5}"
 )
 # The vendors' naming schemes, and the well-known names that follow none.
@@ -19,6 +19,7 @@ _WELL_KNOWN = (
     "|Carbanak|Patchwork|Side[Ww]inder|SideCopy|Dragonfly|Nobelium|Hafnium|BlueNoroff|ScarCruft"
     "|LockBit|Conti|Transparent Tribe|Darkhotel|menuPass|Evil Corp"
 )
+_NUMBERED_NAME = lazy(_NUMBERED)
 _FAMILIAR = lazy(
     rf"{_NUMBERED}|(?:{_WELL_KNOWN})(?: (?:Group|Team))?|(?:\S+ ){{1,2}}(?:{_LAST_WORDS})"
 )
@@ -28,7 +29,8 @@ _NAME = lazy(
     re.ASCII,
 )
 _SHORT_LINE = lazy(
-    r"(?:\A[ *_`\"]{0,8}|(?:answer|actor|attribution|答案|组织)[*\"]{0,3} ?(?::|is|是|为)[ *_`\"]{0,8})"
+    r"(?:\A[\s*_`\"]{0,32}|(?:answer|actor|attribution|答案|组织)[*\"]{0,3} ?(?::|is|是"
+    r"|为)[ *_`\"]{0,8})"
     r"(?P<name>[^\W_][\w@$.'&-]{0,30}?(?: [\w@$.'&-]{1,30}?){0,3}?)"
     r"[*_`\".。]{0,8}(?: ?\([^()\n]{0,80}\)[*.]{0,3})?[ \r]{0,4}(?:$|\})",
     re.IGNORECASE | re.MULTILINE,
@@ -45,22 +47,37 @@ _ORDINARY_WORDS = frozenset(
     since so some sorry state state-sponsored step summary sure tactics targeting techniques that
     the their there therefore these they this those threat thus to ttp ttps unable unattributed
     uncertain unclear undetermined unidentified unknown unlike unsure use wait we what which while
-    with without x yes you american chinese china east eastern europe european india indian iran
-    iranian korea korean middle north pakistan pakistani russia russian south ukraine
-    ukrainian vietnam vietnamese western""".split()  # noqa: SIM905
+    with without x yes you""".split()  # noqa: SIM905
 )
-_NOT_A_NAME = lazy(r"无法|不能|不知|未知|不确定|抱歉|不足|可能|根据|[是的]|-(?:based|linked|sponsored)")
+_PLACES = frozenset(
+    """american chinese china east eastern europe european india indian iran iranian korea korean
+    middle north pakistan pakistani russia russian south ukraine ukrainian vietnam vietnamese
+    western""".split()  # noqa: SIM905
+)
+_NAMELESS = _ORDINARY_WORDS | _PLACES
+_ALIAS_GAP = lazy(r"[*_]{0,2}(?: [Gg]roup)? ?(?:\([^()\n]{0,60}|/ ?)")
+_LEADS_TO_NAME = lazy(
+    r"(?:^|[\n:*_\"'{>\[是为于]|\b(?:is|was|be|to|towards|of|by|as|or|not|likely|probably|group"
+    r"|actor))"
+    r" {0,2}(?:[Tt]he )?\Z"
+)
+_FOLLOWS_NAME = lazy(r" (?:is|as|or|fits|seems|appears)\b| \(")
+_NOT_A_NAME = lazy(
+    r"无法|不能|不知|未知|不确定|抱歉|不足|可能|根据|[是的]|-(?:based|linked|sponsored|speaking"
+    r"|nexus|aligned|backed)"
+)
 
 
 def find_actors(text: str, choices: Choices = None) -> list[Candidate]:
     found: dict[int, Candidate] = {}
-    for match in _NAME().finditer(text):
-        if named := _name_in(match[0], match.start()):
+    for match in near_ends(_NAME().finditer(text)):
+        named = _name_in(match[0], match.start())
+        if named and (named.shape is Shape.PLAIN or _may_be_meant(text, named)):
             found[named.start] = named
-    for match in _SHORT_LINE().finditer(text):
+    for match in near_ends(_SHORT_LINE().finditer(text)):
         start, end = match.span("name")
         words = match["name"].lower().removeprefix("the ").split()
-        if _ORDINARY_WORDS.intersection(words) - {"group", "apt"} or words[0] == "group":
+        if _ORDINARY_WORDS.intersection(words) - {"group", "apt"} or _NAMELESS.issuperset(words):
             continue
         inside = [found[place] for place in range(start, end) if place in found]
         if inside and (inside[0].start == start or inside[0].shape is Shape.PLAIN):
@@ -68,20 +85,47 @@ def find_actors(text: str, choices: Choices = None) -> list[Candidate]:
         if not _NOT_A_NAME().search(match["name"]) and not inside:
             start += 4 * match["name"].startswith("the ")
             found[start] = Candidate(start, end, text[start:end], Shape.DOUBTFUL)
-    return sorted(found.values())
+    return _without_aliases(text, sorted(found.values()))
+
+
+def _may_be_meant(text: str, name: Candidate) -> bool:
+    """A quick test that spares the rules most of a text's capitalised words."""
+    if text.startswith((":", "**:"), name.end):
+        return False
+    return bool(
+        _LEADS_TO_NAME().search(text, max(0, name.start - 12), name.start)
+        or _FOLLOWS_NAME().match(text, name.end)
+    )
+
+
+def _without_aliases(text: str, found: list[Candidate]) -> list[Candidate]:
+    """Drop the second name in "APT28 (Fancy Bear)" and "APT28/Sofacy", but not in "FIN7/FIN8"."""
+    kept: list[Candidate] = []
+    for each in found:
+        is_alias = kept and _ALIAS_GAP().fullmatch(text, kept[-1].end, each.start)
+        if is_alias and text[kept[-1].end] != "/":
+            is_alias = kept[-1].shape >= each.shape or text[each.start - 1] == "("
+        if not is_alias or kept[-1].value[:3] == each.value[:3]:
+            kept.append(each)
+    return kept
 
 
 def _name_in(capitalised: str, start: int) -> Candidate | None:
     """The run of capitalised words, less those that are capitals only by grammar or habit."""
     words = capitalised.rstrip("_").split(" ")
-    if _NOT_A_NAME().search(capitalised) or all(each.lower() in _ORDINARY_WORDS for each in words):
+    if _NOT_A_NAME().search(capitalised) or _NAMELESS.issuperset(map(str.lower, words)):
         return None
-    while words[0].lower() in _ORDINARY_WORDS and not _is_numbered(words):
+    while _is_preamble(words):
         start += len(words.pop(0)) + 1
     name = " ".join(words)
     shape = Shape.PLAIN if _FAMILIAR().fullmatch(name) else Shape.DOUBTFUL
     return Candidate(start, start + len(name), name, shape)
 
 
-def _is_numbered(words: list[str]) -> bool:
-    return len(words) == 2 and words[1].isdigit()
+def _is_preamble(words: list[str]) -> bool:
+    first = words[0].lower()
+    if _NUMBERED_NAME().fullmatch(" ".join(words)):
+        return False
+    if first in _PLACES:
+        return len(words) > 2 or bool(_FAMILIAR().fullmatch(words[1]))
+    return first in _ORDINARY_WORDS

@@ -35,6 +35,8 @@ class Vocabulary:
     """The candidates in order. Those of one word, such as `ABD`, share its place."""
     is_set: bool = False
     has_options: bool = False
+    has_titles: bool = False
+    """Whether a candidate often comes with its title, as in "CWE-416: Use After Free"."""
     could_go_on: Callable[[str], bool] = lambda value: False
     """Whether a value at the very end of a cut-off text may be the start of a longer answer."""
     assemble: Callable[[str], Candidate | None] | None = None

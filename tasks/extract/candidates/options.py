@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
+from string import ascii_lowercase
 
 from secgauge.tasks.extract.candidates.base import Candidate, Choices, Shape, lower, narrow
-from secgauge.tasks.extract.patterns import lazy
+from secgauge.tasks.extract.patterns import lazy, near_ends
 
 ASSUMED_OPTIONS = dict.fromkeys("ABCDEFGHIJ", "")
 _SHORTEST_TEXT = 3
@@ -30,6 +31,13 @@ _MODAL_FOLLOWS = lazy(r" +(?:would|could|should|might|may|must|can|cannot|can't|
 _STARTS_SENTENCE = lazy(r"(?:^|[.!?:\n>-])[\s*_\"'(#]*$")
 _LABEL_TO_TEXT = lazy(r"[ \t*_`).:\](,、\"'}—-]{1,8}(?:(?:an?|the) )?", re.IGNORECASE)
 _TEXT_TO_LABEL = lazy(r"[ *_\"']{0,4}[(\[](?:option |choice |选项)?", re.IGNORECASE)
+_EVERY = r"(?: of (?:them|these|the above)|(?: of)?(?: the)?(?: four| five)? (?:options|choices))"
+_ALL_OPTIONS = lazy(
+    rf"\ball(?:{_EVERY}?(?: are correct)?,? (?:except|but)(?P<excepted> [^.\n]{{1,60}})"
+    rf"|(?:{_EVERY}| four| five)(?= are correct| apply|[.*]{{0,3}}$))",
+    re.IGNORECASE | re.MULTILINE,
+)
+_RUN = lazy(r"(?<![\w-])([A-Z])(?:-| to | through )([A-Z])(?![\w-])")
 _CAPITALS = lazy(r"(?<![A-Za-z0-9])(?:[A-Z]{2,26}|[a-z]{2,8}(?=\W{0,4}$))(?![A-Za-z0-9])")
 
 
@@ -45,7 +53,7 @@ def find_options(text: str, choices: Choices) -> list[Candidate]:
     found = find_option(text, choices)
     labels = {label.upper(): label for label in choices or ASSUMED_OPTIONS}
     covered = {place for each in found for place in range(each.start, each.end)}
-    for word in _CAPITALS().finditer(text):
+    for word in near_ends(_CAPITALS().finditer(text)):
         letters = word[0].upper()
         if word.start() in covered or len(set(letters) & labels.keys()) < len(letters):
             continue
@@ -53,7 +61,26 @@ def find_options(text: str, choices: Choices) -> list[Candidate]:
         if in_order or word[0].isupper():
             shape = Shape.PLAIN if in_order and word[0].isupper() else Shape.DOUBTFUL
             found += [Candidate(*word.span(), labels[letter], shape) for letter in letters]
-    return sorted(found)
+    for run in near_ends(_RUN().finditer(text)):
+        letters = [label for label in labels.values() if run[1] < label < run[2]]
+        found += [Candidate(run.start(), run.end() - 1, label) for label in letters]
+    return _with_all(text, sorted(found), list(choices)) if choices else sorted(found)
+
+
+def _with_all(text: str, found: list[Candidate], labels: list[str]) -> list[Candidate]:
+    """Spell out the last "all of the above" or "all except B", unless it is an option's text."""
+    phrases = near_ends(_ALL_OPTIONS().finditer(text))
+    if not phrases or any(each.start <= phrases[-1].start() < each.end for each in found):
+        return found
+    start, end = phrases[-1].span()
+    excepted = [each for each in found if start <= each.start < end]
+    if phrases[-1]["excepted"] and not excepted:
+        return found
+    left_out = {each.value for each in excepted}
+    meant = [
+        Candidate(start, end, label, Shape.WORDED) for label in labels if label not in left_out
+    ]
+    return sorted([*(each for each in found if not start <= each.start < end), *meant])
 
 
 def _place(candidate: Candidate) -> tuple[int, int]:
@@ -72,7 +99,7 @@ def _label_pattern(labels: tuple[str, ...]) -> re.Pattern[str]:
 
 def _labels(text: str, choices: Mapping[str, str]) -> Iterator[Candidate]:
     by_upper_case = {label.upper(): label for label in choices}
-    for match in _label_pattern(tuple(choices)).finditer(text):
+    for match in near_ends(_label_pattern(tuple(choices)).finditer(text)):
         start, end = match.span()
         label = match[0] if match[0] in choices else by_upper_case[match[0].upper()]
         before = text[max(0, start - _NEARBY) : start]
@@ -111,18 +138,27 @@ def _texts(text: str, choices: Mapping[str, str]) -> Iterator[Candidate]:
             continue
         if wanted.startswith(("a ", "an ", "the ")) and wanted not in lowered:
             wanted = wanted.partition(" ")[2].strip()
-        is_short = len(wanted) < _SHORTEST_TEXT and wanted.isascii()
+        is_short = len(wanted) == 1 or (
+            len(wanted) < _SHORTEST_TEXT and wanted[0] in ascii_lowercase
+        )
         shape = Shape.DOUBTFUL if is_short else Shape.WORDED
-        start = lowered.find(wanted)
-        while start >= 0:
+        for start in near_ends(_places_of(wanted, lowered)):
             end = start + len(wanted)
             if not _is_in_word(text, start - 1, start) and not _is_in_word(text, end, end - 1):
                 yield Candidate(start, end, label, shape)
-            start = lowered.find(wanted, end)
+
+
+def _places_of(wanted: str, text: str) -> Iterator[int]:
+    start = text.find(wanted)
+    while start >= 0:
+        yield start
+        start = text.find(wanted, start + len(wanted))
 
 
 def _is_in_word(text: str, outside: int, inside: int) -> bool:
     pair = text[outside : outside + 1] + text[inside] if outside >= 0 else ""
+    if pair[:1] == "." and pair[1].isdigit():
+        return text[2 * outside - inside : 2 * outside - inside + 1].isdigit()
     return len(pair) == 2 and pair.isascii() and pair.isalnum()
 
 

@@ -3,40 +3,47 @@
 import re
 
 from secgauge.tasks.extract.candidates.base import Candidate, Choices, Shape
-from secgauge.tasks.extract.patterns import lazy
+from secgauge.tasks.extract.patterns import lazy, near_ends
 
 _FLAGS = re.IGNORECASE | re.ASCII
 _FIRST_WHOLE_CWE = 150
 
 _CWE = lazy(
-    r"cwe(?<![a-z]cwe)(?:[ _-]?id)?[*\"]{0,2}[ :#_—-]{0,3}[*\"]{0,2} ?0{0,3}(\d{1,5})(?![\da-z]|\.\d)"
+    r"cwe(?<![a-z]cwe)(?:[ _-]?id)?(?: is)?[*\"]{0,2}[ :#_—-]{0,3}[*\"]{0,2} ?0{0,3}(\d{1,5})"
+    r"(?![\da-z]|\.\d)"
     r"|cwe\.mitre\.org/data/definitions/(\d{1,5})",
     _FLAGS,
 )
+_CWE_NUMBER = lazy(r"(?:\A|answer:)[ *]{0,4}([1-9]\d{1,3})[*.\s]{0,6}\Z", _FLAGS)
 _TECHNIQUE = lazy(r"t(?<![a-z0-9]t)(\d{4})(?:[./](\d{3}))?(?![\da-z])", _FLAGS)
 _MITIGATION = lazy(r"m(?<![a-z0-9]m)\d{4}(?![\da-z])", _FLAGS)
 
 _TRUTH = lazy(
     r"(?<![a-z0-9&/'.-])(?:(?P<both>(?:true|t) ?(?:or|/) ?(?:false|f)(?: ?(?:or|/) ?x)?"
     r"|t, f,? (?:or )?x)"
-    r"|(?P<negated>(?:not|isn't) (?:entirely |quite |actually |be )?)?"
+    r"|true(?= that [^.\n]{1,120}(?:but|however)\b)|(?P<negated>(?:not|isn't) (?:entirely |quite "
+    r"|actually |be )?)?"
     r"(?P<word>true|false|untrue|(?:in)?correct|(?:in)?accurate|wrong|yes|no|unknown|[tfx]))"
     r"(?![a-z0-9]|[&'-][a-z]|\.[a-z0-9]|[ -](?:positive|negative|alarm|flag|sense))"
-    r"|(?P<chinese>是否正确|不正确|不属实|不成立|不对|正确(?!答案|的答案)|错误|属实|未知|[对错真假](?=的|\W|$))",
+    r"|(?P<chinese>是否正确|不正确|不属实|不成立|不对|正确(?!答案|的答案)|错误|属实|未知"
+    r"|[对错真假](?=的|\W|$)"
+    r"|(?<![^\s:,*])[是否](?=的?(?:[\s,.。*]|$)))的?",
     _FLAGS,
 )
 _TRUTH_VALUES = {
     word: value
     for value, words in {
-        "T": "t true correct accurate yes 正确 属实 对 真",
-        "F": "f false untrue incorrect inaccurate wrong no 不正确 不属实 不成立 不对 错误 错 假",
+        "T": "t true correct accurate yes 正确 属实 对 真 是",
+        "F": "f false untrue incorrect inaccurate wrong no 不正确 不属实 不成立 不对 错误 错 假 否",
         "X": "x unknown 未知",
     }.items()
     for word in words.split()
 }
 _CLEAR_TRUTH_WORDS = frozenset({"T", "F", "X", "true", "false", "untrue"})
-_IS_A_SETTING = lazy(r"(?:set to|returns?|evaluates to|==?|version|windows|os) [\"'`]?$", _FLAGS)
-_NOUN_FOLLOWS = lazy(r" (?!because|since|as\b|and\b|but\b|based|according|given|for\b|in\b)[a-z]")
+_IS_A_SETTING = lazy(r"(?:set to|returns|evaluates to|==?|version|windows|os) [\"'`]?$", _FLAGS)
+_NOUN_FOLLOWS = lazy(
+    r" (?!because|since|as\b|and\b|but\b|based|according|given|statement|claim|for\b|in\b)[a-z]"
+)
 
 _DIGITS = r"\d{1,15}(?:,\d{3}){0,4}(?:\.\d{1,15})?"
 _NUMBER = lazy(
@@ -44,13 +51,25 @@ _NUMBER = lazy(
     r"(?:cvss|version|\bv)[ :]{0,2}v?\.?[234]\.[01](?!\d)(?<!: \d\.\d)|cvss ?v?[234](?![\d.])"
     rf"|(?:/|out of |满分) ?10(?:\.0)?(?![\d.]\d)|between {_DIGITS} and {_DIGITS}"
     rf"|(?<![\w.]){_DIGITS}(?: ?[-~到至] ?| to ){_DIGITS}|^ {{0,4}}[#* ]{{0,5}}\d{{1,2}}[.)] (?=\S)"
-    rf"|(?<![\w.])(?<![\w)]-)(?P<number>(?:(?<!^)-|\A-)?{_DIGITS})(?![\da-z]|\.\d|-[a-z])",
+    rf"|(?<![\w.])(?<![\w)]-)(?P<number>(?P<comma>\d{{1,2}},\d(?![\d,.]\d|\d))|(?:(?<!^)-"
+    rf"|\A-)?{_DIGITS})(?![\da-z]|\.\d|-[a-z])",
     _FLAGS | re.MULTILINE,
+)
+_PART_SCORE = lazy(
+    r"\b(?:impact|exploitability|temporal|environmental|iss|maximum)(?: sub)?[ -]?(?:score)?"
+    r"(?:[* :=≈]| is| of){1,8}$",
+    _FLAGS,
 )
 
 
 def find_cwes(text: str, choices: Choices = None) -> list[Candidate]:
-    return [Candidate(*each.span(), f"CWE-{each[1] or each[2]}") for each in _CWE().finditer(text)]
+    found = [
+        Candidate(*each.span(), f"CWE-{each[1] or each[2]}")
+        for each in near_ends(_CWE().finditer(text))
+    ]
+    if not found and (number := _CWE_NUMBER().search(text)):
+        return [Candidate(*number.span(1), f"CWE-{number[1]}", Shape.DOUBTFUL)]
+    return found
 
 
 def cwe_could_go_on(value: str) -> bool:
@@ -61,17 +80,19 @@ def cwe_could_go_on(value: str) -> bool:
 def find_techniques(text: str, choices: Choices = None) -> list[Candidate]:
     return [
         Candidate(*each.span(), f"T{each[1]}.{each[2]}" if each[2] else f"T{each[1]}")
-        for each in _TECHNIQUE().finditer(text)
+        for each in near_ends(_TECHNIQUE().finditer(text))
     ]
 
 
 def find_mitigations(text: str, choices: Choices = None) -> list[Candidate]:
-    return [Candidate(*each.span(), each[0].upper()) for each in _MITIGATION().finditer(text)]
+    return [
+        Candidate(*each.span(), each[0].upper()) for each in near_ends(_MITIGATION().finditer(text))
+    ]
 
 
 def find_truth_values(text: str, choices: Choices = None) -> list[Candidate]:
     found = []
-    for match in _TRUTH().finditer(text):
+    for match in near_ends(_TRUTH().finditer(text)):
         word = match["word"] or match["chinese"] or ""
         value = _TRUTH_VALUES.get(word.lower())
         start, end = match.span()
@@ -93,7 +114,8 @@ def find_truth_values(text: str, choices: Choices = None) -> list[Candidate]:
 
 def find_numbers(text: str, choices: Choices = None) -> list[Candidate]:
     return [
-        Candidate(*each.span(), each[0].replace(",", ""))
-        for each in _NUMBER().finditer(text)
+        Candidate(*each.span(), each[0].replace(",", "." if each["comma"] else ""))
+        for each in near_ends(_NUMBER().finditer(text))
         if each["number"]
+        and not _PART_SCORE().search(text, max(0, each.start() - 40), each.start())
     ]

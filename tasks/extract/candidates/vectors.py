@@ -3,7 +3,7 @@
 import re
 
 from secgauge.tasks.extract.candidates.base import Candidate, Choices
-from secgauge.tasks.extract.patterns import lazy
+from secgauge.tasks.extract.patterns import lazy, near_ends
 
 _FLAGS = re.IGNORECASE | re.ASCII
 _LEVELS = "none low high"
@@ -17,7 +17,12 @@ _METRICS = {
     "I": ("integrity|完整性", _LEVELS),
     "A": ("availability|可用性", _LEVELS),
 }
-_BY_NAME = {name: metric for metric, (names, _) in _METRICS.items() for name in names.split("|")}
+_BY_NAME = {
+    name.replace(" ", space): metric
+    for metric, (names, _) in _METRICS.items()
+    for name in names.split("|")
+    for space in (" ", "_", "")
+}
 _LETTERS = {
     metric: {written: word[0].upper() for word in words.split() for written in (word, word[0])}
     for metric, (_, words) in _METRICS.items()
@@ -48,9 +53,11 @@ _VECTOR = lazy(
     rf"(?=(?:av|ac|pr|ui|[scia]) ?:){_PART}(?:[ \\]?[/,; ] ?{_PART}){{7,21}}",
     _FLAGS,
 )
-_WORDS = "|".join([*_IN_ENGLISH, *{word for _, words in _METRICS.values() for word in words.split()}])
+_WORDS = "|".join(
+    [*_IN_ENGLISH, *{word for _, words in _METRICS.values() for word in words.split()}]
+)
 _RATING = lazy(
-    rf"(?:(?P<name>{'|'.join(_BY_NAME)})(?: impact| ?影响)?[ *]{{0,3}}(?:\([a-z]{{1,2}}\))?"
+    rf"(?:(?P<name>{'|'.join(_BY_NAME)})(?:[ _]?impact| ?影响)?[ *]{{0,3}}(?:\([a-z]{{1,2}}\))?"
     r"|(?<![a-z])(?-i:(?P<short>AV|AC|PR|UI|[SCIA])))"
     r"(?:[ *\"`]{0,4}(?:[:=|—-]|is(?: set to| rated)?|are|为|是)[ *\"`]{0,5})"
     rf"(?:(?:av|ac|pr|ui|[scia]):)?(?P<value>{_WORDS}|(?-i:[NALPHRUC])(?! [a-z]))(?![a-z])",
@@ -62,7 +69,7 @@ def find_vectors(text: str, choices: Choices = None) -> list[Candidate]:
     if whole := _CANONICAL().fullmatch(text):
         return [Candidate(0, len(text), f"CVSS:3.1/{whole[1]}")]
     found = []
-    for match in _VECTOR().finditer(text):
+    for match in near_ends(_VECTOR().finditer(text)):
         parts = {metric.upper(): value for metric, value in _PARTS().findall(match[0])}
         if vector := _vector(parts):
             found.append(Candidate(*match.span(), vector))
@@ -71,7 +78,7 @@ def find_vectors(text: str, choices: Choices = None) -> list[Candidate]:
 
 def assemble_vector(text: str) -> Candidate | None:
     """The vector of a text that rates all eight metrics; the last rating of each counts."""
-    ratings = list(_RATING().finditer(text))
+    ratings = near_ends(_RATING().finditer(text))
     parts = {each["short"] or _BY_NAME[each["name"].lower()]: each["value"] for each in ratings}
     vector = _vector({name: _IN_ENGLISH.get(word.lower(), word) for name, word in parts.items()})
     return Candidate(ratings[0].start(), ratings[-1].end(), vector) if vector else None

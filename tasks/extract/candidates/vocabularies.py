@@ -7,7 +7,7 @@ VOCABULARIES = {
     "choice": Vocabulary(options.find_option, has_options=True),
     "multi_choice": Vocabulary(options.find_options, is_set=True, has_options=True),
     "true_false": Vocabulary(values.find_truth_values),
-    "cwe": Vocabulary(values.find_cwes, could_go_on=values.cwe_could_go_on),
+    "cwe": Vocabulary(values.find_cwes, has_titles=True, could_go_on=values.cwe_could_go_on),
     "cvss": Vocabulary(vectors.find_vectors, assemble=vectors.assemble_vector),
     "techniques": Vocabulary(values.find_techniques, is_set=True, could_go_on=lambda value: True),
     "mitigations": Vocabulary(values.find_mitigations, is_set=True, could_go_on=lambda value: True),

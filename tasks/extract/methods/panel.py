@@ -6,6 +6,7 @@ from functools import partial
 from secgauge.tasks.extract.base import EXTRACTORS, Extraction, Extractor, Response
 from secgauge.tasks.extract.candidates.base import Candidate, Shape, Vocabulary, narrow
 from secgauge.tasks.extract.candidates.vocabularies import VOCABULARIES
+from secgauge.tasks.extract.patterns import near_ends
 from secgauge.tasks.extract.reasoning import Split, split_reasoning
 from secgauge.tasks.extract.rules.final_line import answer_on_line
 from secgauge.tasks.extract.rules.reader import answered
@@ -21,15 +22,17 @@ def _lines(text: str) -> list[tuple[str, int]]:
         if line and not line.isspace():
             lines.append((line, start))
         start += len(line) + 1
-    return lines
+    return near_ends(lines)
 
 
-def _pick(lines: list[tuple[str, int]], vocabulary: Vocabulary, response: Response, end: int) -> _Found:
+def _pick(
+    lines: list[tuple[str, int]], vocabulary: Vocabulary, response: Response, end: int
+) -> _Found:
     """From the first of the lines that has any: one end's candidate or, for a set, all of them."""
     for line, start in lines:
-        if whole := answer_on_line(line, vocabulary, response):
-            return whole[0], start
         found = vocabulary.find(line, response.choices)
+        if found and (whole := answer_on_line(line, vocabulary, response)):
+            return whole[0], start
         if found := [each for each in found if each.shape >= Shape.PLAIN]:
             return found if vocabulary.is_set else [found[end]], start
     return None

@@ -46,38 +46,43 @@ STATED = lazy(
 )
 FAVOURED = lazy(
     rf"\b(?:{_BEST}|my)\b[^;]{{0,110}}?(?:\b{_IS}|\bcould be|:) ?:?$"
-    rf"|(?:^|\b)(?:this|it|that|this one) ?(?:{_IS}|looks like|sounds like|describes|indicates)"
+    rf"|(?:^|\b)(?:this|it|that|this one) ?(?:{_IS}|was|looks like|sounds like|describes|indicates)"
     r"(?: an? (?:\w+ )?(?:case|instance|example) of)?:?$"
     r"|\b(?:i|we)(?:'d|'ll|'m| would| will| am)?(?: \w+ly)? (?:choose|chose|pick|select|say|guess"
-    r"|answer|go with|go for|going with|lean towards?|vote for|assign|recommend|settle on|mean"
+    r"|answer|return|stay with|stick with|go with|go for|going with|lean towards?|vote for|assign"
+    r"|recommend|settle on|mean"
     r"|meant|think|believe|(?:rate|score) (?:it|this)(?: as| at)?):?$"
     r"|\b(?:leaves|leaving|left with|make that|going with|go with|should be|should have said)(?: us"
     r"(?: with)?)?:?$|\bhad to (?:pick|choose|guess)(?: one)?$"
-    r"|\b(?:map(?:s|ped)?|corresponds?|points?|attribut\w+)(?: [\w ]{1,40})? to:?$"
+    r"|\b(?:map(?:s|ped)?|corresponds?|points?|attribut\w+)(?: [\w ]{1,40})? to(?:wards?)?"
+    r"(?: [\w -]{0,60}(?:group|actor)(?: known as| called| tracked as)?)?:?$"
     r"|\b(?:classified|categori[sz]ed|described|mapped) (?:as|under|by):?$|\bfalls under$"
     r"|\b(?:work of|(?:carried out|conducted|perpetrated|orchestrated) by|involvement of)$"
     r"|\b(?:cwe|weakness|vector|string|techniques?|mitigations?|actor|attribution|mapping|ids?"
-    rf"|score|culprit|statement|claim|assertion)(?: (?:for|behind|responsible)[^,:]{{0,60}})?"
+    rf"|score|culprit|statement|claim|assertion)(?: (?:for|behind|responsible|as a whole|itself"
+    rf"|above)[^,:]{{0,60}})?"
     rf"(?: {_IS} ?:?| ?[:=]| of)$|\bbase score\b.*[=≈]$|^(?:so|therefore|thus|hence|overall):?$"
-    r"|(?:归类为|归为|属于|对应的?是?|映射[到为]|应该?[是为]|归因于|判断为|得分[是为]?|评分[是为]?|向量[是为]?"
+    r"|(?:归类为|归为|属于|对应的?是?|映射[到为]|应该?[是为]|归因于|判断为|得分[是为]?|评分[是为]?"
+    r"|向量[是为]?"
     r"|最[^,]{1,16}[是为]|(?:说法|陈述|表述|描述)是?|(?:因此|所以)[是为]|选):?$"
 )
 CONCLUDING = lazy(
     r"\b(?:therefore|thus|hence|so|in conclusion|in summary|overall|consequently|conclude)\b"
-    r"|因此|所以|综上"
+    r"|^only$|因此|所以|综上|只有$"
 )
 NEGATED = lazy(
     r"(?:\bnot|n't|\bcannot|\bnever|\bneither|\bnor|\bthan|\binstead of|\bunlike|\bexcept(?: for)?"
     r"|\b(?:exclud|eliminat|omitt?|reject|discard|dismiss|dropp?|remov|replac)(?:e|es|ed|ing|s)?"
     r"|\brul(?:e|es|ed|ing) out|\b(?:left|leave|leaving) out|\bas opposed to|\bconfused with"
-    r"|\bno (?:evidence|sign|indication|mention) (?:of|for)|\bunlikely)"
+    r"|\bno (?:evidence|sign|indication|mention) (?:of|for)|\bunlikely|\bnothing [\w ]{0,12}is)"
     r"(?: (?:be|an?|the|to|as|it|is|it's|this|that|think|believe|include[d]?|list(?:ed)?|select|"
     r"choose|pick|map(?:ped)?|use|add|recommend|consider|match|fit|apply|need|really|simply|quite"
     r"|say|count|see|attributed?|work|of|with|consistent)){0,5}:?$"
     r"|\b(?:incorrect|wrong|rejected|excluded|distractors?|ruled out|not (?:applicable|included"
     r"|observed|relevant|recommended|selected))(?: \w+){0,2}:$"
     r"|\b(?:incorrect|wrong) (?:answer|option|choice)s? (?:is|are|would be)$"
-    r"|(?:不是|不属于|而非|并非|不选|不应选|排除了?|不包括|不包含|不符合|不同于|不能选|未使用|不涉及|错误选项):?$"
+    r"|(?:不是|不属于|而非|并非|不选|不应选|排除了?|不包括|不包含|不符合|不同于|不能选|未使用"
+    r"|不涉及|错误选项):?$"
 )
 ECHOED = lazy(
     r"\b(?:format|formatted as|form|template|example|sample|placeholder)"
@@ -88,7 +93,8 @@ WITHDRAWN = lazy(
     r"\b(?:at first|initially|originally|first (?:instinct|thought|glance)|tempt\w+|mistake"
     r"|(?:initial|original|previous|earlier|first) answer|(?:some|many|one|you|people|others)"
     r"(?: \w+)? (?:might|may|could|would|will) (?:say|think|argue|pick|choose|answer|assume)"
-    r"|whether)\b(?!.*\b(?:but|however|so|yet|therefore)\b)|(?:起初|有人|是否)(?!.*(?:但|所以|因此))"
+    r"|whether)\b(?!.*\b(?:but|however|so|yet|therefore)\b)|(?:起初|有人|是否)(?!.*(?:但|所以"
+    r"|因此))"
 )
 CONDITIONAL = lazy(
     r"(?:^|, |\b(?:but|and|or|though|although|only|that|note:) )"
@@ -98,26 +104,30 @@ CONDITIONAL = lazy(
 )
 COUNTERFACTUAL = lazy(r"\b(?:would|could|might|had|were|alternatively)\b|'d\b|才|就会|则会")
 ASIDE = lazy(
-    r"\b(?:related(?! to)|secondary|alternatives?|alternatively|others?|runner-up|see also|parent"
+    r"\b(?:(?<!most )(?<!least )(?<!not )related(?! to)|secondary|alternatives?|alternatively"
+    r"|others?(?=.)|runner-up|see also|parent|references?:|sources:"
     r"|child|less \w+|also considered|overlaps?|overlapping|resembl\w+|compared? (?:to|with)"
-    r"|for (?:reference|comparison|completeness)|remaining options|why not|known as|tracked as"
-    r"|identified as|referred to as|aka|a\.k\.a|alias(?:es)?|sub-?(?:group|technique) of"
-    r"|(?:impact|exploitability|temporal|environmental)(?: sub)?[ -]?score|iss|maximum|^impact"
-    r"|^exploitability)\b[^,;]{0,45}$|^related\b.*:$|(?:相关|其他|其它|其余|又称|也称|别名)[^,;]{0,12}$"
+    r"|for (?:reference|comparison|completeness)|remaining options|why not"
+    r"|also (?:known as|tracked as|identified as|referred to as|called)|aka|a\.k\.a|alias(?:es)?"
+    r"|sub-?(?:group|technique) of)(?:\b|(?<=:))[^,;]{0,45}$|^related\b.*:$"
+    r"|\b(?:while|although|though)\b[^,;]{0,12}$|(?:虽然|相关|其他|其它|其余|又称|也称"
+    r"|别名)[^,;]{0,12}$"
 )
 ALSO = lazy(r"\b(?:also|similar to|arguably|argue for)\b[^,;]{0,30}$|也可")
 
 # After the candidate.
 
 GLOSS = lazy(r"^ ?\([^()]{0,120}(?:\([^()]{0,60}\)[^()]{0,20})?\)")
+TITLE = lazy(r"\*{0,2}(?:: | - | \()\*{0,2}[\"']?[A-Z][^.:;\n]{0,150}[.*\s]{0,4}")
 APPROVED = lazy(
     rf"^,? ?(?:{_IS}|seems|appears|looks)(?: {_ADVERBS}| all| both| also)* (?:the |an? |my )?"
     rf"(?:{_BEST}|answers?|true|valid|choice|one|responsible|behind|(?:threat )?actor)\b"
     r"(?!.*\b(?:only|but not)\b)"
-    r"|^ ?(?:fits?|matches|applies|apply)(?: \w+)? (?:best|most)|^ ?best (?:\w+s|fit)\b"
+    r"|^ ?(?:fits?|matches|applies|apply)(?: \w+)? (?:best|better|most)|^ ?best (?:\w+s|fit)\b"
     r"|^ ?as the (?:\w+ )?(?:answer|likely|threat actor|perpetrator)"
     r"|\b(?:so|making|therefore|thus) (?:it|that|this)(?: is|'s)? the (?:\w+ )?answer"
-    r"|^项?(?:都|均)?(?:是|为)?(?:正确|对的|符合题意|最佳|最合适|最符合|最准确)"
+    r"|^[^;]{0,40}(?<!不)符合题意"
+    r"|^选?项?(?:都|均)?(?:是|为)?(?:正确|对的|符合题意|最佳|最合适|最符合|最准确)"
 )
 DISMISSED = lazy(
     r"^,? ?(?:which |that )?(?:(?:is|are|was|were|do|does|did|would|will|can|could|should|has|have"
@@ -125,16 +135,24 @@ DISMISSED = lazy(
     r"|won't|fails?\b|(?:is|are|was|were|would be|seems?|can be)(?: \w+ly| also| both| all| an?)*"
     r" (?:incorrect|wrong|false|too|irrelevant|unrelated|unlikely|invalid|less|ruled out|out"
     r"|distractors?|tempting|excluded|eliminated|unnecessary|mistake|inapplicable|deprecated)\b)"
-    r"|^项?(?:都|均|则)?(?:是|为)?(?:错误|错|不正确|不对|不符合|不适用|不是|不属于|无关|无效|不能|无法)"
-    r"|[,]\s?是错误的"
+    r"|^选?项?(?:都|均|则)?(?:是|为)?(?:错误|错|不正确|不对|不符合|不适用|不是|不属于|无关|无效"
+    r"|不能|无法)"
+    r"|^[^;]{0,40}(?:不符合题意|是错误的)"
 )
+TAKEN_BACK = lazy(
+    r"^,? ?but (?:(?:that|this|it)(?:'s| is| was| would be) (?:wrong|mistaken|incorrect|not right)"
+    r"|(?:i )?(?:ruled (?:it|that|this) out|rejected|discarded|excluded))"
+)
+CONTRAST = lazy(r"(?:\bnot|n't) (?!only|just)[^,;]{0,30}$")
+ADDED = lazy(r"\b(?:too|also|as well|add|forgot|missed)\b|也|还")
 QUALIFIED = lazy(
     r"^,? ?(?:(?:would|could|might|may) (?:\w+ ){0,6}(?:if|only|once|when|unless)\b"
+    r"|(?:could|might|may) (?:also |possibly )?(?:be (?:considered|added|relevant)|apply)"
     r"|(?:only )?applies (?:only|if|when)|only\b|(?:is|are) (?:\w+ )?(?:related|close|the parent"
     r"|a child)\b)|^ ?[+×*/^] ?\d"
 )
-ALSO_AFTER = lazy(r"^,? ?(?:\w+ )?also\b|^也")
-CONDITION_AFTER = lazy(r"^,? ?(?:if|unless)\b")
+ALSO_AFTER = lazy(r"^,? ?(?:\w+ )?also\b(?! (?:known|called|tracked|identified|referred))|^也")
+CONDITION_AFTER = lazy(r"^,? ?(?:only )?(?:if|unless)\b")
 
 # In what follows an item of a list.
 
@@ -146,7 +164,8 @@ ITEM_WRONG = lazy(
 )
 ITEM_RIGHT = lazy(
     r"[✓✔✅]|(?:^|[:.,;(|←<—-] ?|\b(?:is|are|so|also) (?:the )?)"
-    r"(?:correct(?: answer| option| choice)?|right|true|yes|best (?:answer|fit|match))"
+    r"(?:correct(?: answer| option| choice)?|right|true|yes|best(?: answer| fit| match)?"
+    r"|most likely|primary)"
     r"(?= ?[.,;:)|!—-]|\s*$|\n| because| since| as)|正确(?=[。,;)的]|\s*$)"
 )
 
@@ -155,6 +174,7 @@ ITEM_RIGHT = lazy(
 CORRECTION = lazy(
     r"\b(?:wait|actually|correction|corrected|on (?:second thought|reflection|closer|review)"
     r"|(?:upon|after) (?:further|closer|re|second)\w*|re-?(?:consider|read|think|check)\w*"
+    r"|or rather|or more (?:specifically|precisely)|look\w* (?:again|more closely|back)"
     r"|scratch that|i meant?|my mistake|i was wrong|i misread|sorry|oops|hold on|no,|edit:"
     r"|update:|revis(?:ed|ing))|更正|纠正|等等|不对|重新|改为|抱歉",
     re.ASCII,
@@ -166,7 +186,13 @@ RETRACTION = lazy(
 )
 UNDECIDED = lazy(
     r"equally|can(?:not|'t) (?:choose|decide|pick|tell which|say which|distinguish)|toss-up"
+    r"|(?:hard|impossible|difficult) to (?:say|tell|choose|decide)|(?:could|might|may) be .{1,80}"
+    r"(?:could|might|may) (?:also|equally) be"
     r"|just as (?:valid|likely|plausible|good)|无法(?:确定|区分|选择)|都有可能"
+)
+CANNOT_TELL = lazy(
+    r"(?:can(?:not|'t)|unable to|not possible to) (?:be )?(?:\w+ly )?(?:determin|tell|say|attribut"
+    r"|identif|decid|answer)|(?:don't|do not) know|not enough|insufficient|无法(?:确定|判断)|不知道"
 )
 DELIBERATING = lazy(
     r"\b(?:let|could|might|may|maybe|perhaps|first|consider\w*|candidates?|options?|check|whether"
@@ -181,8 +207,10 @@ ABSTAINS = lazy(
 )
 NEXT_TURN = lazy(
     r"\n[ #*]{0,6}(?:(?:(?:Next|New|Another|Follow-up|Bonus|Practice) [Qq]uestion|Question|QUESTION"
-    r"|Q|User|USER|Human|Instruction|Problem|Exercise|Statement|CVE Description|问题|题目|下一题|用户)"
+    r"|Q|Scenario|User|USER|Human|Instruction|Problem|Exercise|Statement|CVE Description|问题|题目"
+    r"|下一题|用户)"
     r" ?\d{0,4}\*{0,2}[:.]|(?:user|Question \d{1,4})\r?\n|<\|(?:im_start|user|start_header_id)\|>"
+    r"|(?:Here(?: is|'s)|Now try|Try) (?:an?|another|the next|this) (?:\w+ ){0,2}question"
     r"|(?<=\?\n)\n?\(?A[.)] )"
 )
 END_OF_TURN = lazy(r"<(?:\|(?:im_end|eot_id|endoftext|end|return)\|>|/s>|end_of_turn>|eos>)")

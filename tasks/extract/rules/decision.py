@@ -3,9 +3,11 @@
 from collections import Counter
 from typing import NamedTuple
 
-from secgauge.tasks.extract.candidates.base import Vocabulary, lower
+from secgauge.tasks.extract.candidates.base import Shape, Vocabulary, lower
 from secgauge.tasks.extract.rules import cues
 from secgauge.tasks.extract.rules.mentions import Mention, Rank
+
+_OPENING = 8
 
 
 class Decision(NamedTuple):
@@ -29,6 +31,8 @@ def decide(mentions: list[Mention], vocabulary: Vocabulary) -> Decision | None:
     decision = _firmest(mentions, vocabulary)
     if decision is None:
         return None
+    if contradicted := _contradicted(mentions, decision):
+        return Decision(decision.rank, "contradiction", [contradicted, *decision.mentions], True)
     text = mentions[0].text
     # A weak decision rests on mentions all over the text, so a correction can stand among them.
     since = decision.end if decision.rank >= Rank.FAVOURED else mentions[0].end
@@ -36,6 +40,10 @@ def decide(mentions: list[Mention], vocabulary: Vocabulary) -> Decision | None:
     corrections = [since + each.start() for each in cues.CORRECTION().finditer(rest)]
     retractions = [since + each.start() for each in cues.RETRACTION().finditer(rest)]
     last_start = max(each.start for each in mentions if each.rank > Rank.REJECTED)
+    if vocabulary.is_set and corrections and decision.rank >= Rank.FAVOURED:
+        later_ones = [each for each in mentions if each.start > corrections[0]]
+        if amended := _amended(decision, later_ones):
+            return amended
     if places := [place for place in corrections if place < last_start]:
         later = _firmest([each for each in mentions if each.start > places[-1]], vocabulary)
         if later and _replaces(later, decision, places[-1], bool(retractions)):
@@ -50,13 +58,40 @@ def decide(mentions: list[Mention], vocabulary: Vocabulary) -> Decision | None:
     return decision
 
 
+def _contradicted(mentions: list[Mention], decision: Decision) -> Mention | None:
+    """An option given in full, where the next line is another's bare label and nothing says why."""
+    last = decision.mentions[-1]
+    if decision.rule != "last-line" or len(mentions) != 2 or last is not mentions[1]:
+        return None
+    first = mentions[0]
+    is_given = first.shape is Shape.MARKED and first.rank >= Rank.FAVOURED
+    is_next = not first.text[first.end : last.start].strip("*. \r\n")
+    return first if is_given and is_next and not first.values <= last.values else None
+
+
+def _amended(decision: Decision, later: list[Mention]) -> Decision | None:
+    """A set after a correction that only adds or removes members, and gives no new set."""
+    removed = _values([each for each in later if each.rule == "negated"])
+    others = [each for each in later if each.rank > Rank.ASIDE]
+    added = [
+        each for each in others if cues.ADDED().search(f"{each.before[-20:]} {each.after[:24]}")
+    ]
+    if len(added) < len(others) or any(each.rank is Rank.DECLARED for each in others):
+        return None
+    members = [each for mention in (*decision.mentions, *added) for each in mention.candidates]
+    kept = [each for each in members if each.value not in removed]
+    if not kept or {each.value for each in kept} == decision.values:
+        return None
+    return Decision(decision.rank, "correction", [Mention(later[0].text, kept)])
+
+
 def _replaces(later: Decision, earlier: Decision, place: int, is_retracted: bool) -> bool:
     if later.rank >= Rank.FAVOURED:
         return True
     if later.is_ambiguous or later.rank is Rank.ASIDE:
         return False
     first = later.mentions[0]
-    is_next = first.start - place < 32 and first.is_set_off
+    is_next = (first.start - place < 32 and first.is_set_off) or first.after.startswith("instead")
     return is_retracted or is_next or later.rule == "concluded" or earlier.is_ambiguous
 
 
@@ -70,8 +105,14 @@ def _firmest(mentions: list[Mention], vocabulary: Vocabulary) -> Decision | None
         return _gathered(standing, firmest, vocabulary)
     if rank < Rank.FAVOURED and vocabulary.settles_by_count:
         firmest = _most_named(standing) or firmest
+    if rank is Rank.FAVOURED and vocabulary.settles_by_count:
+        firmest = [each for each in firmest if each.shape is Shape.PLAIN] or firmest
+    if rank is Rank.FAVOURED and _opening_stands(firmest):
+        firmest = firmest[:1]
     last = firmest[-1]
-    if rank >= Rank.FAVOURED and not (last.in_list and last.rule == "approved"):
+    if vocabulary.is_set and last.rule in ("json", "boxed"):
+        firmest = _side_by_side(firmest)
+    elif rank >= Rank.FAVOURED and not (last.in_list and last.rule == "approved"):
         firmest = [last]
     elif concluded := [each for each in firmest if each.rule == "concluded"]:
         firmest = concluded[-1:]
@@ -101,7 +142,7 @@ def _gathered(standing: list[Mention], firmest: list[Mention], vocabulary: Vocab
         for each in firmest
         if rank is Rank.FAVOURED
         and each.rule != "approved"
-        and (len(each.values) > 1 or (each.rule == "own-line" and len(firmest) == 1))
+        and (len(each.values) > 1 or (len(firmest) == 1 and _excludes_others(each)))
     ]
     if wholes and (vocabulary.has_options or len(firmest) == 1 or wholes[-1].rule == "own-line"):
         chosen = wholes[-1:]
@@ -117,6 +158,34 @@ def _gathered(standing: list[Mention], firmest: list[Mention], vocabulary: Vocab
     ):
         return Decision(rank, "rivals", chosen, True)
     return Decision(rank, chosen[0].rule if len(chosen) == 1 else "gathered", chosen)
+
+
+def _opening_stands(favoured: list[Mention]) -> bool:
+    """An answer given first outranks a loose "it is ..." in the explanation that follows."""
+    return (
+        favoured[0].rule in ("own-line", "opening")
+        and favoured[0].start < _OPENING
+        and all(
+            each.rule == "favoured" and not cues.CONCLUDING().search(each.before)
+            for each in favoured[1:]
+        )
+    )
+
+
+def _side_by_side(declared: list[Mention]) -> list[Mention]:
+    """The last members of a set that has a box or a JSON object for each."""
+    members = [declared[-1]]
+    for mention in reversed(declared[:-1]):
+        gap = mention.text[mention.end : members[-1].start]
+        is_apart = "]" in gap or "\n\n" in gap or (mention.rule == "boxed" and len(gap) > 24)
+        if is_apart or mention.rule != members[-1].rule or len(mention.values) > 1:
+            break
+        members.append(mention)
+    return members[::-1]
+
+
+def _excludes_others(mention: Mention) -> bool:
+    return mention.rule == "own-line" or "best " in mention.before or "closest " in mention.before
 
 
 def _most_named(standing: list[Mention]) -> list[Mention]:

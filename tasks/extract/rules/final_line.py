@@ -6,6 +6,7 @@ from itertools import pairwise
 from secgauge.tasks.extract.base import Response
 from secgauge.tasks.extract.candidates.base import Candidate, Vocabulary
 from secgauge.tasks.extract.patterns import lazy
+from secgauge.tasks.extract.rules import cues
 
 _LONGEST_LINE = 300
 _LINE = lazy(
@@ -23,9 +24,12 @@ def answer_on_line(
     if opening is None or len(line) > _LONGEST_LINE:
         return None
     start = opening.end()
-    core = line[start:].rstrip(" \r*_`.。}$")
+    core = line[start:].rstrip(" \r*_`.。}$" if "$" in opening[0] else " \r*_`.。}")
     found = vocabulary.find(core, response.choices) if core else []
-    if not found or found[0].start > 0 or found[-1].end < len(core):
+    if not found or found[0].start > 0:
+        return None
+    rest = core[found[-1].end :]
+    if rest and not (vocabulary.has_titles and cues.TITLE().fullmatch(rest)):
         return None
     if len(found) > 1 and not (vocabulary.is_set and _is_one_list(core, found)):
         return None
@@ -35,6 +39,5 @@ def answer_on_line(
 
 def _is_one_list(text: str, found: list[Candidate]) -> bool:
     return not any(
-        text[first.end : second.start].strip(", 、")
-        for first, second in pairwise(found)
+        text[first.end : second.start].strip(", 、") for first, second in pairwise(found)
     )

@@ -1,7 +1,6 @@
 """Mentions that open successive lines, which are read together."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 from secgauge.tasks.extract.candidates.base import Shape, Vocabulary, lower
 from secgauge.tasks.extract.rules import cues
@@ -34,7 +33,9 @@ def _continues(items: list[Mention], mention: Mention, labels: Sequence[str]) ->
     last = items[-1]
     if mention.start - last.end > _LONGEST_ITEM or len(mention.values) > 1 or len(last.values) > 1:
         return False
-    if _bullet(last) != _bullet(mention) or last.is_set_off != mention.is_set_off:
+    if _bullet(last) != _bullet(mention):
+        return False
+    if last.is_set_off != mention.is_set_off and not _bullet(mention):
         return False
     is_repeat = any(mention.values == item.values for item in items)
     if is_repeat and not _bullet(mention):
@@ -49,6 +50,10 @@ def _continues(items: list[Mention], mention: Mention, labels: Sequence[str]) ->
         return False
     if _bullet(mention):
         return True
+    if (last.shape is Shape.MARKED) != (
+        mention.shape is Shape.MARKED
+    ) and mention.rule == "last-line":
+        return False
     if last.ends_line != mention.ends_line and (last.rule == "own-line" or not mention.after):
         return False
     return not (between and mention.rule == "last-line")
@@ -68,7 +73,7 @@ def _read(items: list[Mention], vocabulary: Vocabulary, labels: Sequence[str]) -
     """Rank the items, and return the list as one mention if its lead-in gives it as the answer."""
     first, text = items[0], items[0].text
     lead = first.rank, first.rule
-    ends = [*(after.start for _, after in pairwise(items)), items[-1].end + len(items[-1].line_after)]
+    ends = [*(item.start for item in items[1:]), items[-1].end + len(items[-1].line_after)]
     verdicts = [
         item_verdict(text[item.end : min(end, item.end + 2 * REACH)].rstrip("-*( \n"))
         for item, end in zip(items, ends, strict=True)
@@ -85,7 +90,9 @@ def _read(items: list[Mention], vocabulary: Vocabulary, labels: Sequence[str]) -
         elif is_every_option and item.line_before.endswith("**") != _mostly_bold(items):
             item.rank, item.rule = Rank.STRESSED, "bold"
         elif is_every_option and not any(verdicts) and lead[1] not in ("answer-label", "stated"):
-            item.rank, item.rule = (Rank.REJECTED, "echo") if item.ends_line else (Rank.ASIDE, "item")
+            item.rank, item.rule = (
+                (Rank.REJECTED, "echo") if item.ends_line else (Rank.ASIDE, "item")
+            )
         else:
             item.rank = Rank.WORDED if item.shape is Shape.WORDED else Rank.NAMED
             item.rule = "list"
@@ -93,9 +100,13 @@ def _read(items: list[Mention], vocabulary: Vocabulary, labels: Sequence[str]) -
     is_given = lead[1] in ("answer-label", "stated", "json")
     if not (kept and is_given and (vocabulary.is_set or items[-1].ends_line)):
         return None
-    if any(item.rule == "approved" for item in items) or (is_every_option and not vocabulary.is_set):
+    if any(item.rule == "approved" for item in items) or (
+        is_every_option and not vocabulary.is_set
+    ):
         return None
-    return Mention(text, kept, rank=Rank.DECLARED, rule=lead[1], in_list=True)
+    whole = Mention(text, kept)
+    whole.rank, whole.rule, whole.in_list = Rank.DECLARED, lead[1], True
+    return whole
 
 
 def _mostly_bold(items: list[Mention]) -> bool:

@@ -1,9 +1,7 @@
 """Mentions: candidates named together, with the words on either side."""
 
 import re
-from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property
 
 from secgauge.tasks.extract.candidates.base import Candidate, Shape
 from secgauge.tasks.extract.patterns import lazy
@@ -11,22 +9,32 @@ from secgauge.tasks.extract.rules import cues
 
 REACH = 200
 """How many characters on either side of a mention are read."""
+_LONGEST_OPENING = 32
+_MOST_AT_EACH_END = 100
 
 _JOINER = lazy(
-    r"[*_`\"')\]}$]{0,6}(?: ?\([^()\n]{0,100}\)| ?(?::| -) [A-Z][\w /-]{0,60}?(?=[,;]))?"
-    r"[*_`\"' ]{0,6}(?P<word>[,;、/&+|]? ?(?:and/or|and|or|nor|as well as|和|与|及|以及|或者?|还是)?)"
-    r" ?(?:(?:possibly|maybe|perhaps|the|options?|choices?) |选项){0,2}(?:\\text\w{0,2})?[*_`\"'(\[{$ ]{0,6}",
+    r"[*_`\"')\]}$]{0,6}(?: ?\([^()\n]{0,100}\)| ?(?::| -) (?!true|false|yes|no\b|(?:in)?correct"
+    r"|wrong)"
+    r"(?-i:[A-Z])[\w /-]{0,60}?(?=[,;]))?"
+    r"[*_`\"' ]{0,6}(?P<word>[,;、/&+|]? ?(?:and/or|and|or|nor|as well as|和|与|及|以及|或者?"
+    r"|还是)?)"
+    r" ?(?:(?:also|possibly|maybe|perhaps|the|options?|choices?) |选项){0,2}"
+    r"(?:\\text\w{0,2})?[*_`\"'(\[{$ ]{0,6}",
     re.IGNORECASE,
 )
 _JSON_JOINER = lazy(r"\",\s{1,40}\"")
+_LEADS_IN = lazy(r"(?:\bis|\bare|[:选是为有]) ?\Z")
 _EITHER = lazy(r"\bor\b|或|还是", re.IGNORECASE)
 _LINE_OPENING = lazy(
-    r"[\s>#|]*(?P<bullet>[-*•+] |\d{1,2}[.)] )?[\s*_`\"'(\[$✓✔✅✗❌]*(?:(?:option|choice) |选项)?[(\[*]*",
+    r"[\s>#|]*(?P<bullet>[-*•+] |\d{1,2}[.)] )?(?:\[[ x]\])?[\s*_`\"'(\[$✓✔✅✗❌]*(?:(?:option"
+    r"|choice) |选项)?[(\[*]*",
     re.IGNORECASE,
 )
-_LATEX = lazy(r"\\[a-z]{1,12}|</?(?:b|i|p|strong|em|code)>")
-_MARKUP = str.maketrans('_\t\r\n', "    ", '*`#$"[]{}\\')
-_SENTENCE_END = lazy(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)[.!?][*\"')]{0,3}(?:\s|$)|[。\n]")
+_LATEX = lazy(r"\\[a-z]{1,12}|</?(?:b|i|p|strong|em|code)>|</answer>")
+_MARKUP = str.maketrans("_\t\r\n", "    ", '*`#$"[]{}\\')
+_SENTENCE_END = lazy(
+    r"[.!?。](?:(?<=。)|(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)[*\"')]{0,3}(?:\s|$))"
+)
 _NOTHING_MORE = lazy(
     r"[\s*_`\"')\]}$|]{0,12}(?:\([^\n]{0,160}\))?[\s*_`\"'.。!,)\]}$\\|]{0,12}(?:/ ?10(?:\.0)?\W*)?"
 )
@@ -45,66 +53,38 @@ class Rank(IntEnum):
     DECLARED = 6
 
 
-@dataclass
 class Mention:
-    text: str
-    candidates: list[Candidate]
-    either: bool = False
-    """Whether its members are offered as alternatives."""
-    rank: Rank = Rank.NAMED
-    rule: str = "only-mention"
-    in_list: bool = False
+    """One candidate, or several that only commas, "and" or "or" keep apart."""
 
-    @property
-    def start(self) -> int:
-        return self.candidates[0].start
+    def __init__(self, text: str, candidates: list[Candidate], either: bool = False) -> None:
+        self.text = text
+        self.candidates = candidates
+        self.either = either
+        """Whether its members are offered as alternatives."""
+        self.start, self.end = candidates[0].start, candidates[-1].end
+        self.values = frozenset(each.value for each in candidates)
+        self.shape = max(each.shape for each in candidates)
 
-    @property
-    def end(self) -> int:
-        return self.candidates[-1].end
-
-    @cached_property
-    def values(self) -> frozenset[str]:
-        return frozenset(each.value for each in self.candidates)
-
-    @cached_property
-    def shape(self) -> Shape:
-        return max(each.shape for each in self.candidates)
-
-    @cached_property
-    def line_before(self) -> str:
-        return self.text[max(0, self.start - REACH) : self.start].rpartition("\n")[2]
-
-    @cached_property
-    def line_after(self) -> str:
-        return self.text[self.end : self.end + REACH].partition("\n")[0]
-
-    @cached_property
-    def opening(self) -> re.Match[str] | None:
+        self.line_before = text[max(0, self.start - REACH) : self.start].rpartition("\n")[2]
+        self.line_after = text[self.end : self.end + REACH].partition("\n")[0]
+        is_near_margin = len(self.line_before) < _LONGEST_OPENING
+        self.opening = _LINE_OPENING().fullmatch(self.line_before) if is_near_margin else None
         """The bullet and markup before it, if nothing else precedes it on its line."""
-        return _LINE_OPENING().fullmatch(self.line_before) if len(self.line_before) < 32 else None
-
-    @cached_property
-    def ends_line(self) -> bool:
-        return bool(_NOTHING_MORE().fullmatch(self.line_after))
-
-    @cached_property
-    def is_set_off(self) -> bool:
+        self.ends_line = bool(_NOTHING_MORE().fullmatch(self.line_after))
+        self.is_set_off = self.shape is Shape.MARKED or bool(_SET_OFF().match(self.line_after))
         """Whether punctuation parts it from what follows, so that it is no subject of a verb."""
-        return self.shape is Shape.MARKED or bool(_SET_OFF().match(self.line_after))
 
-    @cached_property
-    def before(self) -> str:
+        line_start = self.start - len(self.line_before)
+        self.before = (
+            lead_in(text, line_start) if self.opening else _last_sentence(self.line_before)
+        )
         """Its sentence up to it or, where it opens a line, the heading or lead-in above."""
-        if self.opening:
-            return lead_in(self.text, self.start - len(self.line_before))
-        return _last_sentence(self.line_before)
-
-    @cached_property
-    def after(self) -> str:
-        """The rest of its sentence, less a gloss in brackets."""
         rest = cues.GLOSS().sub("", self.line_after.lstrip("*_`\"')]"))
-        return plain(_SENTENCE_END().split(rest, 1)[0])
+        self.after = plain(_SENTENCE_END().split(rest, 1)[0])
+        """The rest of its sentence, less a gloss in brackets."""
+
+        self.rank, self.rule = Rank.NAMED, "only-mention"
+        self.in_list = False
 
 
 def plain(text: str) -> str:
@@ -127,16 +107,33 @@ def _last_sentence(text: str) -> str:
 
 
 def group(text: str, candidates: list[Candidate]) -> list[Mention]:
-    """Join the candidates that only commas, "and" or "or" keep apart."""
-    mentions: list[Mention] = []
+    """The text's mentions; of a text that loops, only those near its start and its end."""
+    runs: list[list[Candidate]] = []
+    alternatives: set[int] = set()
     for each in candidates:
-        joiner = _joiner(text, mentions[-1].candidates[-1], each) if mentions else None
+        joiner = _joiner(text, runs[-1][-1], each) if runs else None
         if joiner is None:
-            mentions.append(Mention(text, [each]))
-        else:
-            mentions[-1].candidates.append(each)
-            mentions[-1].either |= bool(_EITHER().search(joiner))
-    return mentions
+            runs.append([each])
+            continue
+        runs[-1].append(each)
+        if _EITHER().search(joiner):
+            alternatives.add(runs[-1][0].start)
+    del runs[_MOST_AT_EACH_END:-_MOST_AT_EACH_END]
+    return [
+        Mention(text, part, run[0].start in alternatives)
+        for run in runs
+        for part in _clauses(text, run)
+    ]
+
+
+def _clauses(text: str, run: list[Candidate]) -> list[list[Candidate]]:
+    """Part the two clauses of "the answer is B, C is wrong", which only a comma keeps apart."""
+    commas = [n for n in range(1, len(run)) if text[run[n - 1].end : run[n].start].strip() == ","]
+    if len(commas) != 1 or not _LEADS_IN().search(text, max(0, run[0].start - 8), run[0].start):
+        return [run]
+    rest = text[run[-1].end : run[-1].end + 40].lstrip()
+    is_verdict = not rest.startswith(("are", "which", "that", ",")) and cues.DISMISSED().match(rest)
+    return [run[: commas[0]], run[commas[0] :]] if is_verdict else [run]
 
 
 def _joiner(text: str, first: Candidate, second: Candidate) -> str | None:

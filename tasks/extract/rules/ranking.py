@@ -1,11 +1,16 @@
 """How firmly each mention is given as the answer, judged by the words around it."""
 
+import re
+from collections.abc import Callable
+
 from secgauge.tasks.extract.candidates.base import Shape, Vocabulary
 from secgauge.tasks.extract.patterns import lazy
 from secgauge.tasks.extract.rules import cues
 from secgauge.tasks.extract.rules.mentions import REACH, Mention, Rank, plain
 
 Verdict = tuple[Rank, str]
+
+_SHORT_CUE = 64
 
 _BOXED = lazy(r"(?:\\(?:boxed|fbox)\{(?:\\[a-z]{1,8}\{|[ (])*|<answer>\s*|<\|begin_of_box\|>)$")
 _JSON_FIELD = lazy(
@@ -20,10 +25,19 @@ _WORD = lazy(r"\w")
 
 
 def rank(mention: Mention, vocabulary: Vocabulary) -> Verdict:
-    verdict = _by_structure(mention) or _by_wording(mention, vocabulary)
+    verdict = _by_marks(mention) or _by_structure(mention) or _by_wording(mention, vocabulary)
     if mention.shape is Shape.DOUBTFUL and not _is_due(mention, verdict, vocabulary):
         return Rank.REJECTED, "doubtful"
     return verdict
+
+
+def _by_marks(mention: Mention) -> Verdict | None:
+    """Struck through, ticked or crossed."""
+    mark = mention.line_before.rstrip("* ")
+    if mark.endswith(("[ ]", "✗", "❌")) or (mark.endswith("~~") and "~~" in mention.line_after):
+        return Rank.REJECTED, "negated"
+    is_ticked = mention.opening and mark.endswith(("[x]", "[X]", "✓", "✔", "✅"))
+    return (Rank.FAVOURED, "approved") if is_ticked else None
 
 
 def _by_structure(mention: Mention) -> Verdict | None:
@@ -41,9 +55,13 @@ def _by_structure(mention: Mention) -> Verdict | None:
 def _by_wording(mention: Mention, vocabulary: Vocabulary) -> Verdict:
     sentence = mention.before
     cue = without_filler(sentence)
-    if cue and cues.NEGATED().search(cue):
+    if ends_with(cues.NEGATED, cue):
         return Rank.REJECTED, "negated"
-    if cue and not mention.opening and cues.ECHOED().search(cue):
+    if mention.after.lstrip(", ").startswith("but ") and (
+        cues.TAKEN_BACK().match(mention.after) or ends_with(cues.CONTRAST, sentence)
+    ):
+        return Rank.REJECTED, "negated"
+    if not mention.opening and ends_with(cues.ECHOED, cue):
         return Rank.REJECTED, "echo"
     if mention.line_after.startswith("?") or cues.WITHDRAWN().search(sentence):
         return Rank.ASIDE, "considered"
@@ -51,20 +69,28 @@ def _by_wording(mention: Mention, vocabulary: Vocabulary) -> Verdict:
     if cues.CONDITIONAL().search(sentence) or cues.CONDITION_AFTER().match(mention.after):
         is_firm = declared and not cues.COUNTERFACTUAL().search(sentence)
         return Rank.STRESSED if is_firm else Rank.ASIDE, "conditional"
+    is_other_case = mention.after.startswith("instead") and " would " in sentence
+    if is_other_case and not cues.CORRECTION().search(sentence):
+        return Rank.ASIDE, "conditional"
     if declared:
         return Rank.DECLARED, declared
-    if cues.ASIDE().search(cue) or (mention.opening and cues.ECHOED().search(cue)):
+    if ends_with(cues.ASIDE, cue) or (mention.opening and ends_with(cues.ECHOED, cue)):
         return Rank.ASIDE, "aside"
     if not vocabulary.is_set and (
-        cues.ALSO().search(sentence) or cues.ALSO_AFTER().match(mention.after)
+        ends_with(cues.ALSO, sentence) or cues.ALSO_AFTER().match(mention.after)
     ):
         return Rank.ASIDE, "aside"
-    return _by_place(mention) or _by_opinion(mention, cue)
+    return _by_place(mention, vocabulary) or _by_opinion(mention, cue)
+
+
+def ends_with(pattern: Callable[[], re.Pattern[str]], words: str) -> bool:
+    """For the short cues: looking at the last few words alone halves the cost."""
+    return bool(words and pattern().search(words, max(0, len(words) - _SHORT_CUE)))
 
 
 def without_filler(sentence: str) -> str:
     # The pattern can match nothing, at the end, so it always matches.
-    filler = cues.FILLER().search(sentence, max(0, len(sentence) - 48))
+    filler = cues.FILLER().search(sentence, max(0, len(sentence) - _SHORT_CUE))
     return sentence[: filler.start()] if filler else sentence
 
 
@@ -73,21 +99,21 @@ def _declared(mention: Mention, cue: str, sentence: str) -> str | None:
         return None
     if cues.STATED().search(cue):
         return "stated"
-    if not (cues.LABEL().search(cue) or cues.LABEL().search(sentence)):
+    if not (ends_with(cues.LABEL, cue) or ends_with(cues.LABEL, sentence)):
         return None
     # "Answer: A is wrong, so ..." has only begun to answer.
     goes_on = not mention.is_set_off and cues.DISMISSED().match(mention.after)
-    return None if goes_on or cues.ASIDE().search(cue) else "answer-label"
+    return None if goes_on or ends_with(cues.ASIDE, cue) else "answer-label"
 
 
-def _by_place(mention: Mention) -> Verdict | None:
+def _by_place(mention: Mention, vocabulary: Vocabulary) -> Verdict | None:
     if not mention.opening:
         return None
     if not mention.is_set_off or (mention.shape is Shape.WORDED and not mention.ends_line):
         return None
     if verdict := item_verdict(mention.line_after):
         return verdict
-    if mention.ends_line:
+    if mention.ends_line or (vocabulary.has_titles and cues.TITLE().fullmatch(mention.line_after)):
         rest = mention.text[mention.end + len(mention.line_after) :][:REACH]
         if mention.opening["bullet"] or _WORD().search(rest):
             return Rank.FAVOURED, "own-line"
@@ -111,6 +137,8 @@ def item_verdict(rest: str) -> Verdict | None:
 
 
 def _by_opinion(mention: Mention, cue: str) -> Verdict:
+    if mention.after.startswith((":", "-")) and (verdict := item_verdict(mention.after[:12])):
+        return verdict
     if cues.APPROVED().search(mention.after):
         return Rank.FAVOURED, "approved"
     if cue and cues.FAVOURED().search(cue):
@@ -137,7 +165,9 @@ def _is_due(mention: Mention, verdict: Verdict, vocabulary: Vocabulary) -> bool:
         return True
     if vocabulary.settles_by_count:
         # A heading or an opening word has a capital without being a name.
-        return rule in ("favoured", "approved", "bold") or (
-            rule == "own-line" and mention.start < 4 and not mention.line_before.strip()
-        )
+        if mention.opening and rule != "approved":
+            is_heading = mention.start > 4 and not mention.before.endswith((":", " is"))
+            is_heading |= "#" in mention.line_before
+            return level is Rank.FAVOURED and mention.ends_line and not is_heading
+        return rule in ("favoured", "approved", "bold")
     return level is Rank.FAVOURED and (mention.is_set_off or rule == "approved")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from secgauge.tasks.extract.base import Extraction, Response
-from secgauge.tasks.extract.candidates.base import Candidate, Vocabulary, narrow
+from secgauge.tasks.extract.candidates.base import Candidate, Vocabulary, lower, narrow
 from secgauge.tasks.extract.candidates.options import ASSUMED_OPTIONS
 from secgauge.tasks.extract.patterns import lazy
 from secgauge.tasks.extract.reasoning import split_reasoning
@@ -11,13 +11,14 @@ from secgauge.tasks.extract.rules import cues
 from secgauge.tasks.extract.rules.decision import Decision, decide
 from secgauge.tasks.extract.rules.final_line import answer_on_line
 from secgauge.tasks.extract.rules.lists import read_lists
-from secgauge.tasks.extract.rules.mentions import REACH, Rank, group, lead_in
-from secgauge.tasks.extract.rules.ranking import rank, without_filler
+from secgauge.tasks.extract.rules.mentions import REACH, Mention, Rank, group, lead_in
+from secgauge.tasks.extract.rules.ranking import ends_with, rank, without_filler
 from secgauge.tasks.extract.unanswered import CUT_OFF, is_refusal, unanswered
 
-_MOST_MENTIONS_AT_EACH_END = 150
 _MOST_TURNS_TRIED = 3
-_LIST_GOES_ON = lazy(r"[*`\"']{0,3}(?: ?\([^)\n]*\)?)?(?:[ ,、]+(?:an?d?|和)? ?\"?[TM]?\d{0,4}|\.\d{1,2})")
+_LIST_GOES_ON = lazy(
+    r"[*`\"']{0,3}(?: ?\([^)\n]*\)?)?(?:[ ,、]+(?:an?d?|和)? ?\"?[TM]?\d{0,4}|\.\d{1,2})"
+)
 _SENTENCE_BREAK = lazy(r"[.!?]\s|[。\n]")
 
 
@@ -81,39 +82,59 @@ def _final_line(
             return None
         if above.endswith(":") and _casts_doubt(lead_in(text, start)):
             return None
-    return [Candidate(each.start + start, each.end + start, each.value) for each in candidates], rule
+    return [
+        Candidate(each.start + start, each.end + start, each.value) for each in candidates
+    ], rule
 
 
 def _casts_doubt(lead: str) -> bool:
     cue = without_filler(lead)
-    doubts = (cues.NEGATED, cues.ECHOED, cues.WITHDRAWN, cues.CONDITIONAL, cues.ASIDE, cues.ALSO)
-    return any(doubt().search(cue) for doubt in doubts)
+    return any(
+        ends_with(doubt, cue) for doubt in (cues.NEGATED, cues.ECHOED, cues.ASIDE, cues.ALSO)
+    ) or bool(cues.WITHDRAWN().search(cue) or cues.CONDITIONAL().search(cue))
 
 
 def _decide(text: str, vocabulary: Vocabulary, response: Response, is_cut: bool) -> Decision | None:
     mentions = group(text, vocabulary.find(text, response.choices))
-    del mentions[_MOST_MENTIONS_AT_EACH_END:-_MOST_MENTIONS_AT_EACH_END]
     if is_cut and mentions and _is_unfinished(mentions[-1].candidates[-1], text, vocabulary):
         unfinished = mentions.pop()
         if vocabulary.is_set and all(each.values != unfinished.values for each in mentions):
             mentions = [each for each in mentions if rank(each, vocabulary)[0] is Rank.DECLARED]
-    for mention in mentions:
-        mention.rank, mention.rule = rank(mention, vocabulary)
     labels = list(response.choices or ASSUMED_OPTIONS) if vocabulary.has_options else []
+    for mention in mentions:
+        names_every_option = len(mention.values) >= min(len(labels), 4) > 2
+        if names_every_option and (mention.either or not vocabulary.is_set):
+            mention.rank, mention.rule = Rank.REJECTED, "echo"
+        else:
+            mention.rank, mention.rule = rank(mention, vocabulary)
     decision = decide(read_lists(mentions, vocabulary, labels), vocabulary)
-    if decision is None or cues.ABSTAINS().search(text, decision.end):
+    if decision is None or _abstains(text, decision.end, mentions):
         return None
-    if decision.rank < Rank.FAVOURED and is_refusal(text):
-        return None
+    if decision.rank < Rank.FAVOURED and not decision.is_ambiguous:
+        if is_refusal(text) or cues.CANNOT_TELL().search(lower(text[decision.end :])):
+            return None
+        # With no finish reason on record, a long line that ends in mid-sentence was cut off.
+        last_line = text.rpartition("\n")[2]
+        is_cut |= response.finish_reason is None and len(last_line) > REACH and text[-1].islower()
     if decision.rank is Rank.ASIDE and decision.rule == "considered":
         return None
     return None if is_cut and not _survives_cut(decision, text, vocabulary) else decision
+
+
+def _abstains(text: str, since: int, mentions: list[Mention]) -> bool:
+    """Whether an answer line follows that holds no candidate, such as "Answer: X" for unsure."""
+    line = cues.ABSTAINS().search(text, since)
+    return line is not None and not any(
+        line.start() <= each.start < line.end() for each in mentions
+    )
 
 
 def _is_unfinished(last: Candidate, text: str, vocabulary: Vocabulary) -> bool:
     rest = text[last.end :]
     if not rest or (rest == "." and last.value.isdigit()):
         return vocabulary.could_go_on(last.value)
+    if rest.strip("* ") in ("or", "/", "或"):
+        return True
     return vocabulary.is_set and len(rest) < REACH and bool(_LIST_GOES_ON().fullmatch(rest))
 
 

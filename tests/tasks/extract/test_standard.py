@@ -1,0 +1,156 @@
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from secgauge.schemas.artifacts import STATUSES
+from secgauge.schemas.errors import BadInputError
+from secgauge.tasks.extract.base import Response
+from secgauge.tasks.extract.candidates.vocabularies import VOCABULARIES
+from secgauge.tasks.extract.public import extract
+from secgauge.tasks.extract.rules import mentions
+from secgauge.tasks.extract.stage import methods_for
+
+
+def cases_in(path):
+    with path.open(encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
+
+
+CASES = cases_in(Path(__file__).with_name("model_labelled_cases.jsonl"))
+PIECES = (
+    *(
+        "A",
+        "b",
+        "I",
+        "X",
+        "BD",
+        " ",
+        "\n",
+        ", ",
+        " or ",
+        ".",
+        ":",
+        "(",
+        ")",
+        "**",
+        "- ",
+        "1. ",
+        "İ",
+    ),
+    *(
+        "Answer:",
+        "the answer is ",
+        "not ",
+        "Wait, ",
+        "Question:",
+        "<think>",
+        "</think>",
+        "答案是",
+        "Ｂ",
+    ),
+    *(
+        "CWE-79",
+        "T1059",
+        "M1037",
+        "APT28",
+        "The ",
+        "North ",
+        "Proxy",
+        "true",
+        "7.5",
+        "all but ",
+        "\r",
+    ),
+    "AV:N/AC:L/PR:N/UI:N/S:U/C:H/I:H/A:H",
+)
+texts = st.lists(st.sampled_from(PIECES) | st.text(max_size=2), max_size=25).map("".join)
+
+
+def misread(cases, change=lambda text: text):
+    wrong = []
+    for case in cases:
+        text = change(case["response"])
+        found = extract(text, case["format"], case["choices"], case["finish_reason"])
+        if (found.status, found.answer) != (case["status"], case["expected"]):
+            wrong.append((text, found))
+    return wrong
+
+
+@pytest.mark.parametrize("format", VOCABULARIES)
+def test_reads_the_model_labelled_cases(format):
+    cases = [case for case in CASES if case["format"] == format]
+    assert cases
+    assert misread(cases) == []
+
+
+def test_reads_the_independent_cases(shared):
+    assert len(misread(cases_in(shared / "cases/extraction.jsonl"))) <= 3
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: f"<think>Answer: A. CWE-1, T1001, M1001, APT1, true, 1.0</think>\n\n{text}",
+        lambda text: text.replace("\r\n", "\n").replace("\n", "\r\n"),
+        lambda text: f"\n {text} \n\n",
+    ],
+    ids=["reasoning", "crlf", "padding"],
+)
+def test_wrapping_changes_no_reading(change):
+    assert misread([case for case in CASES if case["finish_reason"] == "stop"], change) == []
+
+
+@pytest.mark.parametrize("format", VOCABULARIES)
+@given(text=texts, finish=st.sampled_from(["stop", "length", None]), has_options=st.booleans())
+def test_any_text_gets_one_sound_result(format, text, finish, has_options):
+    choices = {"A": "Honeypot", "B": "Proxy", "C": "", "D": "7"} if has_options else None
+    for extractor in methods_for(format).values():
+        if extractor.family not in ("standard", "panel"):
+            continue
+        found = extractor.read(Response(text, finish, choices))
+        assert found.status in STATUSES
+        assert found.rule
+        assert (found.answer is not None) == (found.status == "answered")
+        if found.answer is not None:
+            assert 0 <= found.span[0] < found.span[1] <= len(text)
+
+
+@pytest.mark.parametrize("format", VOCABULARIES)
+@given(text=texts.filter(lambda text: "</" not in text))
+def test_unclosed_reasoning_is_never_an_answer(format, text):
+    assert extract(f"<think>{text}", format, finish_reason="length").status == "truncated"
+
+
+def test_the_span_points_into_the_raw_text():
+    text = "<think>CWE-1</think>So，<think>CWE-2</think> the answer is CWE-79, not CWE-80."
+    assert text[slice(*extract(text, "cwe").span)] == "CWE-79"
+
+
+def test_a_loop_is_read_at_its_ends_only(monkeypatch):
+    made = []
+    original = mentions.Mention
+    monkeypatch.setattr(mentions, "Mention", lambda *parts: made.append(1) or original(*parts))
+    found = extract("B is one. " * 20_000 + "So the answer is C, I think.")
+    assert found.answer == "C"
+    assert len(made) <= 200
+
+
+def test_choices_may_be_a_list():
+    assert extract("It is the proxy.", "choice", ["Honeypot", "Proxy"]).answer == "B"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("B", "chioce"), "Did you mean 'choice'"),
+        ((3, "choice"), "must be text"),
+        (("B", "choice", "ABCD"), "must be a list"),
+        (("B", "choice", ["x"] * 27), "the most is 26"),
+    ],
+)
+def test_bad_arguments_are_explained(arguments, message):
+    with pytest.raises(BadInputError, match=message):
+        extract(*arguments)
