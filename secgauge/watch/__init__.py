@@ -1,0 +1,1 @@
+"""Private. Drift over nights and over production logs, and the alerts that it raises."""
