@@ -91,7 +91,7 @@ def declared_in_full(fields: Any) -> Any:
     """Fields grouped under their origin, or given bare (`documented`), as `Declared` mappings."""
     if not isinstance(fields, dict):
         return {} if fields is None else fields
-    full = {}
+    full: dict[str, Any] = {}
     for name, given in fields.items():
         if name in _ORIGIN_GROUPS and isinstance(given, dict):
             full |= {field: {"value": value, "origin": name} for field, value in given.items()}

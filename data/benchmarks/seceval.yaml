@@ -29,7 +29,7 @@ pipelines:
       prompt.shot_answer: 'Answer: {{ answer | replace(",", "") }}'
       generate.max_tokens: 5
       extract.method: seceval
-      score.method: exact
+      score.method: seceval
       aggregate.denominator: all
       aggregate.by: [topics]
     assumed:

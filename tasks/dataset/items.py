@@ -143,7 +143,8 @@ class _Reader:
         column, rows = self.layout.answer, self.table.rows
         texts = [text_of(rows[number].get(column)).strip() if column else "" for number in numbers]
         if not self.format.has_options:
-            return [Key(text) for text in texts]
+            in_file = frozenset(texts)
+            return [Key(text, in_file=in_file) for text in texts]
         written = [(text, item.choices or ()) for text, item in zip(texts, items, strict=True)]
         try:
             return option_keys(written, self.benchmark.key_base)

@@ -24,6 +24,8 @@ def fetch(source: Source, context: Context, licence: Licence | None = None) -> P
             _check(copy, pinned, kept, context, "Replace the mirror's copy with the original.")
             return copy
     if not kept.is_file():
+        if context.offline:
+            raise BadInputError(f"{source.repo}/{source.path} has not been downloaded yet.")
         _download(source, kept, context, licence)
     _check(kept, source.sha256, kept, context, "Delete it, and it is downloaded again.")
     return kept

@@ -31,6 +31,8 @@ class Key:
     """The number of the first option, if this file's keys count the options."""
     names_option: bool = False
     """Whether this file's keys are option texts, so that `C` may be the language."""
+    in_file: frozenset[str] = frozenset()
+    """Every key of the file, in formats without options."""
 
 
 def _columns_as_they_are(cells: Mapping[str, JsonValue], folder: Path) -> dict[str, JsonValue]:

@@ -1,31 +1,48 @@
 """A number, written in decimal with no needless zeros."""
 
 import re
+import unicodedata
 from decimal import Decimal
+from functools import lru_cache
 
 from secgauge.tasks.formats.base import FORMATS, Format, Key, UnreadableKeyError, ask
 
-_NUMBER = re.compile(
-    r"[-+]?(?:[0-9]{1,40}(?:[.,][0-9]{0,40})?|\.[0-9]{1,40})(?:[eE][-+]?[0-9]{1,2})?"
-)
-_GROUPED = re.compile(r"[-+]?[0-9]{1,3}(?:(?:,[0-9]{3}){2,12}|(?:,[0-9]{3}){1,12}\.[0-9]{1,40})")
-_THOUSANDS_OR_DECIMALS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
+_SPACING = re.compile(r"(?<=[0-9])[ '’](?=[0-9]{3}\b)")
+_WRITTEN_WITH = {
+    point: re.compile(
+        rf"[-+]?(?=[{point}]?[0-9])(?:[0-9]{{0,40}}|[1-9][0-9]{{0,2}}(?:[{group}][0-9]{{3}}){{1,12}})"
+        rf"(?:[{point}][0-9]{{0,40}})?(?:[eE][-+]?[0-9]{{1,2}})?"
+    )
+    for point, group in (".,", ",.")
+}
 
 
-def _plain(text: str) -> str | None:
-    text = text.replace("−", "-")
-    if _GROUPED.fullmatch(text):
-        return text.replace(",", "")
-    return text.replace(",", ".") if _NUMBER.fullmatch(text) else None
+def _readings(text: str) -> dict[str, Decimal]:
+    """The number's value under each decimal mark that it could be written with."""
+    text = _SPACING.sub("", unicodedata.normalize("NFKC", text)).replace("−", "-")
+    return {
+        point: Decimal(text.replace("," if point == "." else ".", "").replace(",", "."))
+        for point, pattern in _WRITTEN_WITH.items()
+        if pattern.fullmatch(text)
+    }
+
+
+@lru_cache(maxsize=1)
+def _marks_shown(keys: frozenset[str]) -> set[str]:
+    return {point for each in map(_readings, keys) if len(each) == 1 for point in each}
 
 
 def _gold(key: Key) -> str:
-    if _THOUSANDS_OR_DECIMALS.fullmatch(key.text):
-        raise UnreadableKeyError("a number without a comma, which may mark thousands or decimals")
-    plain = _plain(key.text)
-    if plain is None:
+    readings = _readings(key.text)
+    if not readings:
         raise UnreadableKeyError("a number, such as 7.5")
-    return f"{Decimal(plain).normalize() + 0:f}"
+    if len(set(readings.values())) > 1:
+        marks = _marks_shown(key.in_file) or ({"."} if "." in key.text else set())
+        if len(marks) != 1:
+            raise UnreadableKeyError("it without a mark that could be for thousands or decimals")
+        readings = {point: readings[point] for point in marks}
+    [value] = set(readings.values())
+    return str(int(value)) if value == int(value) else f"{value:f}".rstrip("0")
 
 
-FORMATS.add("number", Format(ask("{{ question }}", "one number"), "number", _gold, _plain))
+FORMATS.add("number", Format(ask("{{ question }}", "one number"), "number", _gold, _readings))

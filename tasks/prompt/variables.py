@@ -45,7 +45,7 @@ def visible_columns(metadata: Sequence[str], hidden: Sequence[str] | None) -> di
     """Metadata columns, by their names as written and as variables."""
     columns = dict.fromkeys(column for text in set(metadata) for column in json.loads(text))
     hidden_names = {variable_name(column) for column in hidden or ()}
-    visible = {}
+    visible: dict[str, str] = {}
     for column in sorted(columns):
         name = variable_name(column)
         if not (_TELLING_NAME.search(name) if hidden is None else name in hidden_names):

@@ -8,7 +8,9 @@ from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.yaml_text import read_yaml
 from secgauge.tasks.dataset.catalog import built_in_benchmarks, find_benchmarks
 from secgauge.tasks.dataset.sources import DATA_FOLDER
+from secgauge.tasks.extract.base import EXTRACTORS
 from secgauge.tasks.pipelines import pipeline_names, resolve_pipeline, undocumented_fields
+from secgauge.tasks.score.base import metrics_of
 from tests.support.items import cell_of, items_of, prompts_of, write
 
 DOCS = Path(__file__).resolve().parents[3] / "docs"
@@ -156,3 +158,11 @@ def test_the_manual_gives_every_published_benchmark_with_its_size():
     for name, benchmark in built_in_benchmarks().items():
         if benchmark.source.repo:
             assert f"| `{name}` | {benchmark.rows:,} | {benchmark.format} |" in page
+
+
+def test_every_built_in_pipeline_names_an_extractor_and_a_scorer_that_exist():
+    for benchmark in built_in_benchmarks().values():
+        for name in pipeline_names(benchmark):
+            cell = cell_of(benchmark.name, name)
+            assert EXTRACTORS.find(f"{cell.pipeline.extract.method}:{benchmark.format}"), cell.title
+            assert metrics_of(cell), cell.title

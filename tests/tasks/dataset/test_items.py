@@ -161,3 +161,15 @@ def test_the_key_follows_the_content_and_not_the_path_or_other_stages(tmp_path, 
 
 def test_a_file_changed_in_place_is_read_anew(load):
     assert [load(f"{HEADER}p?,w,x,y,z,{key}")["gold"].item() for key in "AB"] == ["A", "B"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "golds"),
+    [
+        (["7,5", "1.200", "1,250"], ["7.5", "1200", "1.25"]),
+        (["7.5", "1.200", "1,250"], ["7.5", "1.2", "1250"]),
+        (["7", "1.125", "３．５"], ["7", "1.125", "3.5"]),
+    ],
+)
+def test_the_whole_file_decides_its_decimal_mark(load, keys, golds):
+    assert load([{"question": key, "answer": key} for key in keys])["gold"].to_list() == golds

@@ -2,6 +2,7 @@ import json
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from hashlib import sha256
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
@@ -211,3 +212,9 @@ def test_the_unchecked_github_files_load_and_a_surprising_size_is_told(host, in_
     older_name = f"{cell.benchmark.source.repo}/benchmark/athena-cti-mcq-3k.jsonl"
     in_mirror(older_name, json.dumps(row).encode())
     assert prompts_of(cell)["prompt"].item() == "P"
+
+
+def test_nothing_is_downloaded_offline(host, context):
+    with pytest.raises(BadInputError, match="not been downloaded"):
+        fetch(PINNED, replace(context, offline=True))
+    assert host.asked == []
