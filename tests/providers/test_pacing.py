@@ -57,4 +57,4 @@ def test_a_server_whose_capacity_shrinks(capacity):
 def test_random_429s_do_not_collapse_concurrency(share, rejection_s):
     served, _ = simulate(Pacing(), lambda _, chance: chance.random() < share, 3000, rejection_s)
     best = 64 / (1 + rejection_s * share / (1 - share))
-    assert served > 0.6 * best
+    assert served > 0.7 * best

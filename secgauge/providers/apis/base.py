@@ -42,7 +42,8 @@ class Parsed:
 
 
 class Api(Protocol):
-    name: str
+    @property
+    def name(self) -> str: ...
 
     def path(self, body: Json) -> str: ...
 

@@ -9,6 +9,8 @@ from secgauge.schemas.model import ModelSpec
 _TIMER_SLACK_S = 0.02
 _SMOOTHING = 0.05
 _OVERLOADED_SHARE = 0.7
+_MARGIN_OF_SHARE = 0.1
+_SUCCESSES_THAT_SHOW_CALM = 50
 _GROWTH_FOR_EACH_IN_A_ROW = 0.002
 
 
@@ -26,7 +28,7 @@ class Pacing:
     Each 429 takes one slot away, and successes bring slots back, faster the longer they last.
     Some endpoints send 429 whatever the load. When one comes although the limit is down to half
     of what has been seen to work, while most attempts succeed, backing off has not helped, and
-    the limit is lifted.
+    the limit is lifted. That share of 429s is then put up with, until they cease.
     """
 
     def __init__(self) -> None:
@@ -36,6 +38,7 @@ class Pacing:
         self._in_flight = 0
         self._proven = 1.0
         self._throttled_share = 0.0
+        self._tolerated_share = 0.0
         self._successes_in_a_row = 0
         self._next_request_at = -math.inf
         self._next_token_at = -math.inf
@@ -73,6 +76,8 @@ class Pacing:
             self.working_models.add(model.name)
             self._throttled_share *= 1 - _SMOOTHING
             self._successes_in_a_row += 1
+            if self._successes_in_a_row >= _SUCCESSES_THAT_SHOW_CALM:
+                self._tolerated_share = 0.0
             self._proven = max(self._proven, min(slot.level, self._in_flight + 1))
             self.limit += 0.5 / self.limit + _GROWTH_FOR_EACH_IN_A_ROW * self._successes_in_a_row
             if tokens is not None:
@@ -88,8 +93,12 @@ class Pacing:
             limit = min(self.limit, model.concurrency)
             if self._throttled_share > _OVERLOADED_SHARE:
                 self._proven = min(self._proven, limit)
-            in_vain = limit <= min(self._proven, model.concurrency) / 2
-            self.limit = math.inf if in_vain else max(1.0, limit - 1)
+                self._tolerated_share = 0.0
+            if limit <= min(self._proven, model.concurrency) / 2:
+                self._tolerated_share = self._throttled_share + _MARGIN_OF_SHARE
+                self.limit = math.inf
+            elif self._throttled_share > self._tolerated_share:
+                self.limit = max(1.0, limit - 1)
 
     def _count_busy_time(self, now: float) -> None:
         if self._in_flight:

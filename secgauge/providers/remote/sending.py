@@ -24,6 +24,8 @@ _PATIENCE_FOR_FIRST_CONNECTION_S = 0.7
 _LONG_BACKOFF_S = 0.3
 _MOST_WORKERS_PER_SLOT = 4
 _ATTEMPTS_WHILE_NOTHING_WORKS = 5
+_ATTEMPTS_THAT_TELL_OF_LOAD = 2
+"""Beyond these, a 429 may be about the item, and does not lower concurrency."""
 _BYTES_PER_TOKEN = 4
 _HEADERS = {
     "Content-Type": "application/json",
@@ -197,7 +199,7 @@ class Sender:
             known = usage.input is not None or usage.output is not None
             tokens = (usage.input or 0) + (usage.output or 0) if known else None
             self._pacing.succeeded(self._model, slot, tokens)
-        elif kind is Kind.THROTTLED:
+        elif kind is Kind.THROTTLED and len(attempts) < _ATTEMPTS_THAT_TELL_OF_LOAD:
             self._pacing.throttled(self._model)
         if self._prices_loaded and usage.input is not None:
             await asyncio.shield(self._prices_loaded)
