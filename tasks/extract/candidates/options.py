@@ -34,7 +34,7 @@ _TEXT_TO_LABEL = lazy(r"[ *_\"']{0,4}[(\[](?:option |choice |选项)?", re.IGNOR
 _EVERY = r"(?: of (?:them|these|the above)|(?: of)?(?: the)?(?: four| five)? (?:options|choices))"
 _ALL_OPTIONS = lazy(
     rf"\ball(?:{_EVERY}?(?: are correct)?,? (?:except|but)(?P<excepted> [^.\n]{{1,60}})"
-    rf"|(?:{_EVERY}| four| five)(?= are correct| apply|[.*]{{0,3}}$))",
+    rf"|(?:{_EVERY}| four| five)(?= are correct| apply|[.* \r]{{0,5}}$))",
     re.IGNORECASE | re.MULTILINE,
 )
 _RUN = lazy(r"(?<![\w-])([A-Z])(?:-| to | through )([A-Z])(?![\w-])")
@@ -62,8 +62,8 @@ def find_options(text: str, choices: Choices) -> list[Candidate]:
             shape = Shape.PLAIN if in_order and word[0].isupper() else Shape.DOUBTFUL
             found += [Candidate(*word.span(), labels[letter], shape) for letter in letters]
     for run in near_ends(_RUN().finditer(text)):
-        letters = [label for label in labels.values() if run[1] < label < run[2]]
-        found += [Candidate(run.start(), run.end() - 1, label) for label in letters]
+        inner = [label for label in labels.values() if run[1] < label < run[2]]
+        found += [Candidate(run.start(), run.end() - 1, label) for label in inner]
     return _with_all(text, sorted(found), list(choices)) if choices else sorted(found)
 
 

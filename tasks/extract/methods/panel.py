@@ -73,7 +73,7 @@ def _read(method: str, vocabulary: Vocabulary, response: Response) -> Extraction
     split = Split(response.text) if method == "raw-last" else split_reasoning(response.text)
     found = _READINGS[method](narrow(split.visible), vocabulary, response)
     if found is None:
-        return unanswered(response)
+        return unanswered(response, None if method == "raw-last" else split)
     return answered(found[0], method, vocabulary, split.offset + found[1])
 
 

@@ -40,7 +40,7 @@ def _continues(items: list[Mention], mention: Mention, labels: Sequence[str]) ->
     is_repeat = any(mention.values == item.values for item in items)
     if is_repeat and not _bullet(mention):
         return False
-    if labels and labels.index(*mention.values) <= labels.index(*last.values):
+    if labels and labels.index(min(mention.values)) <= labels.index(min(last.values)):
         return False
     lines = mention.text[last.end : mention.start].split("\n")[1:-1]
     between = [line for line in lines if line.strip()]
