@@ -1,0 +1,29 @@
+"""What generation asks of other processes that see the same store."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+
+@dataclass(frozen=True)
+class Shard:
+    """All that travels to a worker. The requests wait in the store, and keys stay where they are."""
+
+    store: Path
+    batch: str
+    number: int
+
+
+class Pending(Protocol):
+    def done(self) -> bool: ...
+
+    def result(self) -> object:
+        """Raises if the shard could not be run at all."""
+
+
+class Workers(Protocol):
+    def addresses(self) -> list[str]:
+        """The workers that there are now, in a steady order."""
+
+    def submit(self, shard: Shard, title: str, address: str) -> Pending:
+        """Have `send_shard` called at `address`, or on another worker if that one is lost."""
