@@ -1,0 +1,48 @@
+from pathlib import Path
+
+from secgauge.cli.options import Direct, Format, Repeated, Settings
+
+
+def command(
+    *paths: Path,
+    benchmark: Repeated,
+    model: str | None = None,
+    column: str | None = None,
+    pipeline: Repeated = (),
+    set: Settings = (),
+    only_recorded: bool = False,
+    name: str | None = None,
+    direct: Direct = False,
+    format: Format = "table",
+) -> int:
+    """Make a run from outputs that were recorded elsewhere. Nothing is generated.
+
+    It reads Inspect logs, lm-eval samples, sayf-eval outputs, AthenaBench runs, CTI-Bench logs
+    and answer sheets, and any table with `response` and `id` or `prompt`.
+
+    Args:
+        paths: Files, or folders to search.
+        benchmark: What the outputs answer: a name, a family, a YAML definition or a data file.
+        model: The model's name in the results. Where the files hold several, the one to take.
+        column: The column of a table or answer sheet that holds the responses.
+        pipeline: Extract, score and aggregate as this pipeline does. May be repeated.
+        only_recorded: Leave out the items that have no recorded row, which else count as errors.
+        name: A name for the run.
+    """
+    from secgauge.cli.options import overrides, terminal_context
+    from secgauge.cli.results import report_new_run
+    from secgauge.importing.plan import Request, plan_import
+    from secgauge.launch import launch
+
+    request = Request(
+        paths=[path.expanduser() for path in paths],
+        benchmarks=benchmark,
+        model=model,
+        column=column,
+        pipelines=pipeline,
+        set=overrides(set),
+        only_recorded=only_recorded,
+        name=name,
+    )
+    context = terminal_context()
+    return report_new_run(launch(plan_import(request, context), context, direct), context, format)

@@ -1,0 +1,94 @@
+"""Samples as the tables of the prompt and generate stages, and the settings that files record."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import polars as pl
+from pydantic import JsonValue
+
+from secgauge.importing.error_text import is_error_text
+from secgauge.importing.items import Item, gold_as_shown, shown_order
+from secgauge.importing.recording import Recorded
+from secgauge.importing.samples import Samples
+from secgauge.schemas.artifacts import ATTEMPT, PROMPTS, RESPONSES
+from secgauge.schemas.keys import key_of
+from secgauge.tasks.dataset.sources import digest_of
+from secgauge.tasks.formats.base import LABELS
+
+NOT_RECORDED = "Not recorded: the imported files have no row for this sample."
+
+_NO_ROW = Recorded(place="")
+
+
+def _table(rows: Sequence[dict[str, Any]], schema: pl.Schema) -> pl.DataFrame:
+    return pl.DataFrame({name: [row.get(name) for row in rows] for name in schema}, schema=schema)
+
+
+def prompt_table(samples: Samples, items: Sequence[Item]) -> pl.DataFrame:
+    return _table([_prompt(item, samples.first_rows.get(item, _NO_ROW)) for item in items], PROMPTS)
+
+
+def _prompt(item: Item, row: Recorded) -> dict[str, Any]:
+    order = shown_order(row, item)
+    return {
+        "item_id": item.item_id,
+        "messages": [{"role": role, "content": content} for role, content in row.messages] or None,
+        "prompt": row.prompt,
+        "labels": [*LABELS[: len(order)]] or None,
+        "choices": [item.choices[place] for place in order] or None,
+        "option_order": order or None,
+        "gold": gold_as_shown(item, order),
+    }
+
+
+def response_table(samples: Samples, items: Sequence[Item]) -> pl.DataFrame:
+    """The keys are of no request, and the rows join no stock, so none answers a live request."""
+    digest, rows = cache(digest_of), []
+    repeats = range(samples.repeats)
+    for item in items:
+        for repeat in repeats:
+            reply: dict[str, Any] = {"outcome": "not_asked", "error": NOT_RECORDED}
+            if (item, repeat) in samples.rows:
+                row, recording = samples.rows[item, repeat]
+                key = ["imported", digest(recording.path), recording.model, item.item_id, repeat]
+                reply = _reply(row, item) | {"response_key": key_of(key)}
+            rows.append({"item_id": item.item_id, "repeat": repeat, "attempts": []} | reply)
+    return _table(rows, RESPONSES)
+
+
+def _reply(row: Recorded, item: Item) -> dict[str, Any]:
+    response = row.response or ""
+    error = row.error or (response.strip() if is_error_text(response, item.choices) else None)
+    outcome = "error" if error else "ok"
+    attempt = dict.fromkeys(ATTEMPT.to_schema()) | {"outcome": outcome, "error": error}
+    return {
+        "outcome": outcome,
+        "response": None if error else response,
+        "reasoning": row.reasoning,
+        "finish_reason": row.finish_reason,
+        "error": error,
+        "option_logprobs": row.option_logprobs,
+        "served_model": row.served_model,
+        "stored_at": row.attempt.get("started_at") if row.attempt else None,
+        "attempts": [attempt | dict(row.attempt)] if row.attempt else [],
+    }
+
+
+def recorded_settings(samples: Samples) -> dict[str, JsonValue]:
+    """The fields on which all the files agree."""
+    first, *others = (joined.recording.settings for joined in samples.joins)
+    settings = {
+        name: value
+        for name, value in first.items()
+        if all(name in other and other[name] == value for other in others)
+    }
+    rows = [row for row, _ in samples.rows.values()]
+    systems = {dict(row.messages[:1]).get("system") for row in rows}
+    if len(systems) == 1 and None not in systems:
+        settings["prompt.system"] = systems.pop()
+    if any(row.option_logprobs is not None for row in rows):
+        settings["generate.mode"] = "logprob"
+    if samples.repeats > 1:
+        settings["generate.repeats"] = samples.repeats
+    return settings

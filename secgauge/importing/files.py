@@ -1,0 +1,129 @@
+"""Finding the recordings under some paths, and naming their models."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from secgauge.figures import counted
+from secgauge.importing.readers import NotOutputsError, read_recordings
+from secgauge.importing.readers.output_file import OutputFile
+from secgauge.importing.recording import Recording
+from secgauge.schemas.errors import BadInputError
+from secgauge.tasks.context import Reporter
+
+MOST_FILES = 10_000
+_RUN_FOLDERS = ("runs", "runs-mini")
+
+
+@dataclass
+class Found:
+    recording: Recording
+    model: str
+    in_folder: bool
+    """The user named a folder above it, and so did not say that it is of the benchmark."""
+
+
+def find_recordings(
+    paths: Sequence[Path], model: str | None, column: str | None, reporter: Reporter
+) -> list[Found]:
+    found: dict[Path, list[Found]] = {}
+    for path in paths:
+        if path.is_dir():
+            found |= _in_folder(path, column, reporter)
+        elif path.is_file():
+            found[path.resolve()] = _read(path, None, column)
+        else:
+            raise BadInputError(f"{path}: there is no such file or folder. Check the path.")
+    every = [each for in_file in found.values() for each in in_file]
+    return every if model is None else _of_model(every, model)
+
+
+def _read(path: Path, folder: Path | None, column: str | None) -> list[Found]:
+    try:
+        recordings = read_recordings(OutputFile(path, column))
+    except OSError as error:
+        raise BadInputError(f"{path}: {error.strerror}. Check its permissions.") from None
+    return [
+        Found(each, each.model or _name_by_path(each, folder), folder is not None)
+        for each in recordings
+    ]
+
+
+def _files_under(folder: Path) -> Iterator[Path]:
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        files = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+        yield from filter(Path.is_file, files)
+
+
+def _in_folder(folder: Path, column: str | None, reporter: Reporter) -> dict[Path, list[Found]]:
+    files = []
+    for path in _files_under(folder):
+        files.append(path)
+        if len(files) > MOST_FILES:
+            raise BadInputError(f"{folder} has over {MOST_FILES:,} files. Name a folder within it.")
+    found, others = {}, []
+    for path in files:
+        try:
+            found[path.resolve()] = _read(path, folder, column)
+        except BadInputError as error:
+            if isinstance(error, NotOutputsError) or not _may_be_outputs(path):
+                others.append(path.relative_to(folder).as_posix())
+            else:
+                reporter.warn(f"Not imported: {error}")
+    if not found:
+        raise BadInputError(
+            f"{folder}: no file in it can be imported. Name a file, to be told what it lacks."
+        )
+    if others:
+        more = ", ..." if len(others) > 3 else ""
+        reporter.say(
+            f"Passed over {counted(len(others), 'file')} without recorded outputs: "
+            f"{', '.join(others[:3])}{more}"
+        )
+    return found
+
+
+def _may_be_outputs(path: Path) -> bool:
+    """Whether a file that could not be read is worth a warning, unlike a README or a summary."""
+    try:
+        start = OutputFile(path).start.lower()
+    except OSError:
+        return True
+    marks = ("pk\x03\x04", "#####", "gt\t")
+    names = ('"response"', '"resps"', '"model_response"', '"eval"')
+    is_grid = path.suffix.lower() in (".csv", ".tsv", ".parquet")
+    return is_grid or start.startswith(marks) or any(name in start for name in names)
+
+
+def _name_by_path(recording: Recording, folder: Path | None) -> str:
+    """A model's name may hold a slash, and then takes two folders."""
+    path = recording.path.parent.resolve() / recording.path.name
+    below = recording.path.parent.relative_to(folder).parts if folder else ()
+    if not (below or recording.named_by_folder):
+        return path.stem
+    parts = path.parent.parts
+    if len(parts) > 2 and parts[-3] in _RUN_FOLDERS and parts[-2] not in _RUN_FOLDERS:
+        return "/".join(parts[-2:])
+    if len(parts) > 1 and parts[-2] in _RUN_FOLDERS:
+        return parts[-1]
+    return "/".join(below) or path.parent.name or path.stem
+
+
+def _of_model(found: list[Found], model: str) -> list[Found]:
+    """`model` picks one of the models that files record, or else names the only one."""
+    if not model.strip():
+        raise BadInputError("--model is blank. Give the name to show in the results.")
+    named = [each for each in found if each.recording.model or each.in_folder]
+    recorded = {each.recording.model for each in found} - {None}
+    if any(each.model == model for each in named):
+        others = [each for each in named if each.model != model]
+        found = [each for each in found if not any(each is other for other in others)]
+    elif len(recorded) > 1:
+        names = ", ".join(sorted(map(str, recorded))[:12])
+        raise BadInputError(
+            f"--model {model}: the files hold several models: {names}. Give one of these, pick a "
+            "sheet's column with --column, or leave --model out to import them all."
+        )
+    return [Found(each.recording, model, each.in_folder) for each in found]

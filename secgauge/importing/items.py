@@ -1,0 +1,157 @@
+"""A benchmark's items, found by their text."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from secgauge.importing.recording import Recorded
+from secgauge.schemas.benchmark import Benchmark
+from secgauge.tasks.formats import FORMATS
+from secgauge.tasks.formats.base import LABELS, Key, MalformedKeyError, UnreadableKeyError
+from secgauge.tasks.formats.choice import folded
+
+# Scripts that use no spaces give a word for each character.
+_WORD = re.compile(r"[a-z0-9]+|[^\W_]")
+_OPTION_LINE = re.compile(r"^[ \t]*\(?([A-Z])[).:][ \t]*(.*)$", re.MULTILINE)
+
+
+@dataclass(frozen=True, eq=False)
+class Item:
+    row: int
+    """Its place in the benchmark, from 1."""
+    item_id: str
+    question: str
+    prompt: str
+    """Like `question`, without case or spacing; empty where the data gives none."""
+    choices: tuple[str, ...]
+    gold: str
+
+    @cached_property
+    def options(self) -> tuple[str, ...]:
+        return tuple(map(folded, self.choices))
+
+    @property
+    def wording(self) -> tuple[str, tuple[str, ...]]:
+        """Items with the same wording are one and the same to a model."""
+        return self.prompt or self.question, self.options
+
+
+class Items:
+    def __init__(self, benchmark: Benchmark, table: pl.DataFrame) -> None:
+        self.benchmark = benchmark
+        self._format = FORMATS.get(benchmark.format)
+        columns = ("item_id", "question", "given_prompt", "choices", "gold")
+        rows = table.filter(~pl.col("is_shot")).select(columns).iter_rows()
+        self.all = [
+            Item(row, name, folded(question or ""), folded(prompt or ""), (*(choices or ()),), gold)
+            for row, (name, question, prompt, choices, gold) in enumerate(rows, 1)
+        ]
+        self.by_id = {item.item_id: item for item in self.all}
+        self.by_prompt = _grouped((item.prompt, item) for item in self.all)
+        self._by_question = _grouped((item.question, item) for item in self.all)
+
+    @cached_property
+    def _by_rarest_word(self) -> dict[str, list[Item]]:
+        """A prompt is then compared with few items, and not with all."""
+        words = [set(_WORD.findall(" ".join([each.question, *each.options]))) for each in self.all]
+        counts = Counter(word for each in words for word in each)
+        return _grouped(
+            (min(own, key=lambda word: (counts[word], word), default=""), item)
+            for own, item in zip(words, self.all, strict=True)
+            if item.question
+        )
+
+    def named_by_text(self, row: Recorded) -> list[Item]:
+        """The items whose prompt or question the row has, or else that stand whole within it."""
+        prompt, question = folded(row.prompt or ""), folded(row.question or "")
+        if found := self.by_prompt.get(prompt) or self.by_prompt.get(question):
+            return found
+        shown = " ".join([prompt, question, *map(folded, row.choices or ())])
+        if found := self._by_question.get(question) or self._by_question.get(prompt):
+            # A question alone does not say which options it came with.
+            with_options = [item for item in found if _shows_options(shown, item)]
+            return with_options or ([] if _OPTION_LINE.search(row.prompt or "") else found)
+        within = [
+            item
+            for word in set(_WORD.findall(shown))
+            for item in self._by_rarest_word.get(word, ())
+            if _holds(shown, item.question) and _shows_options(shown, item)
+        ]
+        questions = {item.question for item in within}
+        return sorted(
+            (
+                item
+                for item in within
+                if not any(item.question in other for other in questions - {item.question})
+            ),
+            key=lambda item: item.row,
+        )
+
+    def agrees(self, row: Recorded, item: Item) -> bool | None:
+        """Whether the row's gold is the item's. None if it has none that can be compared."""
+        if not row.gold or not row.gold.strip():
+            return None
+        order = shown_order(row, item)
+        try:
+            gold = self._format.gold(Key(row.gold.strip(), [item.choices[at] for at in order]))
+        except MalformedKeyError:
+            return None
+        except UnreadableKeyError:
+            return None if self._format.has_options and row.gold.strip().isdigit() else False
+        return folded(gold) == folded(gold_as_shown(item, order))
+
+
+def _grouped(pairs: Iterable[tuple[str, Item]]) -> dict[str, list[Item]]:
+    groups: defaultdict[str, list[Item]] = defaultdict(list)
+    for key, item in pairs:
+        if key:
+            groups[key].append(item)
+    return dict(groups)
+
+
+def _holds(text: str, part: str) -> bool:
+    """Not within a longer word or number: "host 1" does not stand in "host 12"."""
+    at = text.find(part)
+    while at >= 0:
+        end = at + len(part)
+        seams = (text[max(at - 1, 0) : at + 1], text[end - 1 : end + 1])
+        if not any(len(seam) == 2 and seam.isascii() and seam.isalnum() for seam in seams):
+            return True
+        at = text.find(part, at + 1)
+    return False
+
+
+def _shows_options(text: str, item: Item) -> bool:
+    return all(option in text for option in item.options)
+
+
+def shown_order(row: Recorded, item: Item) -> list[int]:
+    """For each option that the model saw, its place in the item. A harness may have shuffled."""
+    own = list(range(len(item.choices)))
+    if not own:
+        return own
+    lines = dict(_OPTION_LINE.findall(row.prompt or ""))
+    for shown in (row.choices or (), [lines.get(label, "") for label in LABELS[: len(own)]]):
+        texts = list(map(folded, shown))
+        if sorted(texts) == sorted(item.options):
+            places = _places(item.options)
+            return [places[text].pop(0) for text in texts]
+    return own
+
+
+def _places(options: Sequence[str]) -> dict[str, list[int]]:
+    places: dict[str, list[int]] = {}
+    for place, option in enumerate(options):
+        places.setdefault(option, []).append(place)
+    return places
+
+
+def gold_as_shown(item: Item, order: Sequence[int]) -> str:
+    if list(order) == sorted(order):
+        return item.gold
+    moved = {LABELS[place]: LABELS[shown] for shown, place in enumerate(order)}
+    return ",".join(sorted(moved.get(letter, letter) for letter in item.gold.split(",")))

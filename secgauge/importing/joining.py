@@ -1,0 +1,176 @@
+"""Which item each recorded row answers. A row whose item is in doubt is left out, with why."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from secgauge.importing.items import Item, Items, shown_order
+from secgauge.importing.readers.cti_bench import LOG
+from secgauge.importing.recording import Recorded, Recording
+
+MOST_GOLDS_CHANGED = 0.05
+"""Of rows that join by their place. With more, the rows are taken to have shifted."""
+
+# By the checksum of a question file: the blocks of its logs that answer none of its rows.
+_SURPLUS_BLOCKS = {
+    "2f14c3209ea83bd9e7bc456e336d10a78870cfe2b9b4dc3f86ea50621d6f6321": (1, 30, 51),  # CTI TAA
+}
+
+Pair = tuple[Recorded, Item]
+
+
+class MisfitError(Exception):
+    """The file as a whole is not of this benchmark. The message says why."""
+
+
+@dataclass
+class Join:
+    recording: Recording
+    items: Items
+    pairs: list[Pair] = field(default_factory=list)
+    left_out: list[tuple[Recorded, str]] = field(default_factory=list)
+    """Each with why."""
+    notes: list[str] = field(default_factory=list)
+    checked: bool = False
+    """Whether prompts or golds bear the join out."""
+
+
+def join(recording: Recording, items: Items) -> Join:
+    joined = Join(recording, items)
+    if recording.joined_by == "place":
+        _by_place(joined)
+    else:
+        _by_content(joined)
+    _drop_unusable_logprobs(joined)
+    if not joined.pairs:
+        row, reason = joined.left_out[0]
+        raise MisfitError(f"no row joins; at {row.place}, for one, {reason}")
+    _check_golds(joined)
+    return joined
+
+
+def _by_place(joined: Join) -> None:
+    rows, items = joined.recording.rows, joined.items.all
+    last = rows[-1].row or 0
+    surplus = _SURPLUS_BLOCKS.get(joined.items.benchmark.source.sha256 or "", ())
+    if joined.recording.kind != LOG or last != len(items) + len(surplus):
+        surplus = ()
+    if last - len(surplus) > len(items):
+        raise MisfitError(f"it has {last:,} rows for {len(items):,} items, and no ids or prompts")
+    for row in rows:
+        number = row.row or 0
+        if number in surplus:
+            why = f"in logs of {last} blocks they answer reports that the benchmark lacks"
+            joined.left_out.append((row, why))
+        else:
+            joined.pairs.append((row, items[number - 1 - sum(each < number for each in surplus)]))
+
+
+def _check_golds(joined: Join) -> None:
+    verdicts = [(row, joined.items.agrees(row, item)) for row, item in joined.pairs]
+    differing = [row for row, agrees in verdicts if agrees is False]
+    compared = sum(agrees is not None for _, agrees in verdicts)
+    joined.checked |= compared > 0
+    if not differing:
+        return
+    found = (
+        f"the recorded gold is not the benchmark's in {len(differing):,} of {compared:,} rows, "
+        f"first at {differing[0].place}"
+    )
+    allowed = 0.5
+    if joined.recording.joined_by == "place":
+        # In a file that lacks rows, one differing gold may be where the rest shifted.
+        allowed = MOST_GOLDS_CHANGED if len(joined.pairs) == len(joined.items.all) else 0
+    if len(differing) > allowed * compared:
+        raise MisfitError(found)
+    joined.notes.append(f"{found}. The benchmark's is used")
+
+
+def _drop_unusable_logprobs(joined: Join) -> None:
+    pairs, joined.pairs = joined.pairs, []
+    for row, item in pairs:
+        shown = [item.choices[place] for place in shown_order(row, item)]
+        if row.option_logprobs is not None and not _are_options(row, shown):
+            joined.left_out.append((row, "its log-probabilities are not of the item's options"))
+        else:
+            joined.pairs.append((row, item))
+
+
+def _are_options(row: Recorded, shown: list[str]) -> bool:
+    same_texts = row.choices is None or [*map(str.split, row.choices)] == [*map(str.split, shown)]
+    return same_texts and len(row.option_logprobs or ()) == len(shown)
+
+
+def _by_content(joined: Join) -> None:
+    rows, items = joined.recording.rows, joined.items
+    named = [items.named_by_text(row) for row in rows]
+    joined.checked = any(named)
+    pairs = list(zip(rows, named, strict=True))
+    ids_hold = _mostly(pairs, lambda row, item: row.item_id and row.item_id == item.item_id)
+    rows_hold = _mostly(pairs, lambda row, item: row.row and row.row == item.row)
+    ids_decide = joined.recording.joined_by == "text or id" and ids_hold
+    if joined.recording.joined_by == "text or id":
+        _check_ids(joined, ids_hold)
+
+    taken: defaultdict[int | None, Counter[Item]] = defaultdict(Counter)
+    for row, found in pairs:
+        by_id = items.by_id.get(row.item_id or "") if ids_hold else None
+        has_text = joined.checked and bool(row.prompt or row.question)
+        if not found and ids_decide and not has_text:
+            chosen: Item | str = by_id or "no item has its id"
+        elif not found:
+            chosen = "no item has its prompt"
+        elif by_id in found:
+            chosen = by_id or ""
+        elif by_id and ids_decide:
+            chosen = "its id and its prompt are of different items"
+        elif rows_hold and (in_place := [item for item in found if item.row == row.row]):
+            chosen = in_place[0]
+        else:
+            chosen = _among_twins(row, found, items, taken[row.repeat])
+        if isinstance(chosen, str):
+            joined.left_out.append((row, chosen))
+        else:
+            taken[row.repeat][chosen] += 1
+            joined.pairs.append((row, chosen))
+
+
+def _mostly(
+    pairs: list[tuple[Recorded, list[Item]]], holds: Callable[[Recorded, Item], object]
+) -> bool:
+    """Whether the file numbers items as the benchmark does, by the rows whose text is plain."""
+    verdicts = [holds(row, found[0]) for row, found in pairs if len(found) == 1]
+    return verdicts.count(True) >= verdicts.count(False) + (False in verdicts)
+
+
+def _check_ids(joined: Join, ids_hold: bool) -> None:
+    rows, known = joined.recording.rows, joined.items.by_id
+    if not ids_hold:
+        joined.notes.append("its ids are not the benchmark's, so rows are joined by their prompts")
+    if joined.checked:
+        return
+    ids = {row.item_id for row in rows}
+    if "0" in ids and "0" not in known and "1" in known and str(len(known)) not in ids:
+        raise MisfitError("its ids count from 0 and the benchmark's from 1. Add 1 to each")
+    if any(row.prompt or row.question for row in rows):
+        joined.notes.append("none of its prompts is an item's, so rows are joined by id alone")
+
+
+def _among_twins(
+    row: Recorded, found: list[Item], items: Items, taken: Counter[Item]
+) -> Item | str:
+    """Items that read the same take their rows in order: a model cannot tell them apart."""
+    if len(found) == 1:
+        return found[0]
+    if len({item.wording for item in found}) > 1:
+        found = [item for item in found if _as_shown(row, item)]
+    if len({item.wording for item in found}) != 1:
+        return "its prompt fits several different items"
+    agreeing = [item for item in found if items.agrees(row, item)]
+    return min(agreeing or found, key=taken.__getitem__)
+
+
+def _as_shown(row: Recorded, item: Item) -> bool:
+    """Of items that differ in the order of their options, the one whose order the row shows."""
+    order = shown_order(row, item)
+    return order == sorted(order)

@@ -1,0 +1,95 @@
+"""Which of the given benchmarks a recording is of."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from secgauge.figures import counted
+from secgauge.importing.files import Found
+from secgauge.importing.items import Items
+from secgauge.importing.joining import Join, MisfitError, join
+from secgauge.schemas.errors import BadInputError
+from secgauge.tasks.context import Reporter
+from secgauge.tasks.dataset.catalog import built_in_benchmarks
+from secgauge.tasks.extract.base import EXTRACTORS, Response
+from secgauge.tasks.formats.choice import folded
+
+_ROWS_TRIED = 20
+_PLACES_SHOWN = 5
+
+
+class UnplacedError(BadInputError):
+    """The recording is of none of the benchmarks."""
+
+
+def place(found: Found, benchmarks: Sequence[Items]) -> Join:
+    """The join that has most to show for it. The file's name counts only where content cannot."""
+    path = found.recording.path
+    joins, misfits = [], []
+    for items in _worth_trying(found, benchmarks):
+        try:
+            joins.append(join(found.recording, items))
+        except MisfitError as error:
+            misfits.append(f"{items.benchmark.name}: {error}")
+    if not joins:
+        among = "" if len(misfits) == 1 else "any of the benchmarks, such as "
+        raise UnplacedError(f"{path} does not fit {among}{misfits[0]}. Check --benchmark.")
+    named = _named_in(path.stem, benchmarks)
+    if named and not any(each.checked for each in joins):
+        kept = [each for each in joins if each.items.benchmark.name == named]
+        if not kept and (found.in_folder or len(benchmarks) > 1):
+            raise UnplacedError(f"{path} is named after {named}, and is not imported as another.")
+        if not kept:
+            joins[0].notes.append(f"its name is that of {named}, and nothing in it says otherwise")
+        joins = kept or joins
+    if len(joins) == 1:
+        return joins[0]
+    fits = [_fit(each, named) for each in joins]
+    best = [each for each, fit in zip(joins, fits, strict=True) if fit == max(fits)]
+    if len(best) > 1:
+        names = " and ".join(each.items.benchmark.name for each in best)
+        raise BadInputError(f"{path} fits {names} equally. Import it alone, with one --benchmark.")
+    return best[0]
+
+
+def _worth_trying(found: Found, benchmarks: Sequence[Items]) -> Sequence[Items]:
+    """Those that have the file's very prompts, if any have."""
+    prompts = {folded(row.prompt or "") for row in found.recording.rows[:_ROWS_TRIED]}
+    return [items for items in benchmarks if prompts <= items.by_prompt.keys()] or benchmarks
+
+
+def _named_in(stem: str, benchmarks: Sequence[Items]) -> str | None:
+    """The member of the benchmarks' families whose name a file's name holds."""
+    families = {items.benchmark.family for items in benchmarks}
+    names = [items.benchmark.name for items in benchmarks]
+    names += [name for name, each in built_in_benchmarks().items() if each.family in families]
+
+    def words(text: str) -> str:
+        return f"-{re.sub(r'[^a-z0-9]+', '-', text.lower())}-"
+
+    held = [name for name in names if words(name.rpartition("/")[2]) in words(stem)]
+    return max(held, key=len, default=None)
+
+
+def _fit(joined: Join, named: str | None) -> tuple[object, ...]:
+    benchmark, pairs = joined.items.benchmark, joined.pairs
+    covered = len({item for _, item in pairs}) / len(joined.items.all)
+    reads = EXTRACTORS.find(f"standard:{benchmark.format}")
+    responses = [Response(row.response or "") for row, _ in pairs[:_ROWS_TRIED]]
+    answers = [reads.read(each).answer for each in responses] if reads else []
+    in_format = sum(answer is not None for answer in answers) * 2 > len(responses)
+    if joined.recording.joined_by == "place":
+        return joined.checked, covered, benchmark.name == named, in_format
+    return joined.checked, len(pairs), benchmark.name == named, in_format, covered
+
+
+def report_left_out(path: object, rows: Iterable[tuple[str, str]], reporter: Reporter) -> None:
+    """`rows` are places with reasons. No text is quoted, since a benchmark may be private."""
+    by_reason: dict[str, list[str]] = {}
+    for where, reason in rows:
+        by_reason.setdefault(reason, []).append(where)
+    for reason, places in by_reason.items():
+        more = "; ..." if len(places) > _PLACES_SHOWN else ""
+        reporter.warn(
+            f"{path}: {counted(len(places), 'row')} did not join "
+            f"({'; '.join(places[:_PLACES_SHOWN])}{more}): {reason}."
+        )

@@ -1,0 +1,65 @@
+"""What every reader makes of a file: one model's rows, each with what may tell its item."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import JsonValue
+
+Message = tuple[str, str]
+"""A role, and what it says."""
+
+JoinedBy = Literal["text", "text or id", "place"]
+
+
+@dataclass(kw_only=True)
+class Recorded:
+    """One response. None means that the file does not record it."""
+
+    place: str
+    """Where the user finds it in the file, such as "line 3"."""
+    response: str | None = None
+    messages: Sequence[Message] = ()
+    """All that was sent."""
+    item_id: str | None = None
+    row: int | None = None
+    """The item's place in the benchmark, from 1, as the file has it."""
+    question: str | None = None
+    choices: Sequence[str] | None = None
+    """In the order shown."""
+    gold: str | None = None
+    """Only ever used to check a join."""
+    repeat: int | None = None
+    """Any number: only their order counts."""
+    reasoning: str | None = None
+    finish_reason: str | None = None
+    error: str | None = None
+    option_logprobs: Sequence[float | None] | None = None
+    served_model: str | None = None
+    attempt: Mapping[str, Any] | None = None
+    """Some fields of `ATTEMPT`."""
+
+    @property
+    def prompt(self) -> str | None:
+        return next((text for role, text in reversed(self.messages) if role == "user"), None)
+
+
+@dataclass(kw_only=True)
+class Recording:
+    path: Path
+    kind: str
+    """Such as "Inspect log"."""
+    rows: list[Recorded]
+    joined_by: JoinedBy = "text"
+    """`text`: ids are the tool's own numbering, and only tell items with one text apart."""
+    model: str | None = None
+    """The name that the file, or one beside it, records."""
+    named_by_folder: bool = False
+    """With no recorded name, the model is called after the file's folder and not the file."""
+    settings: dict[str, JsonValue] = field(default_factory=dict)
+    """The prompt and generate fields that the file records."""
+
+
+def asked(prompt: str | None) -> list[Message]:
+    return [("user", prompt)] if prompt and prompt.strip() else []
