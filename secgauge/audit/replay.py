@@ -42,7 +42,7 @@ class Replay:
         self.record = record
         self.cell = record.cell
         self.stored: Tables = StoredTables(context.store, record.artifacts)
-        self.context = replace(context, reporter=Reporter())
+        self.context = replace(context, reporter=Reporter(), offline=True)
         self._memo: dict[str, Any] = {}
         self._scored: list[tuple[str, pl.DataFrame, pl.DataFrame]] = []
 
@@ -73,6 +73,10 @@ class Replay:
             return self.stored["extract"]
         key = ["answers", cell.pipeline.extract.model_dump()]
         return self.once(key, lambda: self.read(changes, self.stored))
+
+    def scores_of(self, answers: pl.DataFrame) -> pl.DataFrame:
+        """The cell's own scorer on answers that no extractor gave."""
+        return self._scores(self.cell, answers)
 
     def read(self, changes: Overrides, tables: Tables) -> pl.DataFrame:
         """The answers in `tables`, which hold some of the cell's prompts and responses."""

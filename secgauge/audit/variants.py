@@ -97,9 +97,8 @@ def _scorers_of_format(replay: Replay) -> Iterator[str]:
     named = {FORMATS.get(benchmark.format).scorer, *(str(each.value) for each in declared if each)}
     for name, scorer in SCORERS.built_in().items():
         is_own = name == replay.cell.pipeline.score.method
-        needs_table = scorer.settings is not None and not hasattr(replay.context, "offline")
         is_for_format = name in named or benchmark.format in (scorer.formats or ())
-        if is_own or (is_for_format and not scorer.costly and not needs_table):
+        if is_own or (is_for_format and not scorer.costly):
             yield name
 
 

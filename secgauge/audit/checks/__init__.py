@@ -1,0 +1,1 @@
+"""Private. The built-in checks, by stage. Every module here is imported, and adds its own."""

@@ -1,0 +1,136 @@
+"""Checks of how responses are drawn: sampling settings, and log-probabilities against text."""
+
+from pydantic import JsonValue
+
+from secgauge.audit.base import CHECKS, HIGH_POINTS, Finding, flags, severity_of
+from secgauge.audit.stakes import gap_to
+from secgauge.audit.subject import Subject, examples_of
+from secgauge.runs.tables import adjustments_of
+from secgauge.schemas.pipeline import STANDARD, Overrides
+from secgauge.tasks.extract.base import EXTRACTORS
+from secgauge.tasks.pipelines import pipeline_names, resolve_pipeline
+
+TEMPERATURE = "generate.temperature"
+SAMPLING = (TEMPERATURE, "generate.top_p", "generate.top_k")
+MODE = "generate.mode"
+
+
+def temperature_drift(subject: Subject) -> Finding:
+    if not subject.is_recorded(TEMPERATURE):
+        return Finding.not_assessed(
+            "The sampling settings were not recorded.",
+            "Run the model with `secgauge run`, which records them.",
+        )
+    if subject.pipeline.generate.mode != "text":
+        return Finding.clear("Nothing is sampled: the options' log-probabilities are read.")
+    documented = _documented(subject)
+    forced = {each["field"]: each for each in adjustments_of(subject.record)}
+    drifts: dict[str, str] = {}
+    for field in SAMPLING:
+        configured, name = subject.setting(field), field.partition(".")[2]
+        sent = configured
+        if field in forced and forced[field]["action"] != "rename":
+            sent = forced[field]["to"]
+            drifts[field] = f"{name} is set to {configured}, but the endpoint forces {_shown(sent)}"
+        elif field in documented and documented[field] != sent:
+            drifts[field] = (
+                f"{name} is documented as {documented[field]}, but {_shown(sent)} is used"
+            )
+        elif field == TEMPERATURE and sent is None:
+            drifts[field] = "no temperature is sent, so the endpoint's own default applies"
+    gap = gap_to(subject, SAMPLING, lambda other: True)
+    if not drifts:
+        evidence = f"The temperature sent is the one declared, {subject.setting(TEMPERATURE):g}."
+        return Finding.clear(f"{evidence} {gap.sentence}" if gap and gap.is_alone else evidence)
+
+    remedy: Overrides = {field: documented.get(field, 0) for field in drifts if field not in forced}
+    fix = f"Use the documented values: {flags(remedy)}" if documented else flags(remedy)
+    if not remedy:
+        fix = "Report the setting beside the score, and measure its noise with --repeats 3"
+    evidence = f"Sampling is not as declared: {'; '.join(drifts.values())}."
+    if gap is None or not gap.is_alone:
+        # The standard pipeline departs from a benchmark's own sampling on purpose, and says so.
+        is_on_purpose = subject.pipeline.base == STANDARD and subject.setting(TEMPERATURE) == 0
+        severity = "low" if is_on_purpose or not remedy else "medium"
+        return Finding("found", evidence, severity, fix=fix, trial=remedy or None)
+    return Finding(
+        "found",
+        f"{evidence} {gap.sentence}",
+        severity_of(abs(gap.gain), len(gap.changed), "high" if gap.is_beyond_chance else "low"),
+        abs(gap.gain),
+        fix,
+        examples_of(gap.changed),
+    )
+
+
+def _shown(value: object) -> str:
+    return "its own default" if value is None else str(value)
+
+
+def _documented(subject: Subject) -> dict[str, JsonValue]:
+    """The sampling values that the benchmark's authors or else the pipeline's definition give."""
+    benchmark, base = subject.cell.benchmark, subject.pipeline.base
+    stated = {
+        field: benchmark.documented[field] for field in SAMPLING if field in benchmark.documented
+    }
+    if stated or base not in pipeline_names(benchmark):
+        return stated
+    if all(subject.pipeline.origin(field) != "user" for field in SAMPLING):
+        return {}
+    defined = resolve_pipeline(benchmark, base)
+    values = defined.values()
+    return {
+        field: values[field]
+        for field in SAMPLING
+        if values[field] is not None and defined.origin(field) != "assumed"
+    }
+
+
+def logprob_divergence(subject: Subject) -> Finding:
+    cell = subject.cell
+    if f"logprob:{cell.benchmark.format}" not in EXTRACTORS.built_in():
+        return Finding.not_assessed("Answers of this format cannot be read from log-probabilities.")
+    is_text = subject.pipeline.generate.mode == "text"
+    other_mode: Overrides = {
+        MODE: "logprob" if is_text else "text",
+        "extract.method": "logprob" if is_text else STANDARD,
+    }
+    if not is_text:
+        other_mode = {**other_mode, "generate.max_tokens": 1024}
+    one_mode = "Compare models in one mode only, and name it. For the other: " + flags(other_mode)
+    gap = gap_to(subject, (MODE,), lambda other: True) if subject.has_responses else None
+    if gap and gap.is_beyond_chance and abs(gap.gain) >= HIGH_POINTS:
+        evidence = (
+            f"The score depends on whether text or log-probabilities are read. {gap.sentence}"
+        )
+        severity = "high" if gap.gain > 0 else "medium"
+        return Finding(
+            "found", evidence, severity, abs(gap.gain), one_mode, examples_of(gap.changed)
+        )
+    rivals = {
+        other.model.shown_as
+        for other in subject.neighbours
+        if (other.benchmark.name, other.pipeline.name) == (cell.benchmark.name, cell.pipeline.name)
+        and other.pipeline.generate.mode != cell.pipeline.generate.mode
+    }
+    if rivals:
+        modes = ("generated text", "log-probabilities")
+        evidence = (
+            f"This model is scored by {modes[not is_text]}, and {', '.join(sorted(rivals))} by "
+            f"{modes[is_text]}, so their scores cannot be ranked together."
+        )
+        points = abs(gap.gain) if gap else None
+        return Finding(
+            "found", evidence, "medium", points, one_mode, trial=None if gap else other_mode
+        )
+    if gap:
+        return Finding.clear(gap.sentence)
+    return Finding.not_assessed(
+        "The model was scored in only one of the two modes, text and log-probabilities.",
+        "secgauge audit RUN --regenerate tries the other, if the endpoint offers it.",
+        other_mode,
+    )
+
+
+CHECKS.add("temperature-drift", temperature_drift)
+CHECKS.add("logprob-divergence", logprob_divergence)

@@ -1,0 +1,140 @@
+"""Checks of the metric: whether scores that look alike run the same way and give the same credit."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from secgauge.audit.base import CHECKS, HIGH_POINTS, Finding, Severity, flags, severity_of
+from secgauge.audit.replay import NotReplayableError
+from secgauge.audit.rivals import ALONE, is_beside, named, nearest
+from secgauge.audit.subject import Subject, examples_of
+from secgauge.audit.variants import scorers
+from secgauge.schemas.cell import Cell
+from secgauge.tasks.formats import FORMATS
+from secgauge.tasks.score.base import Metric, metrics_of
+
+
+def _scale(metric: Metric) -> object:
+    return metric.higher_is_better, metric.is_fraction or (metric.low, metric.high)
+
+
+def _described(metric: Metric) -> str:
+    unit = "a percentage" if metric.is_fraction else "not a percentage"
+    return f"{metric.name} ({unit}; {'higher' if metric.higher_is_better else 'lower'} is better)"
+
+
+def _of_same_format(subject: Subject) -> list[Cell]:
+    answer_format = subject.cell.benchmark.format
+    return [cell for cell in subject.neighbours if cell.benchmark.format == answer_format]
+
+
+def _one_scorer(subject: Subject) -> str:
+    method = FORMATS.get(subject.cell.benchmark.format).scorer
+    return f"Rescore them all with {flags({'score.method': method})}"
+
+
+def metric_direction(subject: Subject) -> Finding:
+    own = subject.metric
+    related = [
+        cell for cell in _of_same_format(subject) if _scale(metrics_of(cell)[0]) != _scale(own)
+    ]
+    if rivals := nearest(subject.cell, related):
+        return Finding(
+            "found",
+            f"This cell reports {_described(own)}, while the same kind of answer is reported as "
+            f"{_described(metrics_of(rivals[0])[0])} for {named(subject.cell, rivals)}. "
+            "They cannot be averaged, nor ranked the same way.",
+            "medium" if is_beside(subject.cell, rivals[0]) else "low",
+            fix=_one_scorer(subject),
+        )
+    if own.higher_is_better:
+        opposed = []
+    else:
+        beside = (cell for cell in subject.neighbours if is_beside(subject.cell, cell))
+        opposed = [cell for cell in beside if metrics_of(cell)[0].higher_is_better]
+    if opposed:
+        evidence = (
+            f"This cell reports {_described(own)}, while higher is better for "
+            f"{named(subject.cell, nearest(subject.cell, opposed))}."
+        )
+        return Finding("found", evidence, "low", fix="Keep it out of any mean of those scores.")
+    if not subject.neighbours:
+        return Finding.not_assessed(f"The metric is {_described(own)}. {ALONE.evidence}", ALONE.fix)
+    return Finding.clear(f"The metric is {_described(own)}, and no related cell runs another way.")
+
+
+def metric_drift(subject: Subject) -> Finding:
+    own = subject.pipeline.score.method
+    standard = FORMATS.get(subject.cell.benchmark.format).scorer
+    unlike = [
+        cell
+        for cell in _of_same_format(subject)
+        if cell.pipeline.score.method != own
+        and _scale(metrics_of(cell)[0]) == _scale(subject.metric)
+    ]
+    rivals = nearest(subject.cell, unlike)
+    if rivals:
+        other = rivals[0].pipeline.score.method
+        cause = f"This cell is scored by {own!r}, and {named(subject.cell, rivals)} by {other!r}."
+        is_mixed = is_beside(subject.cell, rivals[0])
+        if not subject.has_responses:
+            return Finding(
+                "found", cause, "medium" if is_mixed else "low", fix=_one_scorer(subject)
+            )
+        try:
+            most: Severity = "high" if is_mixed else "low" if own == standard else "medium"
+            if finding := _rescored(subject, [other], cause, most, least=0.0):
+                return finding
+        except NotReplayableError:
+            return Finding(
+                "found", cause, "medium" if is_mixed else "low", fix=_one_scorer(subject)
+            )
+    if not subject.has_responses:
+        return Finding.not_assessed(
+            "No related cell has another scorer, and there are no responses to rescore.", ALONE.fix
+        )
+    methods, skipped = scorers(subject.replay)
+    if _scale(metrics_of(subject.replay.cell_under({"score.method": standard}))[0]) == _scale(
+        subject.metric
+    ):
+        methods = [*methods, standard]
+    methods = [method for method in dict.fromkeys(methods) if method != own]
+    cause = f"Scorers for this format differ in what they credit. This cell uses {own!r}."
+    most = "low" if own == standard else "medium"
+    if methods and (finding := _rescored(subject, methods, cause, most, HIGH_POINTS)):
+        return finding
+    agreed = f"{', '.join(methods)} give much the same score" if methods else "none other is in use"
+    return Finding.clear(" ".join([f"The scorer is {own!r}; {agreed}.", *skipped]))
+
+
+def _rescored(
+    subject: Subject, methods: Sequence[str], cause: str, most: Severity, least: float
+) -> Finding | None:
+    """By whichever of the other scorers moves the score furthest, if beyond `least` points."""
+    gains = {
+        method: subject.merits({"score.method": method}) - subject.samples["merit"]
+        for method in methods
+    }
+    method = max(gains, key=lambda each: abs(gains[each].sum()))
+    rows = subject.samples.filter(pl.lit(gains[method]).abs() > 1e-9)
+    points = subject.points(gains[method])
+    weight = subject.share(rows) if points is None else points
+    if rows.is_empty() or weight < least:
+        return None
+    is_standard = subject.pipeline.score.method == FORMATS.get(subject.cell.benchmark.format).scorer
+    fix = _one_scorer(subject)
+    if is_standard and least:
+        fix = f"Name the scorer with the score. To see the other: {flags({'score.method': method})}"
+    return Finding(
+        "found",
+        f"{cause} Under {method!r}, {subject.some(rows, 'answers')} earn other credit, and the "
+        f"score is {'better' if gains[method].sum() > 0 else 'worse'}.",
+        severity_of(weight, len(rows), most),
+        points,
+        fix,
+        examples_of(rows),
+    )
+
+
+CHECKS.add("metric-direction", metric_direction)
+CHECKS.add("metric-drift", metric_drift)

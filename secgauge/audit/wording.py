@@ -1,0 +1,115 @@
+"""What a cell's prompts tell the model apart from the items, and what its responses are made of."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+import polars as pl
+
+from secgauge.audit.subject import Subject
+from secgauge.tasks.extract.patterns import lazy
+from secgauge.tasks.extract.reasoning import split_reasoning
+
+_PROMPTS_READ = 12
+_LONGEST_INSTRUCTION = 6000
+
+_SLOT = (
+    r"<[^<>\n]{1,40}>(?:[^<>\n]{0,20}</\w+>)?|\[[^\[\]\n]{1,40}\]|\{[^{}\n]{1,40}\}|\$\{?\w+\}?"
+    r"|\((?:letter|choice|option|answer|x)\)|_{2,}|\?+|(?-i:[XYZ]+|LETTERS?|CHOICE|OPTION|N)\b"
+)
+_PLACEHOLDER = lazy(
+    rf"\b(?:answer|choice|option|response|result|output|verdict|solution|答案)s?[\"'*]{{0,3}}"
+    rf"(?: ?[:=：]| is:?) ?[\"'*]{{0,3}}(?:{_SLOT})"
+    r"|<(\w+)>(?:[XYZ]|letter|\.{3})</\1>|\\boxed\{(?:[XYZ]|letter)\}"
+    r"|\bCWE-(?:X+|N+|#+)|\b[TM]\d{0,2}(?:X{2,4}|N{4}|#{2,4})",
+    re.IGNORECASE,
+)
+_SAMPLE_ANSWER = lazy(
+    r"(?:\banswer|\bexample(?: format)?)[*]{0,2} ?: ?([^\n\"'`]{1,60}?)(?=[\n\"'`]|  |\.? *\Z|\. )",
+    re.IGNORECASE,
+)
+
+ERROR_MESSAGE = (
+    r"(?i)^\W{0,3}(?:(?:api |request |server |internal )?(?:error|exception|failed|timeout)\W{0,3}$"
+    r"|error(?: code| generating| during| in api| calling| occurred|\s*[:\]]|\W{1,3}[45]\d\d|\W: ?\{)"
+    r"|an? (?:unexpected )?(?:error|exception) (?:has )?occurred|traceback \(most recent"
+    r"|[\w.]*[a-z](?:error|exception)[:(]|(?:api|request|server|connection|http) (?:error|failed)"
+    r"|(?:http\W?(?:1\.1 )?)?[45]\d\d\W{1,3}(?:bad|internal|service|too many|unavail|unauth|gateway"
+    r"|resource|client error|server error)|rate limit (?:reached|exceeded)|request timed out"
+    r"|internal server error|service unavailable)"
+)
+"""For Polars: how the text begins that harnesses record in place of a response."""
+
+
+@dataclass(frozen=True)
+class Instructions:
+    texts: list[str]
+    """For a few items, the system message and the prompt, less the question and its options."""
+    placeholders: list[str]
+    """Such as `ANSWER: X`."""
+    sample_answers: list[str]
+    """What follows a label, as the `C` of `Answer: C`. It may be no answer at all."""
+
+    def mostly_say(self, pattern: re.Pattern[str]) -> bool:
+        return 2 * sum(bool(pattern.search(text)) for text in self.texts) > len(self.texts)
+
+
+def instructions(subject: Subject) -> Instructions | None:
+    """None if the prompts were not recorded."""
+    return subject.replay.once("instructions", lambda: _read_instructions(subject))
+
+
+def _read_instructions(subject: Subject) -> Instructions | None:
+    items = subject.items.select("prompt", "given_prompt", "question", "choices")
+    texts = []
+    for prompt, given, question, options in items.gather_every(
+        len(items) // _PROMPTS_READ + 1
+    ).rows():
+        text = (prompt if subject.is_recorded("prompt.template") else given) or ""
+        for part in sorted(filter(None, (question, *(options or ()))), key=len, reverse=True):
+            text = text.replace(part, "\0") if 3 < len(part) < len(text) else text
+        if text:
+            texts.append(f"{subject.setting('prompt.system') or ''}\n{text}"[:_LONGEST_INSTRUCTION])
+    if not texts:
+        return None
+    shows_worked_examples = bool(subject.setting("prompt.shots"))
+    return Instructions(
+        texts,
+        _common(texts, _PLACEHOLDER(), 0),
+        [] if shows_worked_examples else _common(texts, _SAMPLE_ANSWER(), 1),
+    )
+
+
+def _common(texts: list[str], pattern: re.Pattern[str], group: int) -> list[str]:
+    counts = Counter(texts)
+    found: Counter[str] = Counter()
+    for text, count in counts.items():
+        found.update(dict.fromkeys((each[group] for each in pattern.finditer(text)), count))
+    return [
+        phrase for phrase, count in found.items() if 2 * count > len(texts) and "\0" not in phrase
+    ]
+
+
+def visible(response: str) -> str:
+    return split_reasoning(response).visible.strip()
+
+
+def error_messages(subject: Subject) -> pl.DataFrame:
+    """Samples whose response is an error message, or whose import has marked them as errors."""
+    unread = pl.col("standard_status") != "answered"
+    if subject.cell.benchmark.format in ("actor", "number"):  # Nearly any text reads as one.
+        unread = pl.col("merit") < 1
+    candidates = subject.samples.filter(unread)
+    if candidates.is_empty():
+        return candidates
+    is_message = pl.col("response").str.head(200).str.contains(ERROR_MESSAGE)
+    return candidates.filter(is_message | ((pl.col("outcome") == "error") & subject.is_imported))
+
+
+def unanswered(subject: Subject, *statuses: str) -> pl.DataFrame:
+    """Samples in which the standard extractor finds no answer, error messages apart."""
+    rows = subject.samples.filter(pl.col("standard_status").is_in(statuses))
+    if rows.is_empty():
+        return rows
+    errors = subject.replay.once("error messages", lambda: error_messages(subject))
+    return rows.join(errors, on="row", how="anti", maintain_order="left")
