@@ -38,7 +38,10 @@ class Limits(Spec):
         None, description="The metric for those two rules; the primary one unless given."
     )
     max_error_rate: Annotated[float | None, _Percent] = Field(
-        None, ge=0, le=1, description="With a larger share of failed requests, the run is broken."
+        None,
+        ge=0,
+        le=1,
+        description="With a larger share of failed requests, the run is broken; 0 unless given.",
     )
     max_refusal_rate: Annotated[float | None, _Percent] = Field(
         None, ge=0, le=1, description="The largest share of samples that may be refused."
@@ -50,7 +53,8 @@ class Limits(Spec):
         None, ge=0, description="US dollars that a correct answer may cost."
     )
     must_pass: Annotated[list[str] | None, BeforeValidator(_ids)] = Field(
-        None, description="Ids of the items that must get full marks in every repeat."
+        None,
+        description="Ids of the items that must get full marks in every repeat. Lists add up.",
     )
     no_findings: Literal["high", "medium", "low"] | None = Field(
         None, description="Fail on an audit finding of this severity or a higher one."
@@ -79,7 +83,7 @@ class GateRules(Limits):
         "complete run before the one judged. With `max_regression` it defaults to `previous`.",
     )
     false_alarm_rate: Annotated[float, _Percent] = Field(
-        0.05,
+        0.025,
         gt=0,
         lt=0.5,
         description="The chance, at most, that an unchanged model fails on regression, over all "

@@ -1,0 +1,67 @@
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from secgauge.cli.options import Format
+
+if TYPE_CHECKING:
+    from secgauge.gate.verdict import Verdict
+
+
+def command(
+    run: str,
+    /,
+    *,
+    baseline: str | None = None,
+    rules: Path | None = None,
+    junit: Path | None = None,
+    markdown: Path | None = None,
+    format: Format = "table",
+) -> int:
+    """Judge a run by acceptance rules. Exit status: 0 passed, 1 a worse model, 3 a broken run.
+
+    The rules are those of --rules, else those under `gate` in the run's suite. With only
+    --baseline, it checks for regression.
+
+    Args:
+        run: An id, a unique prefix of one, a name, or `latest`; several joined by +. Narrow
+            it with ,model=M ,benchmark=B or ,pipeline=P.
+        baseline: The run to compare with, written in the same way, or `previous` for the suite's
+            last complete run before this one.
+        rules: A YAML file of rules, or a suite with `gate`.
+        junit: Write the checks to this file as JUnit XML.
+        markdown: Write the checks to this file as Markdown.
+    """
+    from secgauge.cli.output import print_table
+    from secgauge.gate.baseline import chosen_cells
+    from secgauge.gate.judge import judge_cells
+    from secgauge.gate.rules import rules_for
+    from secgauge.store import Store
+
+    store = Store.at()
+    cells = chosen_cells(store, run)
+    verdict = judge_cells(store, cells, rules_for(cells[0].run, rules, bool(baseline)), baseline)
+    for path, render in ((junit, verdict.junit), (markdown, verdict.markdown)):
+        if path is not None:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(render(), encoding="utf-8")
+    if format == "table":
+        _print_checks(verdict)
+    else:
+        print_table(verdict.checks, format)
+    sys.stdout.flush()
+    print(verdict.summary, file=sys.stderr)
+    return verdict.exit_status
+
+
+def _print_checks(verdict: "Verdict") -> None:
+    from secgauge.cli.output import print_prose
+
+    cells = dict.fromkeys(check.title for check in verdict.all_checks)
+    for title in cells:
+        print_prose(title)
+        for check in verdict.all_checks:
+            if check.title == title:
+                outcome = check.ruling.outcome
+                mark = outcome.upper() if outcome in ("fail", "broken") else outcome
+                print_prose(f"{check.rule}: {check.ruling.detail}", " " * 11, f"  {mark:<9}")
