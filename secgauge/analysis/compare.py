@@ -1,5 +1,7 @@
 """Two selections of cells, compared item by item on each benchmark."""
 
+import json
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -7,14 +9,15 @@ from typing import Any
 import polars as pl
 
 from secgauge.analysis.paired import ALPHA, Paired, holm, paired, verdict_of
-from secgauge.analysis.pairing import Pair, only, pair_cells
-from secgauge.figures import counted, figure
+from secgauge.analysis.pairing import PAIR_COLUMNS, Pair, only, pair_cells, shared_metric
+from secgauge.audit.replay import Replay
+from secgauge.audit.variants import variants
+from secgauge.figures import counted
 from secgauge.runs.selection import RunCell
 from secgauge.schemas.errors import unknown
+from secgauge.schemas.pipeline import Overrides
 from secgauge.tasks.context import Context
 from secgauge.tasks.score.base import metrics_of
-
-PAIR_COLUMNS = ("benchmark", "model_a", "model_b", "pipeline_a", "pipeline_b")
 
 COMPARISON = pl.Schema(
     {
@@ -59,11 +62,6 @@ def measure(pair: Pair, level: float = 1 - ALPHA, margin: float = 0.0) -> Paired
     return paired(a, b, pair.metric, level, margin)
 
 
-def names_of(pair: Pair) -> dict[str, str]:
-    names = pair.a.benchmark, pair.a.model, pair.b.model, pair.a.pipeline, pair.b.pipeline
-    return dict(zip(PAIR_COLUMNS, names, strict=True))
-
-
 def compare(
     a: Sequence[RunCell], b: Sequence[RunCell], context: Context, metric: str | None = None
 ) -> Comparison:
@@ -97,7 +95,7 @@ class _Family:
 def _row(pair: Pair, result: Paired | None, family: _Family, context: Context) -> dict[str, Any]:
     notes = list(pair.mismatches())
     row: dict[str, Any] = {
-        **names_of(pair),
+        **pair.names,
         "n_items": len(pair.items),
         "n_errors_a": len(pair.errors(pair.tables_a)),
         "n_errors_b": len(pair.errors(pair.tables_b)),
@@ -114,7 +112,47 @@ def _row(pair: Pair, result: Paired | None, family: _Family, context: Context) -
     row["n_a_better"], row["n_b_better"] = wins if metric.higher_is_better else wins[::-1]
     row |= {"p_adjusted": family.adjusted(result.p_value), "verdict": family.verdict(pair, result)}
     notes += _about_errors(pair, family)
+    others = list(_under_variants(pair, context))
+    differences = [result.difference, *(other.difference for _, other in others)]
+    row |= {"range_low": min(differences), "range_high": max(differences)}
+    dissent = [each for each in others if family.verdict(pair, each[1]) != row["verdict"]]
+    row["depends_on_pipeline"] = bool(dissent)
+    if dissent:
+        changes, other = min(dissent, key=lambda each: len(each[0]))
+        flags = " ".join(f"--set {field}={_as_typed(value)}" for field, value in changes.items())
+        notes.append(
+            f"The verdict depends on the pipeline: with both rescored by {flags}, the difference "
+            f"is {signed(other.difference, metric.is_fraction)} "
+            f"and A is {family.verdict(pair, other)}."
+        )
     return row | {"note": " ".join(notes) or None}
+
+
+def signed(difference: float, is_fraction: bool) -> str:
+    """In percentage points, where the metric is shown as a percentage."""
+    return f"{100 * difference:+z.1f}" if is_fraction else f"{difference:+z.2f}"
+
+
+def _as_typed(value: object) -> str:
+    return shlex.quote(value if isinstance(value, str) else json.dumps(value))
+
+
+def _under_variants(pair: Pair, context: Context) -> Iterator[tuple[Overrides, Paired]]:
+    """The comparison under each extractor, scorer and denominator in real use, given to both."""
+    assert pair.metric is not None
+    replays = [Replay(cell.record, context) for cell in (pair.a, pair.b)]
+    own = [replay.cell.pipeline.values() for replay in replays]
+    known: dict[tuple[int, ...], Paired | None] = {}
+    for changes in variants(*replays).changes[1:]:
+        cells = [replay.cell_under(changes) for replay in replays]
+        if shared_metric(cells[0], cells[1], pair.metric.name) is None:
+            continue
+        a, b = (pair.scores(r.cell_under(changes), r.tables(changes)) for r in replays)
+        key = tuple(hash(side.hash_rows().to_numpy().tobytes()) for side in (a, b))
+        if key not in known:
+            known[key] = paired(a, b, pair.metric)
+        if result := known[key]:
+            yield {f: v for f, v in changes.items() if any(each[f] != v for each in own)}, result
 
 
 def _why_no_result(pair: Pair) -> str:
@@ -129,11 +167,7 @@ def _why_no_result(pair: Pair) -> str:
 def _about_errors(pair: Pair, family: _Family) -> Iterator[str]:
     assert pair.metric is not None
     failed = [pair.errors(tables) for _, _, tables in pair.sides]
-    for (side, cell, _), errors in zip(pair.sides, failed, strict=True):
-        left_out = cell.pipeline.aggregate.denominator == "valid" or pair.metric.unanswered is None
-        if len(errors):
-            fate = "left out of its score" if left_out else "scored as wrong"
-            yield f"{side} has {counted(len(errors), 'error')} in place of answers, {fate}."
+    yield from pair.error_counts()
     sound = pair.items.filter(~pair.items.is_in(pl.concat(failed).implode()))
     if len(sound) == len(pair.items):
         return
@@ -141,6 +175,6 @@ def _about_errors(pair: Pair, family: _Family) -> Iterator[str]:
     if result := paired(a, b, pair.metric):
         yield (
             f"On the {counted(len(sound), 'item')} without errors the difference is "
-            f"{figure(result.difference, pair.metric.is_fraction)}, "
-            f"and the verdict {family.verdict(pair, result)}."
+            f"{signed(result.difference, pair.metric.is_fraction)} "
+            f"and A is {family.verdict(pair, result)}."
         )

@@ -21,7 +21,8 @@ _FLIPS = 19_999
 _SEED = 0
 _ROUNDING = 1e-9
 _BINS_PER_E_FOLD = 10
-_HALVINGS = 45
+_HALVINGS = 40
+_IMAGINED_ITEMS = 4  # As in Agresti and Coull's interval.
 _NORMAL = NormalDist()
 
 
@@ -76,22 +77,21 @@ def paired(
     total_a, count_a, total_b, count_b = columns
     value_a, value_b = math.fsum(total_a) / count_a.sum(), math.fsum(total_b) / count_b.sum()
     difference = float(value_a - value_b) if abs(value_a - value_b) > _ROUNDING**1.5 else 0.0
-    # With equal counts, each of these is simply the item's mean in A less its mean in B.
-    gaps = difference + _pull(total_a, count_a, value_a) - _pull(total_b, count_b, value_b)
-    gaps[np.abs(gaps) < _ROUNDING] = 0.0
+    gaps = item_gaps(total_a, count_a, total_b, count_b)
 
     both = (count_a > 0) & (count_b > 0)
-    item_gaps = total_a[both] / count_a[both] - total_b[both] / count_b[both]
-    n_greater, n_less = int((item_gaps > _ROUNDING).sum()), int((item_gaps < -_ROUNDING).sum())
+    leads = total_a[both] / count_a[both] - total_b[both] / count_b[both]
+    n_greater, n_less = int((leads > _ROUNDING).sum()), int((leads < -_ROUNDING).sum())
     means = np.concatenate([t[c > 0] / c[c > 0] for t, c in (columns[:2], columns[2:])])
     bounded = metric.low is not None and metric.high is not None
     span = max(float(np.ptp(means)), (metric.high or 0) - (metric.low or 0) if bounded else 0)
-    spread = Spread.of(gaps, span, len(gaps) / min(len(a), len(b)) - 1)
+    fewest = min(len(a), len(b))
+    spread = Spread.of(gaps, span, (len(gaps) - fewest) / (fewest + _IMAGINED_ITEMS))
 
     right_or_wrong = both.all() and (metric.low, metric.high) == (0, 1)
     right_or_wrong = right_or_wrong and np.isin(means, (0, 1)).all() and np.ptp(count_a) == 0
     exact = bool(right_or_wrong and np.ptp(count_b) == 0)
-    p_greater, p_less = mcnemar(n_greater, n_less) if exact else _sign_flips(gaps)
+    p_greater, p_less = mcnemar(n_greater, n_less) if exact else sign_flips(gaps)
     if margin or not both.all():
         greater, less = spread.p_values(margin)
         # To exceed a margin must never be easier than to exceed zero.
@@ -117,10 +117,18 @@ def paired(
     )
 
 
-def _pull(totals: Floats, counts: Floats, value: float) -> Floats:
-    """How hard each item pulls a ratio of sums away from its value."""
-    pulls: Floats = (totals - value * counts) / counts.mean()
-    return pulls
+def item_gaps(total_a: Floats, count_a: Floats, total_b: Floats, count_b: Floats) -> Floats:
+    """Each item's part in the difference of two ratios of sums, which is their mean.
+
+    With equal counts it is simply the item's mean in A less its mean in B.
+    """
+
+    def parts(totals: Floats, counts: Floats) -> Floats:
+        value = float(totals.sum() / counts.sum())
+        return value + (totals - value * counts) / float(counts.mean())
+
+    gaps = parts(total_a, count_a) - parts(total_b, count_b)
+    return np.where(np.abs(gaps) < _ROUNDING, 0.0, gaps)
 
 
 def mcnemar(n_greater: int, n_less: int) -> tuple[float, float]:
@@ -133,7 +141,7 @@ def mcnemar(n_greater: int, n_less: int) -> tuple[float, float]:
     return (near, far) if n_greater >= n_less else (far, near)
 
 
-def _sign_flips(gaps: Floats) -> tuple[float, float]:
+def sign_flips(gaps: Floats) -> tuple[float, float]:
     """One-sided p-values from swapping A and B within items, at random.
 
     Gaps within a tenth of one another share a size, so time does not grow with the items. The
@@ -149,6 +157,10 @@ def _sign_flips(gaps: Floats) -> tuple[float, float]:
     seen = np.bincount(place, gaps > 0) @ shared
     if len(counts) == 1:
         return mcnemar(int((gaps > 0).sum()), int((gaps < 0).sum()))
+    z = (2 * seen - counts @ shared) / math.sqrt(counts @ shared**2)
+    # Hoeffding's bound holds where resampling is too coarse, as among hundreds of comparisons.
+    if (bound := math.exp(-(z**2) / 2)) < 1 / (_FLIPS + 1):
+        return (bound, 1.0) if z > 0 else (1.0, bound)
     drawn = np.random.default_rng(_SEED).binomial(counts, 0.5, (_FLIPS, len(counts))) @ shared
     # B against A must mirror A against B, so both use the tail on the side of the larger sum.
     larger = max(seen, counts @ shared - seen)
@@ -172,7 +184,7 @@ class Spread:
     @classmethod
     def of(cls, gaps: Floats, span: float, missing_per_counted: float) -> "Spread":
         """The reach starts at the metric's range, and fades as items show gaps of their own."""
-        unseen = span * max(1 / (1 + np.count_nonzero(gaps) / 2), missing_per_counted)
+        unseen = span * max(1 / (1 + int(np.count_nonzero(gaps)) / 2), missing_per_counted)
         distinct, counts = np.unique(gaps.round(12), return_counts=True)
         return cls(distinct, counts.astype(float), max(float(np.abs(distinct).max()), unseen))
 
@@ -207,7 +219,7 @@ class Spread:
 
         def end(outside: float) -> float:
             inside = self.mean
-            for _ in range(_HALVINGS - 15):
+            for _ in range(_HALVINGS):
                 middle = (inside + outside) / 2
                 within = abs(self.z(middle)) <= critical
                 inside, outside = (middle, outside) if within else (inside, middle)

@@ -9,12 +9,15 @@ import polars as pl
 
 from secgauge.figures import counted
 from secgauge.runs.selection import RunCell
+from secgauge.runs.tables import adjustments_of
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError
 from secgauge.store import Store
 from secgauge.tasks.aggregate.counted import item_scores
 from secgauge.tasks.score.base import Metric, metrics_of
 from secgauge.tasks.stage import Tables
+
+PAIR_COLUMNS = ("benchmark", "model_a", "model_b", "pipeline_a", "pipeline_b")
 
 _FIELDS_THAT_LEAVE_THE_VALUE = ("aggregate.by", "aggregate.pass_mark")
 _MOST_NAMES = 6
@@ -52,13 +55,15 @@ def pair_cells(
     left, right = _keyed(a, several, "A"), _keyed(b, several, "B")
     pairs = [(cell, right[key]) for key, cell in left.items() if key in right]
     with_itself = any(_identity(one) == _identity(other) for one, other in pairs)
-    if not pairs or (with_itself and any(distinct(a, n) != distinct(b, n) for n in several)):
+    if not pairs or (with_itself and any({*distinct(a, n)} != {*distinct(b, n)} for n in several)):
         raise _ambiguous(a, b, several)
     notes = [
         f"Only {side} has {listed(alone)}; left out."
         for side, own, other in (("A", left, right), ("B", right, left))
         if (alone := [" · ".join(key) for key in own if key not in other])
     ]
+    if with_itself:
+        notes.append("A cell is paired with itself. ,model=M or ,pipeline=P narrows each side.")
     return pairs, notes
 
 
@@ -105,8 +110,12 @@ def differing_fields(a: Cell, b: Cell) -> list[str]:
         for field in left
         if left[field] != right[field]
         and field not in _FIELDS_THAT_LEAVE_THE_VALUE
-        and {a.pipeline.origin(field), b.pipeline.origin(field)} != {"not recorded"}
+        and "not recorded" not in (a.pipeline.origin(field), b.pipeline.origin(field))
     ]
+
+
+def is_imported(cell: Cell) -> bool:
+    return cell.pipeline.origin("generate.max_tokens") == "not recorded"
 
 
 def shared_metric(a: Cell, b: Cell, wanted: str | None = None) -> Metric | None:
@@ -147,6 +156,11 @@ class Pair:
     def sides(self) -> tuple[tuple[str, Cell, Tables], ...]:
         return ("A", self.a.record.cell, self.tables_a), ("B", self.b.record.cell, self.tables_b)
 
+    @property
+    def names(self) -> dict[str, str]:
+        names = self.a.benchmark, self.a.model, self.b.model, self.a.pipeline, self.b.pipeline
+        return dict(zip(PAIR_COLUMNS, names, strict=True))
+
     @cached_property
     def items(self) -> pl.Series:
         """Those that both sides were asked, and that no errata exclude."""
@@ -165,13 +179,7 @@ class Pair:
 
     def mismatches(self) -> Iterator[str]:
         """A sentence for each way in which the two sides did not take the same test."""
-        sizes = [len(asked_items(tables)) for _, _, tables in self.sides]
-        if max(sizes) > len(self.items):
-            yield (
-                f"The items do not match: A has {sizes[0]:,} and B {sizes[1]:,}; "
-                f"the {len(self.items):,} in both are paired."
-            )
-        yield from self._changed_items()
+        yield from self.item_mismatches()
         a, b = self.a.record.cell, self.b.record.cell
         first, second = metrics_of(a)[0], metrics_of(b)[0]
         if kind_of(first) != kind_of(second):
@@ -179,10 +187,31 @@ class Pair:
                 f"both are measured by {self.metric.name}" if self.metric else "none is shared"
             )
             yield f"The metrics do not match: A's is {first.name}, B's {second.name}; {outcome}."
-        if fields := differing_fields(a, b):
+        forced = [
+            {each["field"] for each in adjustments_of(c.record) if each["action"] != "rename"}
+            for c in (self.a, self.b)
+        ]
+        if fields := list(dict.fromkeys([*differing_fields(a, b), *sorted(forced[0] ^ forced[1])])):
             yield f"The pipelines do not match: they differ in {', '.join(fields)}."
+        if is_imported(a) != is_imported(b):
+            side = "A" if is_imported(a) else "B"
+            yield f"The pipelines may not match: {side}'s prompts and decoding are not recorded."
 
-    def _changed_items(self) -> Iterator[str]:
+    def error_counts(self) -> Iterator[str]:
+        for side, cell, tables in self.sides:
+            left_out = cell.pipeline.aggregate.denominator == "valid"
+            left_out |= self.metric is not None and self.metric.unanswered is None
+            if errors := len(self.errors(tables)):
+                fate = "left out of its score" if left_out else "scored as wrong"
+                yield f"{side} has {counted(errors, 'error')} in place of answers, {fate}."
+
+    def item_mismatches(self) -> Iterator[str]:
+        sizes = [len(asked_items(tables)) for _, _, tables in self.sides]
+        if max(sizes) > len(self.items):
+            yield (
+                f"The items do not match: A has {sizes[0]:,} and B {sizes[1]:,}, "
+                f"of which {len(self.items):,} pair up."
+            )
         left, right = (self._described(tables) for _, _, tables in self.sides)
         both = left.join(right, on="item_id", suffix="_b")
 

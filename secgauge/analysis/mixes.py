@@ -1,0 +1,127 @@
+"""Pipelines that take some fields from A and the rest from B, and the responses that they need."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from secgauge.analysis.pairing import Pair, differing_fields, is_imported
+from secgauge.runs.plan import Plan
+from secgauge.schemas.cell import Cell
+from secgauge.schemas.errors import BadInputError, IncompleteError
+from secgauge.schemas.pipeline import FIELDS, StageName, is_replayable
+from secgauge.schemas.run import CellRecord
+from secgauge.store.artifacts import StoredTables
+from secgauge.tasks.context import Context, Control
+from secgauge.tasks.extract.stage import extractor_for
+from secgauge.tasks.graph import run_cell
+from secgauge.tasks.score.base import scorer_of
+
+RESPONSES, DRAW, ENDPOINT = "responses", "draw", "endpoint"
+MOST_FIELDS_REGENERATED = 8
+# Log-probabilities have no text to read, and text has no log-probabilities.
+_INSEPARABLE = ("generate.mode", "extract.method")
+
+Factor = tuple[str, ...]
+"""Fields that change together, and get one share."""
+
+
+def needs_responses(factor: Factor) -> bool:
+    return any(field not in FIELDS or not is_replayable(field) for field in factor)
+
+
+def factors_of(pair: Pair, apart: bool) -> list[Factor]:
+    """Those that need new responses come first: as one, or `apart`."""
+    a, b = pair.a.record, pair.b.record
+    fields = differing_fields(a.cell, b.cell)
+    fields += [DRAW] * (a.cell.draw != b.cell.draw)
+    fields += [ENDPOINT] * (a.cell.model.base_url != b.cell.model.base_url)
+    factors: list[Factor] = [(field,) for field in fields]
+    if set(_INSEPARABLE) <= set(fields):
+        factors = [_INSEPARABLE, *(each for each in factors if each[0] not in _INSEPARABLE)]
+    early = [factor for factor in factors if needs_responses(factor)]
+    later = [factor for factor in factors if factor not in early]
+    if early:
+        return [*(early if apart else [merged(early)]), *later]
+    stage: StageName = "generate" if later else "score"
+    differ = a.artifacts[stage].digest != b.artifacts[stage].digest
+    return [(RESPONSES,), *later] if differ else later
+
+
+def merged(factors: Sequence[Factor]) -> Factor:
+    return tuple(field for factor in factors for field in factor)
+
+
+def fields_in(factors: Sequence[Factor], mask: int) -> list[str]:
+    return [field for place, factor in enumerate(factors) if mask >> place & 1 for field in factor]
+
+
+def mixed_cell(a: Cell, b: Cell, from_a: Collection[str]) -> Cell:
+    pipeline, values = b.pipeline, a.pipeline.values()
+    fields = [field for field in from_a if field in FIELDS]
+    try:
+        # A field's origin decides whether an endpoint may overrule it, so it comes along.
+        origins = pipeline.origins | {field: a.pipeline.origin(field) for field in fields}
+        pipeline = pipeline.changed({field: values[field] for field in fields})
+    except BadInputError as error:
+        raise BadInputError(
+            f"A's {', '.join(fields)} cannot go with the rest of B. {error}"
+        ) from None
+    name = f"{b.pipeline.name} with {a.pipeline.name}'s {', '.join(from_a)}"
+    return Cell(
+        model=(a if ENDPOINT in from_a else b).model,
+        benchmark=b.benchmark,
+        pipeline=pipeline.model_copy(update={"name": name, "origins": origins}),
+        draw=(a if DRAW in from_a else b).draw,
+    )
+
+
+def cells_to_regenerate(pair: Pair) -> list[Cell]:
+    """Every mix of the fields that need responses, by mask from 1, but for A and B themselves."""
+    a, b = pair.a.record.cell, pair.b.record.cell
+    if is_imported(a) or is_imported(b):
+        raise BadInputError(
+            f"{b.benchmark.name}: imported responses do not record how they were asked for, so "
+            "they cannot be regenerated. Leave out --regenerate."
+        )
+    early = [factor for factor in factors_of(pair, apart=True) if needs_responses(factor)]
+    if len(early) > MOST_FIELDS_REGENERATED:
+        raise BadInputError(
+            f"{b.benchmark.name}: {len(early)} fields need new responses, and --regenerate takes "
+            f"at most {MOST_FIELDS_REGENERATED}. Run a pipeline between the two, and explain each "
+            "half."
+        )
+    if len(early) > 1 and (_is_costly(a) or _is_costly(b)):
+        raise BadInputError(
+            f"{b.benchmark.name}: --regenerate cannot forecast what a judge or another costly "
+            "scorer would spend. Rescore both with a cheap one, or leave out --regenerate."
+        )
+    return [mixed_cell(a, b, fields_in(early, mask)) for mask in range(1, 2 ** len(early) - 1)]
+
+
+def _is_costly(cell: Cell) -> bool:
+    extractor = extractor_for(cell.pipeline.extract.method, cell.benchmark.format)
+    return scorer_of(cell).costly or bool(getattr(extractor, "costly", False))
+
+
+def plan_regeneration(pairs: Sequence[Pair]) -> Plan:
+    """For `forecast` and `check_plan`."""
+    cells = [cell for pair in pairs for cell in cells_to_regenerate(pair)]
+    models = list({cell.model.shown_as: cell.model for cell in cells}.values())
+    suite = pairs[0].b.run.suite.model_copy(update={"models": models})
+    return Plan(suite, [CellRecord(cell=cell) for cell in cells])
+
+
+def limited_to(max_cost: float | None, context: Context) -> Context:
+    if max_cost is not None and not max_cost > 0:
+        raise BadInputError(f"--max-cost {max_cost:g}: give a number of US dollars above 0.")
+    return replace(context, control=Control(max_cost))
+
+
+def regenerated(cell: Cell, context: Context) -> CellRecord:
+    """Through the cached stages, but not as a run: `latest` must go on meaning the same."""
+    # A mix may well give nothing but empty responses, which is the very thing to be measured.
+    record = run_cell(CellRecord(cell=cell), replace(context, keep_going=True))
+    if record.scored:
+        outcomes = StoredTables(context.store, record.artifacts)["generate"]["outcome"]
+        if "not_asked" not in outcomes and (outcomes != "error").any():
+            return record
+    raise IncompleteError(f"{cell.title} could not be measured. {' '.join(record.problems)}")

@@ -1,0 +1,31 @@
+from secgauge.cli.options import Format
+
+
+def command(
+    a: str, b: str, /, *, metric: str | None = None, items: bool = False, format: Format = "table"
+) -> None:
+    """Say whether A is better than B on each benchmark, by a test paired by item.
+
+    The difference is A minus B. The verdict is about A, and uses the p-value after Holm's
+    adjustment over all the rows.
+
+    Args:
+        a: RUN[,model=M][,benchmark=B][,pipeline=P], where RUN is an id, a unique prefix of
+            one, a name, or `latest`; several joined by +.
+        b: The same, for the other side.
+        metric: Compare by this metric, not the primary one.
+        items: List the items on which the two differ.
+    """
+    from secgauge.analysis.compare import compare, pairs_of
+    from secgauge.analysis.items import differing_items
+    from secgauge.cli.comparing import print_comparison, print_items
+    from secgauge.cli.options import terminal_context
+    from secgauge.runs.selection import select_cells
+
+    context = terminal_context()
+    left, right = select_cells(context.store, a), select_cells(context.store, b)
+    if items:
+        pairs, notes = pairs_of(left, right, context, metric)
+        print_items(differing_items(pairs), pairs, notes, context, format)
+    else:
+        print_comparison(compare(left, right, context, metric), context, format)

@@ -1,0 +1,48 @@
+from typing import Literal
+
+from secgauge.cli.options import Format, Repeated
+
+
+def command(
+    run: str,
+    /,
+    *more: str,
+    table: Literal["ranks", "shifts", "correlations", "redundancy"] = "ranks",
+    pipeline: Repeated = (),
+    weights: Repeated = (),
+    by: Literal["benchmark", "family"] = "benchmark",
+    normalize: bool = False,
+    metric: str | None = None,
+    seed: int = 0,
+    format: Format = "table",
+) -> None:
+    """Rank models, with intervals from 5,000 paired resamples and groups that cannot be told apart.
+
+    Each benchmark is ranked by itself, unless --weights or --by family asks for a mean.
+
+    Args:
+        run: An id, a unique prefix of one, a name, or `latest`. Narrow it with ,model=M
+            ,benchmark=B or ,pipeline=P.
+        more: More runs.
+        table: The ranks; their shifts between two pipelines; the correlations between
+            benchmarks; or the benchmarks' redundancy, by PCA.
+        pipeline: Keep only this pipeline. May be repeated.
+        weights: Rank by a mean, weighted by `items`, by `benchmarks` (each alike), or by
+            NAME=NUMBER for benchmarks or families. May be repeated.
+        by: With `family`, rank by a mean for each family.
+        normalize: Scale each metric from 0 (worst) to 1 (best), so that unlike ones can be
+            averaged.
+        metric: Rank by this metric, not the primary one.
+        seed: The seed of the resamples.
+    """
+    from secgauge.analysis.rank import TABLES, under_pipelines
+    from secgauge.analysis.weighting import RankSettings, parse_weights
+    from secgauge.cli.options import terminal_context
+    from secgauge.cli.ranking import print_ranking
+    from secgauge.runs.selection import select_cells
+
+    context = terminal_context()
+    settings = RankSettings(parse_weights(weights), by == "family", normalize, metric, seed)
+    cells = [cell for each in (run, *more) for cell in select_cells(context.store, each)]
+    ranking = TABLES[table](under_pipelines(cells, pipeline), context.store, settings)
+    print_ranking(table, ranking, context, format)

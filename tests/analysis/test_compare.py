@@ -1,0 +1,117 @@
+import json
+import shlex
+
+import pytest
+
+from tests.support.quiz import Quiz, gold, knows, number_in
+from tests.support.server import fault
+
+
+def up_to(last):
+    return knows(lambda number: number <= last)
+
+
+def test_a_row_for_each_benchmark_with_holms_adjustment(cli, sit, tmp_path):
+    second = ("--benchmark", Quiz(tmp_path / "short.jsonl", size=46))
+    sit("strong", up_to(48), *second)
+    sit("weak", up_to(40), *second)
+    long, short = cli.rows("compare", "strong", "weak")
+    assert long["difference"] == pytest.approx(8 / 60)
+    assert (long["p_value"], long["p_adjusted"]) == pytest.approx((2 / 2**8, 4 / 2**8))
+    assert (long["verdict"], long["matched"], long["note"]) == ("better", True, None)
+    assert (short["p_value"], short["verdict"]) == (pytest.approx(2 / 2**6), "better")
+    assert cli.rows("compare", "weak", "strong")[0]["verdict"] == "worse"
+    assert "+13.3" in cli("compare", "strong", "weak").out
+
+    items = cli.rows("compare", "strong,benchmark=quiz", "weak", "--items")
+    assert [row["item_id"] for row in items] == [f"q{number}" for number in range(41, 49)]
+    assert {(row["better"], row["answer_a"] == row["gold"]) for row in items} == {("A", True)}
+
+
+def test_the_verdict_uses_the_adjusted_p_value(cli, sit, tmp_path):
+    second = ("--benchmark", Quiz(tmp_path / "short.jsonl", size=20))
+    sit("strong", up_to(46), *second)
+    sit("weak", up_to(40), *second)
+    row = cli.rows("compare", "strong", "weak")[0]
+    assert row["p_value"] < 0.05 < row["p_adjusted"]
+    assert row["verdict"] == "indistinguishable"
+
+
+def test_a_lower_error_is_better(cli, sit, tmp_path):
+    path = tmp_path / "ports.jsonl"
+    rows = ({"question": f"How many ports has host {n}?", "answer": n} for n in range(1, 31))
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    for name, step in (("near", 0.1), ("far", 2)):
+
+        def script(request, step=step):
+            return f"Answer: {number_in(request) + step * (1 + number_in(request) % 3)}"
+
+        sit(name, script, "--set", "dataset.format=number", benchmark=path)
+    (row,) = cli.rows("compare", "near", "far")
+    assert (row["metric"], row["test"], row["verdict"]) == ("mad", "sign-flip", "better")
+    assert row["ci_high"] < 0
+    assert row["n_a_better"] == 30
+
+
+def test_what_does_not_match_is_said(cli, sit, quiz):
+    sit("m", up_to(48), name="before")
+    text = quiz.path.read_text()
+    quiz.path.write_text(text.replace('"answer": "A"', '"answer": "B"').replace("Which", "What"))
+    sit("m", up_to(48), "--limit", "30", "--set", "generate.max_tokens=99", name="after")
+    ended = cli("compare", "before", "after", "--format", "json")
+    (row,) = ended.rows
+    assert (row["n_items"], row["matched"]) == (30, False)
+    for words in ("A has 60 and B 30", "text of 30 items", "golds", "generate.max_tokens"):
+        assert words in row["note"]
+        assert words in ended.err
+
+
+def test_errors_are_not_passed_off_as_wrong_answers(cli, sit):
+    sit("sound", knows())
+    sit("flaky", lambda r: fault(400) if number_in(r) % 6 == 0 else knows()(r), status=3)
+    ended = cli("compare", "sound", "flaky", "--format", "json")
+    assert (ended.rows[0]["verdict"], ended.rows[0]["n_errors_b"]) == ("better", 10)
+    assert "B has 10 errors" in ended.err
+    assert "50 items without errors the difference is +0.0 and A is indistinguishable" in ended.err
+
+
+def test_a_side_that_never_answered_has_no_verdict(cli, sit):
+    sit("sound", knows(), "--limit", "4")
+    sit("down", lambda request: fault(400), "--limit", "4", status=3)
+    (row,) = cli.rows("compare", "sound", "down")
+    assert (row["difference"], row["verdict"]) == (None, None)
+    assert "in B no request succeeded" in cli("compare", "sound", "down").err
+
+
+def test_a_verdict_that_rests_on_the_denominator_is_flagged(cli, sit):
+    sit("bold", knows())
+    sit("shy", lambda r: f"Answer: {gold(number_in(r))}" if number_in(r) > 20 else "Hmm.")
+    (row,) = cli.rows("compare", "bold", "shy")
+    assert (row["verdict"], row["depends_on_pipeline"]) == ("better", True)
+    assert (row["range_low"], row["range_high"]) == pytest.approx((0, 1 / 3))
+    assert "--set aggregate.denominator=valid" in row["note"]
+
+
+def test_an_ambiguous_pairing_shows_selectors_that_work(cli, sit):
+    sit("one", up_to(50))
+    sit("two", up_to(30))
+    for b in ("one", "two"):
+        message = cli("compare", "one+two", b, status=2).err
+        (row,) = cli.rows("compare", *shlex.split(message.partition("such as: ")[2]))
+        assert row["model_a"] != row["model_b"]
+    assert [row["difference"] for row in cli.rows("compare", "one+two", "two+one")] == [0, 0]
+    assert "Did you mean" in cli("compare", "one", "two", "--metric", "acuracy", status=2).err
+
+
+def test_a_private_benchmarks_text_is_not_listed(cli, server, quiz, tmp_path):
+    server.script = lambda request: up_to(50 if request.body["model"] == "a" else 45)(request)
+    suite = tmp_path / "suite.yaml"
+    models = [{"model": f"openai:{name}", "base_url": server.url} for name in "ab"]
+    benchmarks = [{"path": str(quiz), "private": True}]
+    suite.write_text(json.dumps({"models": models, "benchmarks": benchmarks}))
+    cli("run", suite, "--direct")
+    for format in ("table", "json"):
+        ended = cli("compare", "latest,model=a", "latest,model=b", "--items", "--format", format)
+        assert "q46" in ended.out
+        assert "control" not in (ended.out + ended.err).lower()
+    assert {(row["gold"], row["answer_a"]) for row in ended.rows} == {(None, None)}

@@ -1,0 +1,166 @@
+import json
+from itertools import permutations
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from secgauge.analysis.shapley import shapley
+from secgauge.tasks.score.base import ACCURACY, SCORERS, Metric, Scorer
+from tests.support.quiz import gold, knows, number_in, wrong
+from tests.support.server import completion, fault
+
+
+@given(st.integers(1, 4), st.integers(0, 1000))
+def test_a_share_is_the_mean_gain_over_every_order(changes, seed):
+    values = np.random.default_rng(seed).random(2**changes).tolist()
+    orders = list(permutations(range(changes)))
+    gains = np.zeros(changes)
+    for order in orders:
+        mask = 0
+        for change in order:
+            gains[change] += values[mask | 1 << change] - values[mask]
+            mask |= 1 << change
+    assert shapley(values) == pytest.approx(gains / len(orders))
+    assert sum(shapley(values)) == pytest.approx(values[-1] - values[0], abs=1e-12)
+
+
+def shares(rows):
+    assert sum(row["share"] for row in rows) == pytest.approx(rows[0]["gap"], abs=1e-12)
+    return {row["field"]: row["share"] for row in rows}
+
+
+def chatty(request):
+    """Right at once on 20 items, right after a line of thought on 30, and wrong on 10."""
+    number = number_in(request)
+    thought = "Let me see.\n" if 20 < number <= 50 else ""
+    return f"{thought}Answer: {gold(number) if number <= 50 else wrong(number)}"
+
+
+def test_replayed_fields_get_their_shapley_values_and_their_items(cli, sit, server):
+    sit("m", chatty, name="whole")
+    cut = ("--set", 'extract.stop=["\\n"]', "--set", "aggregate.denominator=valid")
+    cli("rescore", "whole", *cut, "--name", "cut")
+    asked = len(server.requests)
+    rows = cli.rows("explain", "whole", "cut")
+    assert shares(rows) == pytest.approx({"extract.stop": 1 / 3, "aggregate.denominator": -1 / 6})
+    assert (rows[0]["n_flips"], rows[0]["setting_b"]) == (30, '["\\n"]')
+    items = cli.rows("explain", "whole", "cut", "--items")
+    assert [row["item_id"] for row in items] == [f"q{number}" for number in range(21, 51)]
+    assert "extract.stop" in items[0]["because"]
+    assert "a gap of +16.7 points" in cli("explain", "whole", "cut").out
+    assert len(server.requests) == asked
+    assert cli.rows("explain", "whole", "whole")[0]["gap"] == 0
+
+
+def touchy(request):
+    """A stop sequence costs it 24 items, and a system message 6 others."""
+    number = number_in(request)
+    if request.body.get("stop") and number <= 24:
+        return completion("")
+    return knows(lambda n: n <= 54 or len(request.body["messages"]) == 1)(request)
+
+
+@pytest.fixture
+def two_asks(sit):
+    sit("m", touchy, name="plain")
+    sit("m", touchy, "--set", "generate.stop=END", "--set", "prompt.system=Be brief.", name="odd")
+
+
+def test_fields_that_need_responses_are_one_share_until_regenerated(cli, server, two_asks):
+    asked = len(server.requests)
+    rows = cli.rows("explain", "plain", "odd")
+    assert shares(rows) == pytest.approx({"prompt.system, generate.stop": 0.5})
+    forecast = cli.rows("explain", "plain", "odd", "--regenerate", "--dry-run")
+    assert sum(row["n_requests"] for row in forecast) == 120
+    assert "price" in cli("explain", "plain", "odd", "--regenerate", "--max-cost", 1, status=2).err
+    assert len(server.requests) == asked
+
+    for requests in (120, 0):
+        ended = cli("explain", "plain", "latest", "--regenerate", "--format", "json")
+        assert f"{requests} responses to request" in ended.err
+        assert shares(ended.rows) == pytest.approx({"generate.stop": 0.4, "prompt.system": 0.1})
+        assert [row["n_a_better"] for row in ended.rows] == [24, 6]
+        assert len(server.requests) == asked + 120
+
+
+def test_a_mix_that_cannot_be_generated_gives_no_shares(cli, server, two_asks):
+    server.script = lambda request: fault(400)
+    ended = cli("explain", "plain", "odd", "--regenerate", status=3)
+    assert (ended.out, "could not be measured" in ended.err) == ("", True)
+
+
+def test_regenerating_stops_at_the_cost_limit(cli, server, quiz, tmp_path):
+    server.script = touchy
+    model = {"model": "openai:m", "base_url": server.url, "concurrency": 1}
+    odd = {"name": "odd", "set": {"generate.stop": ["END"], "prompt.system": "Be brief."}}
+    suite = tmp_path / "suite.yaml"
+    priced = model | {"prices": {"input": 1000, "output": 1000}}
+    suite.write_text(json.dumps({"models": [priced], "pipelines": ["standard", odd]}))
+    cli("run", suite, "--benchmark", quiz, "--direct", "--keep-going")
+    sides = "latest,pipeline=standard", "latest,pipeline=odd"
+    assert "--max-cost" in cli("explain", *sides, "--regenerate", "--max-cost", 0.1, status=3).err
+    assert len(server.requests) < 120 + 30
+
+
+def test_another_draw_is_not_blamed_on_a_field(cli, sit):
+    sit("m", knows(), name="first")
+    sit("m", knows(lambda number: number > 6), "--draw", "again", name="second")
+    assert shares(cli.rows("explain", "first", "second")) == pytest.approx({"draw": 0.1})
+
+
+def test_two_models_are_for_compare(cli, sit):
+    sit("one", knows(), "--limit", "3")
+    sit("two", knows(), "--limit", "3")
+    assert "secgauge compare" in cli("explain", "one", "two", status=2).err
+
+
+LOSS = Metric("loss", high=5.0, higher_is_better=False, is_fraction=False, unanswered=5.0)
+
+
+def graded(answer, item):
+    is_right = answer == item.gold
+    return {"loss": 0 if is_right else 5, "accuracy": is_right, "credit": 1 if is_right else 0.5}
+
+
+@pytest.mark.parametrize(
+    ("metrics", "metric", "expected", "words"),
+    [
+        ([Metric("credit")], "accuracy against credit", {"score.method": -1 / 12}, "change of"),
+        ([LOSS, ACCURACY], "accuracy", {"score.method": 0}, "cannot be subtracted"),
+        ([LOSS], "accuracy", {None: 0}, "B is rescored"),
+    ],
+)
+def test_unlike_metrics_are_never_subtracted(
+    cli, sit, add_scorer, metrics, metric, expected, words
+):
+    names = [each.name for each in metrics]
+    add_scorer(Scorer(metrics, score=lambda *pair: {n: graded(*pair)[n] for n in names}))
+    sit("m", chatty, name="plain")
+    cli("rescore", "plain", "--set", "score.method=other")
+    rows = cli.rows("explain", "plain", "latest")
+    assert (rows[0]["metric"], shares(rows)) == (metric, pytest.approx(expected))
+    assert words in rows[0]["note"]
+    assert "metrics do not match" in cli.rows("compare", "plain", "latest")[0]["note"]
+
+
+def test_a_costly_scorer_is_not_called_again(cli, sit, add_scorer):
+    calls = []
+    add_scorer(Scorer(score=lambda answer, item: calls.append(answer) or 1, costly=True))
+    sit("m", chatty, name="plain")
+    cli("rescore", "plain", "--set", "score.method=other", "--set", 'extract.stop=["\\n"]')
+    calls.clear()
+    rows = cli.rows("explain", "plain", "latest")
+    assert shares(rows) == pytest.approx({"extract.stop, score.method": 1 / 3})
+    assert calls == []
+
+
+@pytest.fixture
+def add_scorer(monkeypatch):
+    find = SCORERS.find
+
+    def add(scorer):
+        monkeypatch.setattr(SCORERS, "find", lambda name: scorer if name == "other" else find(name))
+
+    return add
