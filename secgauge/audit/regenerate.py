@@ -25,7 +25,7 @@ def trial_cells(wanted: Sequence[tuple[CellRecord, Overrides]], limit: int) -> l
     cells: list[Cell] = []
     for record, changes in wanted:
         pipeline = record.cell.pipeline
-        if "not recorded" in pipeline.origins.values():
+        if record.cell.model.provider == "imported":
             continue
         size = min(limit, pipeline.dataset.limit or limit)
         trial = pipeline.changed({**changes, "dataset.limit": size, "generate.repeats": 1})

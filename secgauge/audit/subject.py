@@ -87,7 +87,7 @@ class Subject:
 
     @property
     def is_imported(self) -> bool:
-        return not self.is_recorded("generate.max_tokens")
+        return self.cell.model.provider == "imported"
 
     def is_recorded(self, field: str) -> bool:
         return self.pipeline.origin(field) != "not recorded"

@@ -29,16 +29,7 @@ _SAMPLE_ANSWER = lazy(
     re.IGNORECASE,
 )
 
-ERROR_MESSAGE = (
-    r"(?i)^\W{0,3}(?:(?:api |request |server |internal )?(?:error|exception|failed|timeout)\W{0,3}$"
-    r"|error(?: code| generating| during| in api| calling| occurred|\s*[:\]]|\W{1,3}[45]\d\d|\W: ?\{)"
-    r"|an? (?:unexpected )?(?:error|exception) (?:has )?occurred|traceback \(most recent"
-    r"|[\w.]*[a-z](?:error|exception)[:(]|(?:api|request|server|connection|http) (?:error|failed)"
-    r"|(?:http\W?(?:1\.1 )?)?[45]\d\d\W{1,3}(?:bad|internal|service|too many|unavail|unauth|gateway"
-    r"|resource|client error|server error)|rate limit (?:reached|exceeded)|request timed out"
-    r"|internal server error|service unavailable)"
-)
-"""For Polars: how the text begins that harnesses record in place of a response."""
+NAMES_THE_BUDGET = r"(?i)max_?(?:new_|output_?|completion_)?tokens|token (?:budget|limit)"
 
 
 @dataclass(frozen=True)
@@ -65,7 +56,7 @@ def _read_instructions(subject: Subject) -> Instructions | None:
     for prompt, given, question, options in items.gather_every(
         len(items) // _PROMPTS_READ + 1
     ).rows():
-        text = (prompt if subject.is_recorded("prompt.template") else given) or ""
+        text = prompt or given or ""
         for part in sorted(filter(None, (question, *(options or ()))), key=len, reverse=True):
             text = text.replace(part, "\0") if 3 < len(part) < len(text) else text
         if text:
@@ -96,14 +87,27 @@ def visible(response: str) -> str:
 
 def error_messages(subject: Subject) -> pl.DataFrame:
     """Samples whose response is an error message, or whose import has marked them as errors."""
+    return subject.replay.once("error messages", lambda: _error_messages(subject))
+
+
+def _error_messages(subject: Subject) -> pl.DataFrame:
     unread = pl.col("standard_status") != "answered"
     if subject.cell.benchmark.format in ("actor", "number"):  # Nearly any text reads as one.
         unread = pl.col("merit") < 1
-    candidates = subject.samples.filter(unread)
-    if candidates.is_empty():
-        return candidates
-    is_message = pl.col("response").str.head(200).str.contains(ERROR_MESSAGE)
-    return candidates.filter(is_message | ((pl.col("outcome") == "error") & subject.is_imported))
+    rows = subject.samples.filter(unread)
+    if rows.is_empty():
+        return rows
+    from secgauge.importing.error_text import is_error_text
+
+    text = pl.col("response")
+    return rows.filter(
+        pl.Series(map(is_error_text, rows["response"]), dtype=pl.Boolean)
+        | (
+            text.str.contains(r"(?i)^\W{0,3}\w*(?:error|invalid)")
+            & text.str.contains(NAMES_THE_BUDGET)
+        )
+        | ((pl.col("outcome") == "error") & subject.is_imported)
+    )
 
 
 def unanswered(subject: Subject, *statuses: str) -> pl.DataFrame:
@@ -111,5 +115,4 @@ def unanswered(subject: Subject, *statuses: str) -> pl.DataFrame:
     rows = subject.samples.filter(pl.col("standard_status").is_in(statuses))
     if rows.is_empty():
         return rows
-    errors = subject.replay.once("error messages", lambda: error_messages(subject))
-    return rows.join(errors, on="row", how="anti", maintain_order="left")
+    return rows.join(error_messages(subject), on="row", how="anti", maintain_order="left")

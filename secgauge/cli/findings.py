@@ -2,15 +2,17 @@
 
 import sys
 from contextlib import redirect_stdout
-from typing import Any
 
 import polars as pl
 
 from secgauge.cli.output import print_prose
 from secgauge.figures import counted
+from secgauge.schemas.run_tables import CELL_COLUMNS
 
 MOST_SHOWN = 5
 _EXAMPLES_SHOWN = 5
+_MINOR_SHOWN = 3
+_CELL = ["run_id", *CELL_COLUMNS]
 _SEVERITIES = ["high", "medium", "low"]
 
 
@@ -18,48 +20,53 @@ def print_findings(
     findings: pl.DataFrame, run_id: str | None = None, to_stderr: bool = False
 ) -> None:
     """The worst case of each check that found something of high or medium severity."""
+    found = _worst_first(findings)
+    # Two checks can see one fault from two sides.
+    serious = found.filter(
+        pl.col("severity") != "low", pl.struct(*_CELL, "points", _flags()).is_first_distinct()
+    )
+    groups = serious.partition_by("check_id", maintain_order=True)[:MOST_SHOWN]
     with redirect_stdout(sys.stderr if to_stderr else sys.stdout):
-        found = _worst_first(findings)
-        serious = found.filter(pl.col("severity") != "low")
-        groups = serious.partition_by("check_id", maintain_order=True)
         if groups:
             print("\nFindings")
-        for rows in groups[:MOST_SHOWN]:
-            others = f" and {counted(len(rows) - 1, 'other cell')}" if len(rows) > 1 else ""
-            worst = rows.row(0, named=True)
-            _print_finding(worst, f"{_title(worst)}{others}", with_examples=False)
-        left = len(found) - min(len(groups), MOST_SHOWN)
-        if left and run_id:
-            command = f"`secgauge audit {run_id}`"
-            if groups:
-                print(f"  {command} has all {counted(len(found), 'finding')}.")
-            else:
-                print(f"\nThe audit found nothing serious. {command} has {counted(left, 'note')}.")
+        for rows in groups:
+            _print_finding(rows, f"{rows['check_id'][0]} ", with_examples=False)
+        if run_id and groups and len(found) > len(groups):
+            print(f"  `secgauge audit {run_id}` has all {len(found):,} findings.")
+        elif run_id and len(found) and not groups:
+            minor = counted(len(found), "minor finding")
+            print(f"\nThe audit found nothing serious. `secgauge audit {run_id}` has {minor}.")
+
+
+def _flags() -> pl.Expr:
+    return pl.coalesce(pl.col("fix").str.extract(r"(--set [^\s,]+)"), "check_id")
 
 
 def print_audit(findings: pl.DataFrame) -> None:
-    """Every finding by cell, and then what could not be assessed."""
-    several_runs = findings["run_id"].n_unique() > 1
-    for rows in findings.partition_by(
-        "run_id", "model", "benchmark", "pipeline", maintain_order=True
-    ):
-        first = rows.row(0, named=True)
-        tally = ", ".join(
-            f"{(rows['verdict'] == verdict).sum()} {verdict.replace('_', ' ')}"
-            for verdict in ("found", "clear", "not_assessed")
-        )
-        print()
-        print_prose(f"{_title(first)}{' · ' + first['run_id'] if several_runs else ''}: {tally}")
-        for row in _worst_first(rows).iter_rows(named=True):
-            _print_finding(row, None, with_examples=True)
+    """The findings by check, the worst first, and then what is clear or could not be assessed."""
+    for rows in _worst_first(findings).partition_by("check_id", maintain_order=True):
+        print(f"\n{rows['check_id'][0]}: found in {counted(len(rows), 'cell')}")
+        cases = rows.partition_by("severity", "evidence", maintain_order=True)
+        minor = [case for case in cases if case["severity"][0] == "low"]
+        for case in cases[: len(cases) - len(minor) + _MINOR_SHOWN]:
+            _print_finding(case, "", with_examples=True)
+        if left := sum(map(len, minor[_MINOR_SHOWN:])):
+            print(f"  And {left:,} more of low severity, which --format csv lists.")
     unassessed = findings.filter(pl.col("verdict") == "not_assessed")
     if len(unassessed):
         print("\nNot assessed")
-    for (check, evidence, fix), rows in unassessed.group_by(
-        "check_id", "evidence", "fix", maintain_order=True
-    ):
+    for rows in unassessed.partition_by("check_id", "evidence", maintain_order=True):
+        row = rows.row(0, named=True)
+        where = f"{row['check_id']}, in {counted(len(rows), 'cell')}"
+        print_prose(f"{where}: {row['evidence']} {row['fix'] or ''}".strip(), "    ", "  ")
+    clear = findings.filter((pl.col("verdict") == "clear").all().over("check_id"))
+    if len(clear):
+        cells = counted(len(findings.unique(_CELL)), "cell")
+        print()
         print_prose(
-            f"{check}, in {counted(len(rows), 'cell')}: {evidence} {fix or ''}", "      ", "  "
+            f"Clear in {cells}: {', '.join(clear['check_id'].unique(maintain_order=True))}.",
+            "  ",
+            "",
         )
 
 
@@ -73,16 +80,15 @@ def _worst_first(findings: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _print_finding(row: dict[str, Any], where: str | None, with_examples: bool) -> None:
+def _print_finding(rows: pl.DataFrame, lead: str, with_examples: bool) -> None:
+    """The first row, which speaks for the others."""
+    row = rows.row(0, named=True)
     points = "" if row["points"] is None else f", {row['points']:.1f} points at stake"
-    heading = f"{row['check_id']} ({row['severity']}{points}){': ' + where if where else ''}"
-    print_prose(heading, "      ", "  ")
+    others = f" and {counted(len(rows) - 1, 'other cell')}" if len(rows) > 1 else ""
+    title = " · ".join(row[name] for name in CELL_COLUMNS)
+    print_prose(f"{lead}({row['severity']}{points}) {title}{others}", "      ", "  ")
     print_prose(row["evidence"], "    ")
     if with_examples and row["examples"]:
         print_prose(f"Items: {', '.join(row['examples'][:_EXAMPLES_SHOWN])}", "    ")
     if row["fix"]:
         print_prose(f"Fix: {row['fix']}", "    ")
-
-
-def _title(row: dict[str, Any]) -> str:
-    return f"{row['model']} · {row['benchmark']} · {row['pipeline']}"

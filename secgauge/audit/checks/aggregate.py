@@ -89,7 +89,7 @@ def _another_rule(subject: Subject, name: str) -> Finding | None:
     usual = "all" if name == "denominator" else "mean"
     rules = [_RULES.get(rule, f"takes the {rule} of an item's repeats") for rule in (own, other)]
     evidence = (
-        f"This cell {rules[0]}, while {named(subject.cell, rivals)} {rules[1]}. "
+        f"This cell {rules[0]}, while {named(subject.cell, rivals[:1])} {rules[1]}. "
         "A mean or ranking of them mixes the two."
     )
     fix = f"Rescore them all with {flags({field: usual})}"
@@ -102,8 +102,6 @@ def _another_rule(subject: Subject, name: str) -> Finding | None:
     moved = subject.samples.filter(
         ~pl.col("valid") if name == "denominator" else pl.col("merit") < 1
     )
-    if points is not None:
-        evidence += f" By the other rule this score moves {points:.1f} points."
     severity = severity_of(subject.share(moved) if points is None else points, len(moved), most)
     return Finding("found", evidence, severity, points, fix, examples_of(moved))
 

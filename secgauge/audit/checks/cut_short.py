@@ -14,7 +14,7 @@ from secgauge.audit.base import (
 )
 from secgauge.audit.stakes import Gap, Loss, finding_of, gap_to
 from secgauge.audit.subject import Subject, examples_of
-from secgauge.audit.wording import error_messages, unanswered, visible
+from secgauge.audit.wording import NAMES_THE_BUDGET, error_messages, unanswered, visible
 from secgauge.schemas.pipeline import Overrides
 from secgauge.schemas.settings.generate import GenerateSettings
 from secgauge.tasks.extract.rules.cues import CANNOT_TELL
@@ -25,7 +25,6 @@ SMALLEST_USUAL_BUDGET = 16
 SMALLEST_REASONING_BUDGET = 1024
 _NO_STOP: Overrides = {STOP: []}
 _STOP_FIX = f"Send no stop sequence: {flags(_NO_STOP)}"
-_NAMES_THE_BUDGET = r"(?i)max_?(?:new_|output_?|completion_)?tokens|token (?:budget|limit)"
 
 
 def stop_sequence(subject: Subject) -> Finding:
@@ -130,7 +129,7 @@ def token_budget(subject: Subject) -> Finding:
         counts = subject.pipeline.aggregate.denominator == "all" or errors["valid"].any()
         fate = "are scored as wrong answers" if counts else "are left out of the denominator"
         sentences.append(f"{subject.some(errors)} are error messages, and {fate}.")
-        names_budget = errors["response"].str.contains(_NAMES_THE_BUDGET).any()
+        names_budget = errors["response"].str.contains(NAMES_THE_BUDGET).any()
         fixes.append(fix if names_budget else "Ask for the items that failed again.")
     if not sentences:
         return Finding.clear("No response is cut off before its answer, or is an error message.")
@@ -146,7 +145,7 @@ def _rejection(subject: Subject, larger: Overrides) -> Loss | None:
     budget = subject.setting(BUDGET)
     failed = subject.samples.filter(pl.col("outcome") == "error")
     if len(failed):
-        failed = failed.filter(pl.col("error").str.contains(_NAMES_THE_BUDGET))
+        failed = failed.filter(pl.col("error").str.contains(NAMES_THE_BUDGET))
     problem = next((each for each in subject.record.problems if f"rejects {BUDGET}" in each), "")
     if not problem and failed.is_empty():
         return None

@@ -80,7 +80,7 @@ def format_leakage(subject: Subject) -> Finding:
         if subject.share(blank) >= LEAST_BLANK:
             rows, harm = blank, "are blank, which a placeholder can cause"
     if len(rows) < 2 and sample:
-        rows, harm = _copies(subject, sample), "give that answer wrongly, far more than any other"
+        rows, harm = _copies(subject, sample), "give that very answer where it is wrong"
         leak = f"The prompt shows a sample answer{subject.quoted(sample)}"
     if len(rows) < 2:
         return Finding.clear(

@@ -1,6 +1,7 @@
-"""Checks of the metric: whether scores that look alike run the same way and give the same credit."""
+"""Checks of the metric: whether related scores run the same way and give the same credit."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import polars as pl
 
@@ -93,17 +94,20 @@ def metric_drift(subject: Subject) -> Finding:
         return Finding.not_assessed(
             "No related cell has another scorer, and there are no responses to rescore.", ALONE.fix
         )
+    return _among_scorers(subject, own, standard)
+
+
+def _among_scorers(subject: Subject, own: str, standard: str) -> Finding:
     methods, skipped = scorers(subject.replay)
-    if _scale(metrics_of(subject.replay.cell_under({"score.method": standard}))[0]) == _scale(
-        subject.metric
-    ):
-        methods = [*methods, standard]
-    methods = [method for method in dict.fromkeys(methods) if method != own]
     cause = f"Scorers for this format differ in what they credit. This cell uses {own!r}."
-    most = "low" if own == standard else "medium"
-    if methods and (finding := _rescored(subject, methods, cause, most, HIGH_POINTS)):
+    usual = metrics_of(subject.replay.cell_under({"score.method": standard}))[0]
+    is_unusual = own != standard and _scale(usual) == _scale(subject.metric)
+    if is_unusual and (finding := _rescored(subject, [standard], cause, "medium", HIGH_POINTS)):
         return finding
-    agreed = f"{', '.join(methods)} give much the same score" if methods else "none other is in use"
+    methods = [method for method in methods if method != own]
+    if methods and (finding := _rescored(subject, methods, cause, "low", HIGH_POINTS)):
+        return replace(finding, fix="Name the scorer, and quote the pipeline range with the score.")
+    agreed = "the others give much the same score" if methods else "no other is comparable"
     return Finding.clear(" ".join([f"The scorer is {own!r}; {agreed}.", *skipped]))
 
 
@@ -121,17 +125,13 @@ def _rescored(
     weight = subject.share(rows) if points is None else points
     if rows.is_empty() or weight < least:
         return None
-    is_standard = subject.pipeline.score.method == FORMATS.get(subject.cell.benchmark.format).scorer
-    fix = _one_scorer(subject)
-    if is_standard and least:
-        fix = f"Name the scorer with the score. To see the other: {flags({'score.method': method})}"
     return Finding(
         "found",
         f"{cause} Under {method!r}, {subject.some(rows, 'answers')} earn other credit, and the "
         f"score is {'better' if gains[method].sum() > 0 else 'worse'}.",
         severity_of(weight, len(rows), most),
         points,
-        fix,
+        _one_scorer(subject),
         examples_of(rows),
     )
 
