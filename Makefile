@@ -2,10 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test test-slow lint
+.PHONY: run serve test test-slow lint
 
 run: .venv/for-running
 	$(BIN)/secgauge run
+
+serve: .venv/for-running
+	$(BIN)/secgauge serve $(SUITE)
 
 test: .venv/for-developing
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -m "not slow"
@@ -28,5 +31,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/for-developing: pyproject.toml constraints.txt | $(BIN)/python
-	$(PIP) --editable '.[local,dev]'
+	$(PIP) --editable '.[local,rules,text,dask,dev]'
 	touch $@ .venv/for-running

@@ -73,7 +73,7 @@ def _prose(chance: random.Random, sentences: int) -> str:
 
 
 class SyntheticModel:
-    """`synthetic:N` knows (50 + 4N)% of the items. Responses all differ, and average 900 characters."""
+    """`synthetic:N` knows (50 + 4N)% of the items. Responses differ, and average 900 bytes."""
 
     def __init__(self, spec: Any) -> None:
         self._name = spec.name

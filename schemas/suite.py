@@ -4,9 +4,12 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
+from secgauge.schemas.alerts import Alerts
 from secgauge.schemas.cell import DEFAULT_DRAW
+from secgauge.schemas.gate import GateRules
 from secgauge.schemas.model import ModelSpec
 from secgauge.schemas.pipeline import STANDARD
+from secgauge.schemas.schedule import Schedule
 from secgauge.schemas.spec import Spec
 
 
@@ -72,4 +75,9 @@ class Suite(Spec):
     max_cost: float | None = Field(None, ge=0, description="US dollars that a run may spend.")
     keep_going: bool = Field(
         False, description="Go on when a cell's first 20 responses fail, or one model cannot start."
+    )
+    schedule: Schedule | None = Field(None, description="When `secgauge serve` runs the suite.")
+    gate: GateRules | None = Field(None, description="Acceptance rules, for `gate` and for alerts.")
+    alerts: Alerts | None = Field(
+        None, description="Where news of drift, a failed gate or a broken run goes."
     )

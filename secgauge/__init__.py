@@ -7,12 +7,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from secgauge.api import connect, evaluate, rescore
+    from secgauge.api import connect, evaluate, import_outputs, rescore
     from secgauge.schemas.errors import SecgaugeError
     from secgauge.tasks.extract.public import extract
 
 __version__ = "0.1.0"
-__all__ = ["SecgaugeError", "__version__", "connect", "evaluate", "extract", "rescore"]
+__all__ = [
+    "SecgaugeError",
+    "__version__",
+    "connect",
+    "evaluate",
+    "extract",
+    "import_outputs",
+    "rescore",
+]
 
 # Imported on first use, which keeps `secgauge --help` quick.
 _HOMES = {
@@ -20,6 +28,7 @@ _HOMES = {
     "connect": "secgauge.api",
     "evaluate": "secgauge.api",
     "extract": "secgauge.tasks.extract.public",
+    "import_outputs": "secgauge.api",
     "rescore": "secgauge.api",
 }
 

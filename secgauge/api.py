@@ -90,6 +90,36 @@ def rescore(
     return _results(launch(plan, context, direct), context)
 
 
+def import_outputs(
+    paths: _Path | Sequence[_Path],
+    *,
+    benchmarks: _Path | Sequence[_Path],
+    model: str | None = None,
+    column: str | None = None,
+    pipelines: str | Sequence[str] = (),
+    set: Mapping[str, Any] | None = None,
+    only_recorded: bool = False,
+    name: str | None = None,
+    direct: bool = False,
+    home: _Path | None = None,
+) -> pl.DataFrame:
+    """Do what `secgauge import` does, and return the new run's rows of `results`."""
+    from secgauge.importing.plan import Request, plan_import
+
+    request = Request(
+        paths=[Path(str(each)).expanduser() for each in _entries(paths)],
+        benchmarks=[str(each) for each in _entries(benchmarks)],
+        model=model,
+        column=column,
+        pipelines=[pipelines] if isinstance(pipelines, str) else pipelines,
+        set=set or {},
+        only_recorded=only_recorded,
+        name=name,
+    )
+    context = Context(Store.at(home), reporter=TerminalReporter())
+    return _results(launch(plan_import(request, context), context, direct), context)
+
+
 def connect(home: _Path | None = None) -> "DuckDBPyConnection":
     """A DuckDB connection with the store's views. It never blocks a run, nor a run it."""
     return catalog.connect(Store.at(home))

@@ -1,13 +1,19 @@
 """What another package needs in order to add an extractor, scorer, provider or check.
 
-Name a module under the entry point group `secgauge.plugins`. It is imported when secgauge meets
-a name that it does not know, and adds its parts with the functions here.
+Name a module under the entry point group `secgauge.plugins`. secgauge imports it when it needs
+to, and it adds its parts with the functions here.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
+import polars as pl
+
+from secgauge.audit.base import CHECKS, NEEDS_RESPONSES, Finding
+from secgauge.audit.subject import Subject
 from secgauge.providers.base import PROVIDERS, Attempt, Provider, Query, Receiver, Reply, Request
 from secgauge.schemas.model import ModelSpec
+from secgauge.store.samples import sample_table
 from secgauge.tasks.extract.base import EXTRACTORS, Extraction, Extractor, Response
 from secgauge.tasks.score.base import SCORERS, Item, Metric, Score, Scorer
 
@@ -15,6 +21,7 @@ __all__ = [
     "Attempt",
     "Extraction",
     "Extractor",
+    "Finding",
     "Item",
     "Metric",
     "Provider",
@@ -25,10 +32,16 @@ __all__ = [
     "Response",
     "Score",
     "Scorer",
+    "add_check",
     "add_extractor",
     "add_provider",
     "add_scorer",
 ]
+
+_SAMPLE_COLUMNS = (
+    *("item_id", "repeat", "prompt", "response", "reasoning", "finish_reason"),
+    *("status", "answer", "gold", "score", "metadata"),
+)
 
 
 def add_extractor(method: str, format: str, extractor: Extractor) -> None:
@@ -44,3 +57,15 @@ def add_scorer(method: str, scorer: Scorer) -> None:
 def add_provider(name: str, provider: Callable[[ModelSpec], Provider]) -> None:
     """Make models called `NAME:...` work."""
     PROVIDERS.add(name, provider)
+
+
+def add_check(check_id: str, check: Callable[[pl.DataFrame, Mapping[str, Any]], Finding]) -> None:
+    """Add a check to every audit. It gets a cell's samples, and its pipeline's values by field."""
+
+    def on_samples(subject: Subject) -> Finding:
+        if not subject.has_responses:
+            return NEEDS_RESPONSES
+        samples = sample_table(subject.tables).select(_SAMPLE_COLUMNS)
+        return check(samples, subject.pipeline.values())
+
+    CHECKS.add(check_id, on_samples)

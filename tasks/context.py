@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from secgauge.store import Store
+from secgauge.tasks.generate.workers import Workers
 
 
 class Reporter:
@@ -61,5 +62,7 @@ class Context:
     keep_going: bool = False
     offline: bool = False
     """Use only the sources that are at hand, as the audit's replays must."""
+    workers: Workers | None = None
+    """Where requests are sent from, if not from this process."""
     prepared: set[str] = field(default_factory=set)
     """Keys of the artifacts that this run made while checking its input, ahead of their turn."""

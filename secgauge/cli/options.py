@@ -1,5 +1,7 @@
 """Arguments that several commands share."""
 
+import signal
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -112,4 +114,7 @@ def terminal_context() -> "Context":
     from secgauge.tasks.context import Context
     from secgauge.terminal import TerminalReporter
 
+    # Polars has just put in a handler of its own, under which Ctrl-C does not end a wait.
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGINT, signal.getsignal(signal.SIGINT))
     return Context(Store.at(), reporter=TerminalReporter())

@@ -6,7 +6,7 @@ import math
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
 from typing import Any
@@ -34,7 +34,7 @@ def print_table(table: pl.DataFrame, format: TableFormat) -> None:
 
 
 def print_aligned(
-    header: Sequence[str], rows: Iterable[Sequence[str]], right: Sequence[str] = ()
+    header: Sequence[str], rows: Iterable[Sequence[str]], right: Collection[str] = ()
 ) -> None:
     """Columns of text, flush left but for those named in `right`."""
     lines = [[_fitted(cell) for cell in row] for row in (header, *rows)]

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from secgauge.cli.findings import print_findings
 from secgauge.cli.options import TableFormat
 from secgauge.cli.output import print_aligned, print_prose, print_table
 from secgauge.figures import UNKNOWN, age, counted, dollars, figure, seconds, span
@@ -29,6 +30,8 @@ def report_new_run(run: Run, context: Context, format: TableFormat) -> int:
         print_run(results, every_metric=False)
     else:
         print_table(result_rows(results), format)
+    findings = read_run_table(store, run.run_id, "findings")
+    print_findings(findings, run.run_id, to_stderr=format != "table")
     sys.stdout.flush()
     for change in _forced_changes(store, run):
         context.reporter.warn(change)

@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from secgauge.cli.findings import print_findings
 from secgauge.cli.options import TableFormat
 from secgauge.cli.output import print_prose, print_table, shown
 from secgauge.cli.results import print_run, print_serving, summary
@@ -24,10 +25,12 @@ def show_results(store: Store, cells: list[RunCell], format: TableFormat) -> Non
     if format != "table":
         print_table(result_rows(results), format)
         return
+    findings = rows_of(store, cells, "findings")
     for run in {cell.run.run_id: cell.run for cell in cells}.values():
         own = results.filter(pl.col("run_id") == run.run_id)
         print_run(own, every_metric=True)
         print_serving(own)
+        print_findings(findings.filter(pl.col("run_id") == run.run_id), run.run_id)
         print()
         for line in (summary(run, own), *run.problems):
             print_prose(line)

@@ -36,14 +36,14 @@ def _forecast_cell(cell: Cell, planned: set[str], context: Context) -> dict[str,
     asks = {request.key: ask for request, ask in zip(stock.requests, stock.order.asks, strict=True)}
     new = [each.key for each in stock.missing() if each.key not in planned]
     planned.update(new)
-    input_tokens = sum(_input_tokens(asks[key]) for key in new)
+    tokens_in = sum(input_tokens(asks[key]) for key in new)
 
     def cost(output_tokens: int | None) -> float | None:
         if not new:
             return 0.0
         if output_tokens is None:
             return None
-        each = stock.provider.cost(round(input_tokens / len(new)), output_tokens)
+        each = stock.provider.cost(round(tokens_in / len(new)), output_tokens)
         return None if each is None else each * len(new)
 
     budget = cell.pipeline.generate.max_tokens
@@ -54,18 +54,18 @@ def _forecast_cell(cell: Cell, planned: set[str], context: Context) -> dict[str,
         "n_samples": len(stock.requests),
         "n_reused": len(stock.requests) - len(new),
         "n_requests": len(new),
-        "input_tokens": input_tokens,
-        "estimated_cost_usd": cost(_likely_output_tokens(stock.stored, budget)),
+        "input_tokens": tokens_in,
+        "estimated_cost_usd": cost(likely_output_tokens(stock.stored, budget)),
         "most_cost_usd": cost(budget),
     }
 
 
-def _input_tokens(ask: Ask) -> int:
+def input_tokens(ask: Ask) -> int:
     sizes = (len(message["content"].encode()) for message in ask.query.messages)
     return sum(size // BYTES_PER_TOKEN + TOKENS_PER_MESSAGE for size in sizes)
 
 
-def _likely_output_tokens(stored: pl.DataFrame, budget: int | None) -> int:
+def likely_output_tokens(stored: pl.DataFrame, budget: int | None) -> int:
     """The mean of this cell's stored responses, if it has any."""
     mean = stored["attempts"].list.last().struct.field("output_tokens").mean()
     if isinstance(mean, float):

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from secgauge import __version__
+from secgauge.audit.run import audit_run
 from secgauge.runs.plan import Plan
 from secgauge.runs.tables import results_table, settings_table
 from secgauge.schemas.run import CellRecord, Run
@@ -36,7 +37,11 @@ def execute(plan: Plan, context: Context, executor: Executor = run_step) -> Run:
         catalog = background.submit(refresh_catalog, store)
         run = run.model_copy(update={"cells": _run_cells(plan, context, executor)})
         write_run_table(store, run.run_id, "settings", settings_table(run))
-        write_run_table(store, run.run_id, "results", results_table(store, run))
+        audit = audit_run(run, context) if plan.audit and not context.control.interrupted else None
+        if audit:
+            write_run_table(store, run.run_id, "findings", audit.findings)
+        results = results_table(store, run, audit.ranges if audit else None)
+        write_run_table(store, run.run_id, "results", results)
         state = "complete" if all(record.complete for record in run.cells) else "incomplete"
         run = run.model_copy(update={"state": state, "finished_at": datetime.now(UTC)})
         write_manifest(store, run)
@@ -81,7 +86,9 @@ def _lanes(plan: Plan) -> Iterator[list[int]]:
 
 def _wait_for(futures: list[Future[Any]], context: Context) -> None:
     try:
-        wait(futures)
+        # Polars' signal handler restarts an endless wait, which Ctrl-C would then never end.
+        while wait(futures, timeout=0.1).not_done:
+            pass
     except BaseException as stop:
         context.control.interrupt()
         context.reporter.say("Stopping. What has arrived is being stored and scored.")

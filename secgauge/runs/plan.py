@@ -31,6 +31,7 @@ class Plan:
     name: str | None = None
     kind: RunKind = "evaluate"
     parent_run_id: str | None = None
+    audit: bool = True
 
 
 def context_for(suite: Suite, context: Context) -> Context:
@@ -148,17 +149,20 @@ def _check_model(cell: Cell, tables: StoredTables, context: Context) -> None:
     STAGES["generate"].settings(cell, context)
     provider = provider_for(cell.model)
     try:
-        provider.check()
-        if context.control.max_cost is not None and not _has_price(cell):
-            raise BadInputError(
-                f"--max-cost cannot be kept: the price of {cell.model.shown_as} is unknown. "
-                "Give it `prices` in a suite."
-            )
+        if context.workers is None:  # Keys and weights are the workers' own.
+            provider.check()
+        refuse_unpriced(cell, context)
     except SecgaugeError:
         # Where the store has every response, no key or model is needed.
         if Stock(order_for(cell, tables["prompt"], context), context.store).missing():
             raise
 
 
-def _has_price(cell: Cell) -> bool:
-    return cell.model.prices is not None or provider_for(cell.model).cost(1, 1) is not None
+def refuse_unpriced(cell: Cell, context: Context) -> None:
+    if context.control.max_cost is None or cell.model.prices:
+        return
+    if provider_for(cell.model).cost(1, 1) is None:
+        raise BadInputError(
+            f"--max-cost cannot be kept: the price of {cell.model.shown_as} is unknown. "
+            "Give it `prices` in a suite."
+        )

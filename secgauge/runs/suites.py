@@ -141,6 +141,13 @@ def _put_flags_on_top(suite: dict[str, Any], flags: Flags) -> None:
 
 def _anchored(suite: Suite, base: Path, place: str) -> Suite:
     data = suite.model_dump(mode="json")
+    if suite.alerts:
+        data["alerts"] = suite.alerts.held_in_environment(f"{base}/{suite.name}").model_dump()
+    for model in data["models"]:
+        provider, _, name = model["model"].partition(":")
+        if provider == _LOCAL_PROVIDER and (base / name / "config.json").is_file():
+            model["label"] = model["label"] or model["model"]
+            model["model"] = f"{provider}:{(base / name).resolve()}"
     for entry in (data, *data["models"], *data["benchmarks"], *data["pipelines"]):
         entry["set"] = with_absolute_paths(entry["set"], base, place)
     for entry in data["benchmarks"]:

@@ -9,7 +9,7 @@ import polars as pl
 from secgauge.runs.serving import serving_figures
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.run import CellRecord, Run, asker
-from secgauge.schemas.run_tables import RESULTS, SERVING, SETTINGS
+from secgauge.schemas.run_tables import CELL_COLUMNS, RESULTS, SERVING, SETTINGS
 from secgauge.store import Store
 from secgauge.store.artifacts import read_table
 
@@ -25,11 +25,20 @@ def cell_columns(run: Run, cell: Cell) -> dict[str, str]:
     }
 
 
-def results_table(store: Store, run: Run) -> pl.DataFrame:
+def results_table(store: Store, run: Run, ranges: pl.DataFrame | None) -> pl.DataFrame:
     rows = [
         row for record in run.cells if record.scored for row in _rows_of_cell(store, run, record)
     ]
-    return pl.DataFrame(rows, schema=RESULTS)
+    results = pl.DataFrame(rows, schema=RESULTS)
+    if ranges is None:
+        return results
+    is_headline = pl.col("is_primary") & pl.col("slice_by").is_null()
+    bounds = ("range_low", "range_high")
+    return (
+        results.drop(bounds)
+        .join(ranges, CELL_COLUMNS, "left", maintain_order="left")
+        .with_columns(pl.when(is_headline).then(pl.col(bounds)))
+    )
 
 
 def _rows_of_cell(store: Store, run: Run, record: CellRecord) -> Iterator[dict[str, Any]]:

@@ -13,7 +13,9 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from secgauge.schemas.keys import key_of
+from secgauge.schemas.loads import LOADS
 from secgauge.schemas.run_tables import RUN_TABLES
+from secgauge.schemas.windows import WINDOWS
 from secgauge.store.artifacts import ARTIFACT_SCHEMAS
 from secgauge.store.files import StoreWriteError, parquet_bytes, write_whole
 from secgauge.store.layout import Store
@@ -120,14 +122,21 @@ def _relations(store: Store) -> dict[str, str]:
         + ")"
         for kind in ARTIFACT_SCHEMAS
     }
-    return of_runs | of_artifacts
+    others = {
+        "loads": read(store.loads, "*.parquet", "union_by_name = true"),
+        "windows": read(store.root / "monitor", "*/windows.parquet", "union_by_name = true"),
+    }
+    return of_runs | of_artifacts | others
 
 
 def _placeholders(store: Store) -> dict[Path, pl.Schema]:
     """Files with no rows, because DuckDB refuses a pattern that matches nothing."""
-    return {run_file(store, PLACEHOLDER, name): schema for name, schema in RUN_TABLES.items()} | {
-        store.artifacts / kind / f"{PLACEHOLDER}.parquet": schema
-        for kind, schema in ARTIFACT_SCHEMAS.items()
+    name = f"{PLACEHOLDER}.parquet"
+    return {
+        **{run_file(store, PLACEHOLDER, table): schema for table, schema in RUN_TABLES.items()},
+        **{store.artifacts / kind / name: schema for kind, schema in ARTIFACT_SCHEMAS.items()},
+        store.loads / name: LOADS,
+        store.root / "monitor" / PLACEHOLDER / "windows.parquet": WINDOWS,
     }
 
 

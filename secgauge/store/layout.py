@@ -49,6 +49,10 @@ class Store:
         return self.root / "runs"
 
     @property
+    def loads(self) -> Path:
+        return self.root / "loads"
+
+    @property
     def sources(self) -> Path:
         return self.root / "sources"
 

@@ -57,11 +57,16 @@ def causes(cell: Cell, counts: Mapping[str, int]) -> list[str]:
         if cell.pipeline.aggregate.denominator == "valid"
         else "this score.method gives an unanswered sample no value"
     )
+    not_asked = (
+        "have no recorded row: --only-recorded scores the other items alone"
+        if cell.model.provider == "imported"
+        else "were never asked: give the same command again to finish"
+    )
     found = [
-        (counts["n_not_asked"], "were never asked: give the same command again to finish"),
+        (counts["n_not_asked"], not_asked),
         (
             counts["n_errors"] - counts["n_not_asked"],
-            "are errors: the view `requests` has the causes",
+            "are errors: `error` in the view `samples` has the causes",
         ),
         (counts["n_truncated"], f"are truncated: raise generate.max_tokens{budget}"),
         (counts["n_empty"], f"are empty: {empty_advice}"),

@@ -47,6 +47,7 @@ def settings(cell: Cell, context: Context) -> object:
         "named_in_notes": [
             pipeline.generate.max_tokens,
             pipeline.origin("generate.max_tokens") == "not recorded",
+            cell.model.provider == "imported",
             bool(pipeline.generate.stop),
             bool(pipeline.extract.stop),
         ],

@@ -8,6 +8,7 @@ def command(
     pipeline: Repeated = (),
     set: Settings = (),
     name: str | None = None,
+    no_audit: bool = False,
     direct: Direct = False,
     format: Format = "table",
 ) -> int:
@@ -19,7 +20,10 @@ def command(
         run: An id, a unique prefix of one, a name, or `latest`.
         pipeline: Extract, score and aggregate as this pipeline does. May be repeated.
         name: A name for the new run.
+        no_audit: Leave out the findings and pipeline ranges, which take most of the time.
     """
+    from dataclasses import replace
+
     from secgauge.cli.options import overrides, terminal_context
     from secgauge.cli.results import report_new_run
     from secgauge.launch import launch
@@ -28,4 +32,6 @@ def command(
 
     context = terminal_context()
     plan = plan_rescore(find_run(context.store, run), pipeline, overrides(set), name, context)
-    return report_new_run(launch(plan, context, direct), context, format)
+    return report_new_run(
+        launch(replace(plan, audit=not no_audit), context, direct), context, format
+    )

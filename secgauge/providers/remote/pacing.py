@@ -2,6 +2,9 @@
 
 import math
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 from secgauge.schemas.model import ModelSpec
@@ -12,6 +15,18 @@ _OVERLOADED_SHARE = 0.7
 _MARGIN_OF_SHARE = 0.1
 _SUCCESSES_THAT_SHOW_CALM = 50
 _GROWTH_FOR_EACH_IN_A_ROW = 0.002
+
+_steady = ContextVar("steady", default=False)
+
+
+@contextmanager
+def holding_steady() -> Iterator[None]:
+    """Within this, a 429 does not lower concurrency, as a load test needs."""
+    token = _steady.set(True)
+    try:
+        yield
+    finally:
+        _steady.reset(token)
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +102,8 @@ class Pacing:
                     self._next_token_at += 60 * (tokens - slot.tokens) / rate
 
     def throttled(self, model: ModelSpec) -> None:
+        if _steady.get():
+            return
         with self._lock:
             self._throttled_share += _SMOOTHING * (1 - self._throttled_share)
             self._successes_in_a_row = 0

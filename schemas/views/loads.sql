@@ -1,0 +1,2 @@
+-- One row for each level of concurrency in each `load` test.
+SELECT * FROM $loads

@@ -1,0 +1,79 @@
+import re
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from secgauge.cli.options import NO_FLAGS, Format, SuiteFlags
+from secgauge.schemas.errors import BadInputError, IncompleteError
+
+MOST_CONCURRENCY = 64
+_MOST_ALLOWED = 4096
+_Positive = Parameter(validator=validators.Number(gt=0))
+
+
+def command(
+    suite: str | None = None,
+    /,
+    *,
+    flags: SuiteFlags = NO_FLAGS,
+    target_latency: Annotated[float | None, _Positive] = None,
+    target_ttft: Annotated[float | None, _Positive] = None,
+    max_error_rate: Annotated[float, Parameter(validator=validators.Number(gte=0, lte=1))] = 0.01,
+    levels: str | None = None,
+    requests: Annotated[int | None, _Positive] = None,
+    dry_run: bool = False,
+    format: Format = "table",
+) -> int:
+    """Send a benchmark's prompts to one endpoint at rising concurrency, and find what it can take.
+
+    Concurrency doubles up to --concurrency (64 unless given) or until the target is missed.
+    Replies are timed, not stored or scored. The curve goes to the `loads` view.
+
+    Args:
+        suite: A suite's YAML file; --model, --benchmark and --pipeline pick one cell of it.
+        target_latency: Seconds within which 95% of the responses must be whole.
+        target_ttft: Seconds within which 95% of the first tokens must arrive.
+        max_error_rate: The share of requests that may fail at a level that meets the target.
+        levels: Measure just these levels, such as 1,4,16.
+        requests: Requests at each level; 8 times its concurrency unless given.
+        dry_run: Show the number of requests and their likely cost; send nothing.
+    """
+    from dataclasses import replace
+
+    from secgauge.analysis.load import LoadTest, Target, measure_load, stock_for
+    from secgauge.cli.load_curve import print_curve, say_size
+    from secgauge.cli.options import terminal_context
+    from secgauge.runs.plan import cells_of, context_for, refuse_unpriced
+    from secgauge.runs.suites import build_suite
+
+    given = flags.flags()
+    built = build_suite(suite, replace(given, set={"generate.stream": True, **given.set}))
+    context = context_for(built, terminal_context())
+    cell, *others = cells_of(built, context)
+    if others:
+        raise BadInputError(
+            f"`load` takes one model, benchmark and pipeline, and these come to {len(others) + 1}. "
+            "Name one with --model, --benchmark and --pipeline."
+        )
+    target = Target(target_latency, target_ttft, max_error_rate)
+    test = LoadTest(cell, target, flags.concurrency or MOST_CONCURRENCY, _levels(levels), requests)
+    stock = stock_for(cell, context)
+    say_size(test, stock, context)
+    if dry_run:
+        return 0
+    refuse_unpriced(cell, context)
+    print_curve(measure_load(test, stock, context), context, format)
+    if context.control.stop_reason:
+        raise IncompleteError(context.control.stop_reason)
+    return 0
+
+
+def _levels(text: str | None) -> list[int]:
+    parts = re.findall(r"[^\s,\[\]]+", text or "")
+    if not all(
+        re.fullmatch(r"[0-9]{1,4}", each) and 0 < int(each) <= _MOST_ALLOWED for each in parts
+    ):
+        raise BadInputError(
+            f"--levels {text}: write numbers from 1 to {_MOST_ALLOWED}, as in 1,4,16."
+        )
+    return [int(each) for each in parts]

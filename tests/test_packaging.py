@@ -1,0 +1,61 @@
+"""What users install is whole, and works outside the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tomllib
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from tests.support.cli import run_arguments
+from tests.support.server import ScriptedServer
+
+ROOT = Path(__file__).resolve().parents[1]
+FOLDERS = ("secgauge", "data", "flows", "schemas", "tasks")
+
+
+def shipped():
+    """Each file of the package, by its path in a wheel."""
+    for folder in FOLDERS:
+        for parent, _, names in os.walk(ROOT / folder):
+            inside = Path(parent).relative_to(ROOT)
+            if "__pycache__" not in inside.parts:
+                package = inside if folder == "secgauge" else "secgauge" / inside
+                yield from (package / name for name in names if name not in FOLDERS)
+
+
+def test_every_package_is_listed():
+    """setuptools leaves out one that is not, and says nothing."""
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    found = {".".join(path.parent.parts) for path in shipped() if path.suffix == ".py"}
+    assert set(listed) == found
+
+
+@pytest.mark.slow
+def test_a_wheel_has_every_file_and_runs_an_evaluation(tmp_path):
+    source = tmp_path / "source"
+    for folder in FOLDERS:
+        shutil.copytree(ROOT / folder, source / folder, symlinks=True)
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, source)
+    build = [sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, source]
+    subprocess.run(build, check=True, capture_output=True, cwd=tmp_path)
+    with zipfile.ZipFile(*tmp_path.glob("*.whl")) as wheel:
+        assert {path.as_posix() for path in shipped()} <= set(wheel.namelist())
+        wheel.extractall(tmp_path / "installed")
+
+    # -S keeps the checkout's editable install out of sight.
+    paths = os.pathsep.join([str(tmp_path / "installed"), sysconfig.get_path("purelib")])
+    with ScriptedServer() as server:
+        arguments = [*run_arguments(server, "starter/choice"), "--direct"]
+        out = subprocess.check_output(
+            [sys.executable, "-S", "-m", "secgauge", *arguments],
+            env=os.environ | {"PYTHONPATH": paths},
+            cwd=tmp_path / "installed",
+            text=True,
+        )
+    assert "25.0%" in out
