@@ -1,0 +1,62 @@
+"""What has been told about a suite or a monitor, and what is still to be delivered."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+
+from pydantic import BaseModel, ValidationError
+
+from secgauge.schemas.keys import key_of
+from secgauge.store.files import write_whole
+from secgauge.store.locks import holding
+from secgauge.tasks.context import Context
+
+
+class Shift(BaseModel):
+    """A signal that has moved, from `origin` to `told`."""
+
+    origin: float
+    told: float
+    tolerance: float = 0.0
+    back_since: int | None = None
+    """The night on which it returned to its origin."""
+
+
+class Trouble(BaseModel):
+    """A check that did not pass."""
+
+    is_broken: bool = False
+    value: float | None = None
+    baseline: str | None = None
+    passes: int = 0
+
+
+class Letter(BaseModel):
+    text: str
+    delivered_to: list[str] = []
+
+
+class Memory(BaseModel):
+    shifts: dict[str, Shift] = {}
+    troubles: dict[str, Trouble] = {}
+    names: dict[str, str] = {}
+    """The served model or fingerprint last told."""
+    judged_until: dict[str, datetime] = {}
+    outbox: list[Letter] = []
+
+
+@contextmanager
+def remembered(context: Context, source: str, name: str) -> Iterator[Memory]:
+    """One process at a time has it, and it is stored when the block ends without an error."""
+    key = f"{source}-{key_of(name)[:16]}"
+    path = context.store.root / "alerts" / f"{key}.json"
+    with holding(context.store, f"alerts-{key}"):
+        memory = Memory()
+        try:
+            memory = Memory.model_validate_json(path.read_bytes())
+        except FileNotFoundError:
+            pass
+        except ValidationError:
+            context.reporter.warn(f"{path} was damaged, so an alert may be sent a second time.")
+        yield memory
+        write_whole(path, memory.model_dump_json().encode())
