@@ -1,29 +1,35 @@
 """The flows `evaluate`, `rescore` and `import`, for a plan that was made in this process."""
 
+from dataclasses import replace
 from typing import Any
 
 from prefect import flow
-from prefect.states import Completed, Failed, State
+from prefect.states import State
 
+from secgauge.flows.progress import FlowReporter
+from secgauge.flows.runs import final_state, run_in_flow, title_of
 from secgauge.flows.server import using_server
-from secgauge.flows.steps import literal, run_step_as_task
-from secgauge.runs.execute import execute
+from secgauge.flows.signals import termination_interrupts
+from secgauge.flows.steps import literal
 from secgauge.runs.plan import Plan
+from secgauge.runs.prefect_server import Server
 from secgauge.schemas.errors import IncompleteError
 from secgauge.schemas.run import Run
 from secgauge.tasks.context import Context
 
 
-def run_as_flow(plan: Plan, context: Context, api_url: str | None) -> Run:
+def run_as_flow(plan: Plan, context: Context, server: Server | None) -> Run:
     finished: list[Run] = []
 
     def body(models: list[str], benchmarks: list[str], pipelines: list[str]) -> State[Any]:
-        finished.append(execute(plan, context, run_step_as_task))
+        shown = replace(context, reporter=FlowReporter(context.reporter))
+        with termination_interrupts(context.control):
+            finished.append(run_in_flow(plan, shown))
         return final_state(finished[0])
 
     cells = [record.cell for record in plan.cells]
-    named = flow(body, name=plan.kind, flow_run_name=literal(_title(plan)), persist_result=False)
-    with using_server(api_url, context.reporter):
+    named = flow(body, name=plan.kind, flow_run_name=literal(title_of(plan)), persist_result=False)
+    with using_server(server, context.reporter):
         try:
             state = named(
                 models=list(dict.fromkeys(cell.model.shown_as for cell in cells)),
@@ -42,16 +48,3 @@ def run_as_flow(plan: Plan, context: Context, api_url: str | None) -> Run:
             if not finished:
                 state.result()
     return finished[0]
-
-
-def final_state(run: Run) -> State[Any]:
-    if run.state == "complete":
-        return Completed(message=f"Run {run.run_id} is complete.")
-    return Failed(message=f"Run {run.run_id} is incomplete. {' '.join(run.problems[:3])}")
-
-
-def _title(plan: Plan) -> str:
-    if plan.parent_run_id:
-        return plan.name or f"rescore of {plan.parent_run_id}"
-    first, others = plan.cells[0].cell.title, len(plan.cells) - 1
-    return plan.name or (f"{first} and {others} more" if others else first)

@@ -2,57 +2,87 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 from urllib.parse import urlsplit
 
-from filelock import FileLock
+import httpx
+from filelock import BaseFileLock, FileLock
 from prefect.client.orchestration import get_client
 from prefect.settings import get_current_settings, temporary_settings
 
-from secgauge.runs.prefect_server import server_of_store
+from secgauge.runs.prefect_server import Server, server_of_store
 from secgauge.schemas.errors import BadInputError
 from secgauge.store import Store
 from secgauge.tasks.context import Reporter
 
-TEMPORARY_SERVER_START_S = 180
+SERVER_START_S = 180
 
 
-def standing_server(store: Store) -> str | None:
-    return get_current_settings().api.url or server_of_store(store)
+def configured_server() -> Server | None:
+    api_url = get_current_settings().api.url
+    return Server(api_url) if api_url else None
+
+
+def standing_server(store: Store) -> Server | None:
+    configured, served = configured_server(), server_of_store(store)
+    if configured and not (served and served.api_url == configured.api_url.rstrip("/")):
+        return configured
+    return served
 
 
 @contextmanager
-def using_server(api_url: str | None, reporter: Reporter) -> Iterator[None]:
-    """Point Prefect at `api_url` or, where that is None, at a temporary server."""
-    if api_url:
-        with temporary_settings({"PREFECT_API_URL": api_url}):
-            _check_reachable(api_url)
+def using_server(server: Server | None, reporter: Reporter) -> Iterator[None]:
+    """Point Prefect at `server` or, where that is None, at a temporary one."""
+    if server:
+        with pointed_at(server, "Start it, unset PREFECT_API_URL, or add --direct."):
             yield
         return
     reporter.say(
         "Starting a temporary Prefect server; `secgauge serve` or --direct saves the wait."
     )
-    settings = {
+    settings: dict[Any, Any] = {
         "PREFECT_SERVER_EPHEMERAL_ENABLED": True,
-        "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": TEMPORARY_SERVER_START_S,
+        "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": SERVER_START_S,
     }
     with temporary_settings(settings):
-        home = get_current_settings().home
-        home.mkdir(parents=True, exist_ok=True)
-        # Two servers that create Prefect's database at the same time break it.
-        with FileLock(home / "secgauge-start.lock"):
+        with turn_to_start():
             get_client(sync_client=True)
         yield
 
 
-def _check_reachable(api_url: str) -> None:
-    with (
-        temporary_settings({"PREFECT_CLIENT_MAX_RETRIES": 0}),
-        get_client(sync_client=True) as client,
-    ):
-        failure = client.api_healthcheck()
-    if failure:
-        address = urlsplit(api_url).netloc.rpartition("@")[2]
+def turn_to_start() -> BaseFileLock:
+    """Two servers that create Prefect's database at the same time break it."""
+    home = get_current_settings().home
+    home.mkdir(parents=True, exist_ok=True)
+    return FileLock(home / "secgauge-start.lock")
+
+
+@contextmanager
+def pointed_at(server: Server, remedy: str) -> Iterator[None]:
+    """`remedy` is what to tell the user if the server is down."""
+    settings: dict[Any, Any] = {"PREFECT_API_URL": server.api_url}
+    if server.login:
+        settings["PREFECT_API_AUTH_STRING"] = server.login
+    with temporary_settings(settings):
+        _check_reachable(urlsplit(server.api_url).netloc.rpartition("@")[2], remedy)
+        yield
+
+
+def _check_reachable(address: str, remedy: str) -> None:
+    try:
+        with (
+            temporary_settings({"PREFECT_CLIENT_MAX_RETRIES": 0}),
+            get_client(sync_client=True) as client,
+        ):
+            client.hello()
+    except (httpx.HTTPError, RuntimeError) as error:
+        failure = error.__cause__ if isinstance(error, RuntimeError) else error
+        if isinstance(failure, httpx.HTTPStatusError) and failure.response.status_code == 401:
+            raise BadInputError(
+                f"The Prefect server at {address} wants a password, and got none or a wrong one. "
+                "Run: export PREFECT_API_AUTH_STRING=USER:PASSWORD"
+            ) from None
         raise BadInputError(
-            f"The Prefect server at {address} does not answer ({type(failure).__name__}). "
-            "Start it, unset PREFECT_API_URL, or add --direct."
-        )
+            f"The Prefect server at {address} does not answer "
+            f"({type(failure or error).__name__}). {remedy}"
+        ) from None

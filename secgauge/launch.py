@@ -1,23 +1,55 @@
 """Private. Executes a plan as a Prefect flow or directly, for the API and the commands."""
 
+from contextlib import ExitStack
+from dataclasses import replace
+from importlib.util import find_spec
+
 from secgauge.runs.execute import execute
-from secgauge.runs.plan import Plan
+from secgauge.runs.plan import Plan, check_plan
 from secgauge.runs.prefect_server import server_may_be_configured, server_of_store
+from secgauge.runs.secret_blocks import blocks_named_in
+from secgauge.schemas.errors import missing_extra
 from secgauge.schemas.run import Run
 from secgauge.tasks.context import Context
+
+
+def check_and_launch(plan: Plan, context: Context, direct: bool, dask: str | None = None) -> Run:
+    """For a plan that calls models: from here, or from the workers of the scheduler at `dask`."""
+    with ExitStack() as stack:
+        if dask is not None:
+            if not find_spec("prefect_dask"):
+                raise missing_extra("--dask", "dask")
+            from secgauge.flows.dask import dask_workers
+
+            context = replace(context, workers=stack.enter_context(dask_workers(dask, context)))
+        elif not direct:
+            _load_blocks(plan, context)
+        check_plan(plan, context)
+        return launch(plan, context, direct)
 
 
 def launch(plan: Plan, context: Context, direct: bool) -> Run:
     """A plan that calls no model is not worth the start of a temporary server."""
     calls_a_model = plan.kind == "evaluate"
     store = context.store
+    if not (direct or calls_a_model):
+        _load_blocks(plan, context)
     if direct or not (calls_a_model or server_may_be_configured() or server_of_store(store)):
         return execute(plan, context)
 
     from secgauge.flows.local import run_as_flow
     from secgauge.flows.server import standing_server
 
-    api_url = standing_server(store)
-    if api_url is None and not calls_a_model:
+    server = standing_server(store)
+    if server is None and not calls_a_model:
         return execute(plan, context)
-    return run_as_flow(plan, context, api_url)
+    return run_as_flow(plan, context, server)
+
+
+def _load_blocks(plan: Plan, context: Context) -> None:
+    if names := blocks_named_in(plan):
+        from secgauge.flows.blocks import load_blocks
+        from secgauge.flows.server import standing_server, using_server
+
+        with using_server(standing_server(context.store), context.reporter):
+            load_blocks(names)

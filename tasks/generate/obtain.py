@@ -50,12 +50,13 @@ def _request_missing(stock: Stock, context: Context, early_stop: EarlyStop | Non
     label = order.model.shown_as
     if not control.stop_reason and label not in control.stopped_models:
         try:
-            stock.provider.check()
+            if context.workers is None:
+                stock.provider.check()
             with (
                 stock.shelf.writing() as journal,
                 context.reporter.progress(order.title, len(stock.missing())) as advance,
             ):
-                _send(stock, StoringReceiver(stock, journal, control, advance, early_stop))
+                _send(StoringReceiver(stock, journal, control, advance, early_stop), context)
         except RejectedParameterError as rejection:
             return _rejection(order, rejection)
         except (EndpointError, BadInputError) as error:
@@ -66,11 +67,17 @@ def _request_missing(stock: Stock, context: Context, early_stop: EarlyStop | Non
     return control.stopped_models.get(label) or control.stop_reason
 
 
-def _send(stock: Stock, receiver: StoringReceiver) -> None:
+def _send(receiver: StoringReceiver, context: Context) -> None:
+    stock = receiver.stock
     while not receiver.stopping and (requests := _affordable(stock.missing(), receiver)):
         settled_before = len(stock.settled)
         try:
-            stock.provider.send(requests, stock.order.settings, receiver)
+            if context.workers is None:
+                stock.provider.send(requests, stock.order.settings, receiver)
+            else:
+                from secgauge.tasks.generate.shards import send_in_shards
+
+                send_in_shards(requests, receiver, context.workers, context.store)
         except RejectedParameterError as rejection:
             adjustment = rejection.adjustment
             tried = adjustment in stock.adjustments or len(stock.adjustments) >= MOST_ADJUSTMENTS

@@ -26,23 +26,19 @@ class StoringReceiver:
     """The most that one response has cost so far."""
 
     def receive(self, request: Request, reply: Reply) -> None:
-        self.journal.add(
-            {
-                **{name: getattr(reply, name) for name in _REPLY_FIELDS},
-                "response_key": request.key,
-                "asked_by": self.stock.order.asked_by,
-                "request": canonical_json(request.body),
-                "attempts": [_attempt_row(attempt) for attempt in reply.attempts],
-            }
-        )
-        self.stock.settled.add(request.key)
-        cost = sum(attempt.cost_usd or 0.0 for attempt in reply.attempts)
+        self.journal.add(journal_row(request, reply, self.stock.order.asked_by))
+        cost = cost_of(reply)
         self.control.spend(cost)
+        self.settle(request.key, reply, cost)
+        self.advance(1)
+
+    def settle(self, key: str, reply: Reply, cost: float) -> None:
+        """Take note of a reply that has been journalled, here or by a worker."""
+        self.stock.settled.add(key)
         if reply.outcome != "error":
             self.dearest = max(self.dearest or 0.0, cost)
         if self.early_stop:
             self.early_stop.see(reply)
-        self.advance(1)
 
     @property
     def stopping(self) -> bool:
@@ -55,6 +51,20 @@ class StoringReceiver:
     @property
     def interrupted(self) -> bool:
         return self.control.interrupted
+
+
+def cost_of(reply: Reply) -> float:
+    return sum(attempt.cost_usd or 0.0 for attempt in reply.attempts)
+
+
+def journal_row(request: Request, reply: Reply, asked_by: str) -> dict[str, Any]:
+    return {
+        **{name: getattr(reply, name) for name in _REPLY_FIELDS},
+        "response_key": request.key,
+        "asked_by": asked_by,
+        "request": canonical_json(request.body),
+        "attempts": [_attempt_row(attempt) for attempt in reply.attempts],
+    }
 
 
 def _attempt_row(attempt: Attempt) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Protocol
 
 @dataclass(frozen=True)
 class Shard:
-    """All that travels to a worker. The requests wait in the store, and keys stay where they are."""
+    """All that travels to a worker. The requests wait in the store, and no key moves."""
 
     store: Path
     batch: str

@@ -1,0 +1,75 @@
+"""A finished run as Prefect artifacts. They hold figures and names, and no prompt or response."""
+
+from typing import Any
+
+import polars as pl
+from prefect.artifacts import create_markdown_artifact, create_table_artifact
+
+from secgauge.figures import dollars, figure, span
+from secgauge.runs.tables import primary_rows
+from secgauge.schemas.run import Run
+from secgauge.store.runs import read_run_table
+from secgauge.tasks.context import Context
+from secgauge.text import on_one_line
+
+MOST_ROWS = 1000
+_SEVERITIES = {"high": 0, "medium": 1, "low": 2}
+
+
+def publish_run(run: Run, context: Context) -> None:
+    results = primary_rows(read_run_table(context.store, run.run_id, "results"))
+    findings = read_run_table(context.store, run.run_id, "findings")
+    found = findings.filter(pl.col("verdict") == "found").sort(
+        pl.col("severity").replace_strict(_SEVERITIES, default=3), maintain_order=True
+    )
+    private = {record.cell.benchmark.name for record in run.cells if record.cell.benchmark.private}
+    try:
+        if not results.is_empty():
+            about = f"Scores of run {run.run_id}. `secgauge show {run.run_id}` has the rest."
+            _table("results", [_result(row) for row in results.to_dicts()], about)
+        if not found.is_empty():
+            about = f"What may distort these scores. `secgauge audit {run.run_id}` has every check."
+            _table("findings", [_finding(row, private) for row in found.to_dicts()], about)
+        elif not findings.is_empty():
+            clear = (findings["verdict"] == "clear").sum()
+            text = f"No findings: {clear} checks clear, {len(findings) - clear} not assessed."
+            create_markdown_artifact(text, "findings", f"The audit of run {run.run_id}.")
+    except Exception as error:
+        context.reporter.warn(
+            f"The run is stored, but Prefect did not take its artifacts ({type(error).__name__})."
+        )
+
+
+def _table(key: str, rows: list[dict[str, str]], about: str) -> None:
+    if len(rows) > MOST_ROWS:
+        about += f" These are the first {MOST_ROWS:,} of {len(rows):,} rows."
+    shown = [{name: on_one_line(text) for name, text in row.items()} for row in rows[:MOST_ROWS]]
+    create_table_artifact(shown, key, about)
+
+
+def _result(row: dict[str, Any]) -> dict[str, str]:
+    is_fraction = row["is_fraction"]
+    return {
+        **_cell(row),
+        "metric": row["metric"] + ("" if row["higher_is_better"] else " (lower wins)"),
+        "value": figure(row["value"], is_fraction),
+        "95% interval": span(row["ci_low"], row["ci_high"], is_fraction),
+        "answered": f"{row['n_answered']}/{row['n_samples']}",
+        "errors": str(row["n_errors"]),
+        "reliable": "yes" if row["reliable"] else "no",
+        "cost": dollars(row["cost_usd"]),
+    }
+
+
+def _finding(row: dict[str, Any], private: set[str]) -> dict[str, str]:
+    return {
+        "severity": row["severity"] or "",
+        "check": row["check_id"],
+        **_cell(row),
+        "evidence": "Private." if row["benchmark"] in private else row["evidence"] or "",
+        "fix": "" if row["benchmark"] in private else row["fix"] or "",
+    }
+
+
+def _cell(row: dict[str, Any]) -> dict[str, str]:
+    return {name: row[name] for name in ("model", "benchmark", "pipeline")}

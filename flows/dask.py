@@ -1,0 +1,143 @@
+"""Dask's workers, through prefect-dask. Within a flow, each shard is a Prefect task."""
+
+import logging
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import Context as Variables
+from contextvars import copy_context
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from prefect import flow, task
+from prefect.cache_policies import NO_CACHE
+from prefect.context import FlowRunContext
+from prefect.settings import temporary_settings
+from prefect.states import Completed, Failed, State
+from prefect_dask.client import PrefectDaskClient
+
+from secgauge import __version__
+from secgauge.flows.blocks import load_blocks
+from secgauge.flows.steps import literal
+from secgauge.schemas.errors import BadInputError
+from secgauge.store import Store
+from secgauge.store.locks import alive, is_alive
+from secgauge.tasks.context import Context
+from secgauge.tasks.generate.shard_files import Batch
+from secgauge.tasks.generate.shard_sending import send_shard
+from secgauge.tasks.generate.workers import Pending, Shard
+
+CONNECT_S = 10
+FIRST_WORKER_S = 30
+_ADDRESSES_KEPT_S = 1.0
+
+
+@task(name="shard", cache_policy=NO_CACHE, persist_result=False)
+def shard_task(shard: Shard) -> State[Any]:
+    block = Batch(Store(shard.store), shard.batch).job(shard.number).model.api_key_block
+    load_blocks([block] if block else [])
+    return Completed() if send_shard(shard) else Failed(message="The generate task says why.")
+
+
+@flow(name="evaluate")
+def _stand_in() -> None:
+    """Prefect sends a task's flow along with it, and the real one holds the whole run."""
+
+
+@dataclass
+class DaskWorkers:
+    client: Any
+    flow_variables: Variables | None = None
+    _addresses: list[str] = field(default_factory=list)
+    _addresses_until: float = 0.0
+
+    def in_this_flow(self) -> "DaskWorkers":
+        current = FlowRunContext.get()
+        assert current is not None
+        # Told no address, each worker would start a temporary server of its own.
+        settings: dict[Any, Any] = {"PREFECT_API_URL": str(current.client.api_url)}
+        with current.model_copy(update={"flow": _stand_in}), temporary_settings(settings):
+            return replace(self, flow_variables=copy_context())
+
+    def addresses(self) -> list[str]:
+        if time.monotonic() >= self._addresses_until:
+            try:
+                self._addresses = sorted(self.client.nthreads())
+            except Exception:  # The scheduler is gone, and Dask has many ways to say so.
+                self._addresses = []
+            self._addresses_until = time.monotonic() + _ADDRESSES_KEPT_S
+        return self._addresses
+
+    def submit(self, shard: Shard, title: str, address: str) -> Pending:
+        place = {"workers": [address], "allow_other_workers": True, "pure": False}
+        if self.flow_variables is None:
+            return _Submitted(self.client.submit(send_shard, shard, **place))
+        named = shard_task.with_options(task_run_name=literal(f"shard · {title}"))
+        return _Submitted(
+            self.flow_variables.copy().run(
+                self.client.submit, named, parameters={"shard": shard}, return_type="state", **place
+            )
+        )
+
+
+@dataclass
+class _Submitted:
+    future: Any
+
+    def done(self) -> bool:
+        return bool(self.future.done())
+
+    def result(self) -> object:
+        ended = self.future.result()
+        # A task that raised has its exception as data; one that failed in good order has none.
+        if isinstance(ended, State) and ended.data is not None and not ended.is_completed():
+            ended.result()
+        return ended
+
+
+@contextmanager
+def dask_workers(address: str, context: Context) -> Iterator[DaskWorkers]:
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    try:
+        if not address.strip():
+            raise ValueError("no address")
+        client = PrefectDaskClient(address, timeout=CONNECT_S, set_as_default=False)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise BadInputError(
+            f"--dask {address}: no Dask scheduler answers there ({type(error).__name__}). "
+            "Start one with `dask scheduler`, and give its address: tcp://HOST:8786"
+        ) from None
+    try:
+        with suppress(TimeoutError):
+            client.wait_for_workers(1, timeout=FIRST_WORKER_S)
+        _check_workers(client, address, context.store.create())
+        yield DaskWorkers(client)
+    finally:
+        with suppress(OSError):
+            client.close(timeout=CONNECT_S)
+
+
+def _check_workers(client: Any, address: str, store: Store) -> None:
+    token = f"workers-{secrets.token_hex(8)}"
+    with alive(store, token):
+        try:
+            faults = client.run(_fault_of_worker, store.root, token, __version__)
+        except ImportError as error:
+            faults = {"at least one": f"lacks {error.name}. Install secgauge[dask] there"}
+    if not faults:
+        raise BadInputError(f"--dask {address}: there are no workers. Run: dask worker {address}")
+    for worker, fault in faults.items():
+        if fault:
+            raise BadInputError(f"--dask: a worker ({worker}) {fault}.")
+
+
+def _fault_of_worker(root: Path, token: str, version: str) -> str | None:
+    if version != __version__:
+        return f"has secgauge {__version__}. Install {version} there"
+    if not (root / "locks" / f"{token}.lock").exists():
+        return f"does not see the store at {root}. Put it on a file system that all share"
+    if not is_alive(Store(root), token):
+        return f"does not see the file locks in {root}. Mount it with locking, as NFS 4 does"
+    return None

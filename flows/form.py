@@ -1,0 +1,172 @@
+"""What a form's values may ask for. They pick among what the operator offers, and add nothing.
+
+No value names an address, a key or a file. A pipeline field can be set only if it is listed here,
+so one that is added later is out of reach until someone has thought about it.
+"""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from secgauge.providers.kinds.services import SERVICES
+from secgauge.runs.suites import Flags, build_suite
+from secgauge.schemas.errors import BadInputError, suggestion, unknown
+from secgauge.schemas.model import ModelSpec
+from secgauge.schemas.pipeline import STANDARD, Overrides, stage_of
+from secgauge.schemas.suite import BenchmarkEntry, Suite
+from secgauge.tasks.dataset.catalog import built_in_benchmarks, find_benchmarks
+from secgauge.tasks.pipelines import NATIVE
+
+_SETTABLE = {
+    "dataset": "limit seed",
+    "prompt": "system preamble shots shot_style perturb",
+    "generate": "mode chat_template max_tokens temperature top_p top_k seed stop "
+    "reasoning_effort stream batch_size repeats",
+    "extract": "method stop",
+    "score": "method",
+    "aggregate": "denominator policy by pass_mark",
+}
+SETTABLE = {f"{stage}.{name}" for stage, names in _SETTABLE.items() for name in names.split()}
+
+_HUB_MODEL = re.compile(r"\w[\w-]*/\w[\w.-]*(@\w[\w.-]*)?", re.ASCII)
+_REMOTE_MODEL = re.compile(r"(?!.*\.\.)[\w@][\w./:@+-]{0,199}", re.ASCII)
+_OF_ONE_MODEL = {"model", "label", "prices", "set", "disclosure"}
+
+
+def suite_from_form(chosen: Suite | None, flags: Flags, served: Sequence[Suite]) -> Suite:
+    """`chosen` as the form changes it. The flags' models, benchmarks and pipelines are names."""
+    check_settable(flags.set)
+    suites = [chosen, *served] if chosen else served
+    benchmarks = benchmark_choices(suites)
+    pipelines = pipeline_choices(suites)
+    picked = replace(
+        flags,
+        models=[_model(name, suites).model_dump(mode="json") for name in _names(flags.models)],
+        benchmarks=[_picked("benchmark", name, benchmarks) for name in _names(flags.benchmarks)],
+        pipelines=[_picked("pipeline", name, pipelines) for name in _names(flags.pipelines)],
+        max_cost=_lower_limit(flags.max_cost, chosen and chosen.max_cost),
+    )
+    suite = build_suite(chosen and chosen.model_dump(mode="json"), picked)
+    _keep_private(suite, suites)
+    return suite
+
+
+def check_settable(overrides: Overrides) -> None:
+    for field in overrides:
+        stage_of(field)
+        if field not in SETTABLE:
+            raise BadInputError(
+                f"A form cannot set {field}. Set it in a suite's file, or on the command line."
+            )
+
+
+def benchmark_choices(suites: Sequence[Suite]) -> dict[str, dict[str, object]]:
+    choices: dict[str, dict[str, object]] = {}
+    for suite in suites:
+        for entry in suite.benchmarks:
+            choices.setdefault(_name_of(entry), entry.model_dump(mode="json"))
+    for name in built_in_benchmarks():
+        for each in (name.partition("/")[0], name):
+            choices.setdefault(each, {"name": each})
+    return choices
+
+
+def pipeline_choices(suites: Sequence[Suite]) -> dict[str, dict[str, object]]:
+    choices: dict[str, dict[str, object]] = {}
+    for suite in suites:
+        for entry in suite.pipelines:
+            choices.setdefault(entry.name, entry.model_dump(mode="json"))
+    return {name: {"name": name} for name in (STANDARD, NATIVE)} | choices
+
+
+def _names(given: Sequence[object]) -> list[str]:
+    """Without the blanks and repeats that a form's lists collect."""
+    return [name for name in dict.fromkeys(str(each or "").strip() for each in given) if name]
+
+
+def _picked(kind: str, name: str, choices: dict[str, dict[str, object]]) -> dict[str, object]:
+    if name not in choices:
+        raise BadInputError(
+            f"{unknown(kind, name, choices)} A form takes built-in {kind}s and those of a served "
+            "suite."
+        )
+    return choices[name]
+
+
+def _name_of(entry: BenchmarkEntry) -> str:
+    return entry.name or Path(entry.path or "").stem
+
+
+def _lower_limit(*limits: float | None) -> float | None:
+    return min((limit for limit in limits if limit is not None), default=None)
+
+
+def _model(name: str, suites: Sequence[Suite]) -> ModelSpec:
+    """A served model, or another one at an endpoint that already gets that provider's key."""
+    served = [model for suite in suites for model in suite.models]
+    for model in (*(m for m in served if m.label == name), *(m for m in served if m.model == name)):
+        return model
+    wanted = ModelSpec(model=name)
+    if wanted.provider == "hf" and _HUB_MODEL.fullmatch(wanted.name):
+        if not Path(wanted.name).exists():
+            return wanted
+    elif wanted.provider in SERVICES and _REMOTE_MODEL.fullmatch(wanted.name):
+        return _beside(wanted, served)
+    labels = [model.shown_as for model in served]
+    raise BadInputError(
+        f"A form cannot use the model {name[:200]!r}. Write PROVIDER:NAME, such as openai:gpt-5, "
+        f"or the label of a served suite's model. {suggestion(name, labels) if labels else ''}"
+    )
+
+
+def _beside(wanted: ModelSpec, served: Sequence[ModelSpec]) -> ModelSpec:
+    alike = [model for model in served if model.provider == wanted.provider]
+    usual = [model for model in alike if model.base_url is None]
+    if usual or len({model.base_url for model in alike}) == 1:
+        endpoint = (usual or alike)[0].model_dump(exclude=_OF_ONE_MODEL)
+        return ModelSpec.model_validate(endpoint | {"model": wanted.model})
+    if alike or any(_key_variables(wanted) & _key_variables(model) for model in served):
+        raise BadInputError(
+            f"The served suites do not say which endpoint {wanted.model} is at, and a form "
+            "cannot. Add the model to one of them."
+        )
+    return wanted
+
+
+def _key_variables(model: ModelSpec) -> set[str]:
+    """Those that are set. A key that a suite sends to one endpoint may be meant for it alone."""
+    service = SERVICES.get(model.provider)
+    usual = service.key_variables if service and not model.api_key_block else ()
+    return {
+        name for name in ([model.api_key_env] if model.api_key_env else usual) if os.getenv(name)
+    }
+
+
+def _keep_private(suite: Suite, served: Sequence[Suite]) -> None:
+    for entry in filter(_is_private, suite.benchmarks):
+        trusted = {
+            (model.model, model.base_url)
+            for each in served
+            if entry.model_dump(exclude={"set"}) in _sources(each)
+            for model in each.models
+        }
+        for model in suite.models:
+            if (model.model, model.base_url) not in trusted:
+                raise BadInputError(
+                    f"{_name_of(entry)} is private, so a form sends it only to the models of its "
+                    f"own suite. {model.shown_as} is not one."
+                )
+
+
+def _sources(suite: Suite) -> Iterator[dict[str, object]]:
+    return (entry.model_dump(exclude={"set"}) for entry in suite.benchmarks)
+
+
+def _is_private(entry: BenchmarkEntry) -> bool:
+    return entry.private or bool(
+        entry.path
+        and Path(entry.path).suffix.lower() in (".yaml", ".yml")
+        and any(each.private for each in find_benchmarks(entry.path, Path.cwd(), entry.set))
+    )

@@ -1,0 +1,39 @@
+"""What every flow does with its plan, wherever the plan was made."""
+
+from dataclasses import replace
+from typing import Any
+
+from prefect.states import Completed, Failed, State
+
+from secgauge.flows.artifacts import publish_run
+from secgauge.flows.steps import run_step_as_task
+from secgauge.runs.execute import execute
+from secgauge.runs.plan import Plan
+from secgauge.schemas.run import Run
+from secgauge.tasks.context import Context
+from secgauge.text import on_one_line
+
+
+def run_in_flow(plan: Plan, context: Context) -> Run:
+    if context.workers:
+        from secgauge.flows.dask import DaskWorkers
+
+        if isinstance(context.workers, DaskWorkers):
+            context = replace(context, workers=context.workers.in_this_flow())
+    run = execute(plan, context, run_step_as_task)
+    publish_run(run, context)
+    return run
+
+
+def final_state(run: Run) -> State[Any]:
+    if run.state == "complete":
+        return Completed(message=f"Run {run.run_id} is complete.")
+    problems = on_one_line(" ".join(run.problems[:3]))
+    return Failed(message=f"Run {run.run_id} is incomplete. {problems}")
+
+
+def title_of(plan: Plan) -> str:
+    if plan.parent_run_id:
+        return on_one_line(plan.name or f"rescore of {plan.parent_run_id}")
+    first, others = plan.cells[0].cell.title, len(plan.cells) - 1
+    return on_one_line(plan.name or (f"{first} and {others} more" if others else first))

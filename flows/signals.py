@@ -1,0 +1,42 @@
+"""Stopping a flow without losing what has arrived."""
+
+import multiprocessing
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from secgauge.tasks.context import Control
+
+
+@contextmanager
+def termination_interrupts(control: Control) -> Iterator[threading.Event]:
+    """SIGTERM, by which Prefect cancels, then lets the run be stored. It also sets the event."""
+    terminated = threading.Event()
+
+    def interrupt(number: int, frame: object) -> None:
+        terminated.set()
+        control.interrupt()
+
+    if threading.current_thread() is not threading.main_thread():
+        yield terminated
+        return
+    usual = signal.signal(signal.SIGTERM, interrupt)
+    try:
+        yield terminated
+    finally:
+        signal.signal(signal.SIGTERM, usual)
+
+
+def follow_parent(control: Control) -> None:
+    """A run that `serve` started leaves Ctrl-C to it, and stops if it is killed."""
+    parent = multiprocessing.parent_process()
+    if parent is None or threading.current_thread() is not threading.main_thread():
+        return
+
+    def stop_with_parent() -> None:
+        parent.join()
+        control.interrupt()
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=stop_with_parent, daemon=True).start()

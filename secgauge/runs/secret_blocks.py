@@ -1,0 +1,26 @@
+"""Which of Prefect's Secret blocks a plan needs, found out without importing Prefect."""
+
+from collections.abc import Iterator
+
+from secgauge.runs.plan import Plan
+
+
+def blocks_named_in(plan: Plan) -> set[str]:
+    """By the models that are still to answer, and by any that a setting names, such as a judge."""
+    names: set[str] = set()
+    for record in plan.cells:
+        cell = record.cell
+        if "generate" not in record.artifacts and cell.model.api_key_block:
+            names.add(cell.model.api_key_block)
+        names.update(_blocks_in(cell.pipeline.values()))
+    return names
+
+
+def _blocks_in(value: object) -> Iterator[str]:
+    if isinstance(value, dict):
+        if isinstance(name := value.get("api_key_block"), str):
+            yield name
+        value = list(value.values())
+    if isinstance(value, list):
+        for each in value:
+            yield from _blocks_in(each)

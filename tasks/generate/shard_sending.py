@@ -1,0 +1,121 @@
+"""A worker's part: sending one shard, and journalling its responses as they arrive."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from secgauge.providers.base import RejectedParameterError, Reply, Request
+from secgauge.providers.lookup import provider_for
+from secgauge.schemas.errors import BadInputError, SecgaugeError
+from secgauge.store import Store
+from secgauge.store.files import StoreWriteError
+from secgauge.store.journal import Journal
+from secgauge.store.locks import is_alive
+from secgauge.store.responses import ResponseShelf
+from secgauge.tasks.generate.receiver import cost_of, journal_row
+from secgauge.tasks.generate.shard_files import POLL_S, Batch, Job, Tally
+from secgauge.tasks.generate.workers import Shard
+
+COST = pl.col("attempts").list.eval(pl.element().struct.field("cost_usd")).list.sum().fill_null(0)
+
+
+def send_shard(shard: Shard) -> bool:
+    """Whether all went well. Why not is in the tally, since an error may quote private text.
+
+    A shard that is run again, after its worker was lost, asks only for what is not yet stored.
+    """
+    batch = Batch(Store(shard.store), shard.batch)
+    job = batch.job(shard.number)
+    progress = _Progress(batch, shard.number, job.asked_by, batch.signal())
+    try:
+        _send(job, progress)
+    except SecgaugeError as error:
+        adjustment = error.adjustment if isinstance(error, RejectedParameterError) else None
+        progress.report(failure=str(error), adjustment=adjustment)
+        return False
+    progress.report()
+    return True
+
+
+@dataclass
+class _Progress:
+    batch: Batch
+    number: int
+    asked_by: str
+    signal: str
+    received: int = 0
+    spent: float = 0.0
+    _reported: Tally = field(default_factory=Tally)
+
+    def report(self, **ending: object) -> None:
+        tally = Tally.model_validate({"received": self.received, "spent": self.spent, **ending})
+        if tally != self._reported and self.batch.folder.is_dir():
+            self.batch.put_tally(self.number, tally)
+            self._reported = tally
+
+    @contextmanager
+    def kept_in_touch(self) -> Iterator[None]:
+        ended = threading.Event()
+
+        def keep_in_touch() -> None:
+            while not ended.wait(POLL_S):
+                with suppress(OSError, StoreWriteError):
+                    self._listen()
+                    self.report()
+
+        self._listen()
+        thread = threading.Thread(target=keep_in_touch, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            thread.join()
+
+    def _listen(self) -> None:
+        """With its run dead, nobody counts the money: only what is in flight is waited for."""
+        is_wanted = is_alive(self.batch.store, self.batch.lock)
+        signal = self.batch.signal()
+        self.signal = "stop" if signal == "go" and not is_wanted else signal
+
+
+@dataclass
+class _Receiver:
+    journal: Journal
+    progress: _Progress
+
+    def receive(self, request: Request, reply: Reply) -> None:
+        self.journal.add(journal_row(request, reply, self.progress.asked_by))
+        self.progress.received += 1
+        self.progress.spent += cost_of(reply)
+
+    @property
+    def stopping(self) -> bool:
+        return self.progress.signal != "go" or self.journal.failure is not None
+
+    @property
+    def interrupted(self) -> bool:
+        return self.progress.signal == "interrupt"
+
+
+def _send(job: Job, progress: _Progress) -> None:
+    provider = provider_for(job.model)
+    if differing := [
+        name for name, value in provider.identity().items() if job.identity.get(name) != value
+    ]:
+        raise BadInputError(
+            f"A worker has another {' and '.join(differing)} for {job.model.shown_as} than this "
+            "process has. Give the model a base_url, or pin its revision with @."
+        )
+    provider.check()
+    shelf = ResponseShelf(progress.batch.store, job.identity, job.draw)
+    stored = shelf.find(job.requests, errors_of=job.asked_by)
+    progress.received = len(stored)
+    progress.spent = stored.filter(pl.col("asked_by") == job.asked_by).select(COST.sum()).item()
+    done = set(stored["response_key"])
+    requests = [Request(key, body) for key, body in job.requests.items() if key not in done]
+    with shelf.writing() as journal, progress.kept_in_touch():
+        provider.send(requests, job.settings, _Receiver(journal, progress))
