@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run serve test test-slow lint
+.PHONY: run serve test test-slow lint docs
 
 run: .venv/for-running
 	$(BIN)/secgauge run
@@ -21,6 +21,9 @@ lint: .venv/for-developing
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/for-developing
+	$(BIN)/python -m docs.generate.reference
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "secgauge needs Python 3.11 or later: make PYTHON=python3.12")'

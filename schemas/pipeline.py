@@ -25,7 +25,7 @@ Origin = Literal["documented", "code", "assumed", "user", "endpoint", "not recor
 Overrides = Mapping[str, JsonValue]
 """Values by dotted field name, such as `generate.max_tokens`."""
 
-_SETTINGS: dict[StageName, type[Spec]] = {
+STAGE_SETTINGS: dict[StageName, type[Spec]] = {
     "dataset": DatasetSettings,
     "prompt": PromptSettings,
     "generate": GenerateSettings,
@@ -35,7 +35,7 @@ _SETTINGS: dict[StageName, type[Spec]] = {
 }
 FIELDS = {
     f"{stage}.{name}": field
-    for stage, settings in _SETTINGS.items()
+    for stage, settings in STAGE_SETTINGS.items()
     for name, field in settings.model_fields.items()
 }
 

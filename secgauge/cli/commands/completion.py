@@ -1,0 +1,14 @@
+from typing import Literal
+
+
+def command(shell: Literal["bash", "zsh", "fish"], /) -> None:
+    """Print a script that completes commands and flags in your shell.
+
+    For bash, add this to ~/.bashrc: eval "$(secgauge completion bash)"
+
+    Args:
+        shell: The shell.
+    """
+    from secgauge.cli.app import build_app
+
+    print(build_app().generate_completion(shell=shell))
