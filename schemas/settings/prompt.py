@@ -2,7 +2,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from secgauge.schemas.spec import Spec
+from secgauge.schemas.model import ModelSpec
+from secgauge.schemas.spec import IS_PATH, Spec, Texts
 
 
 class PromptSettings(Spec):
@@ -17,4 +18,33 @@ class PromptSettings(Spec):
     )
     shot_answer: str = Field(
         "Answer: {{ answer }}", description="Jinja template of the reply to a worked example."
+    )
+    variant: str | None = Field(
+        None,
+        description="A built-in rewording of the prompt: terse, instruction-first, step-by-step, "
+        "expert or tagged.",
+    )
+    perturb: Texts = Field(
+        [],
+        description="Changes that keep the meaning: option-order, option-labels, typos and "
+        "paraphrase.",
+    )
+    perturb_seed: int = Field(0, description="Seed of the perturbations.")
+    label_style: Literal["letters", "numbers"] = Field(
+        "letters",
+        description="What `option-labels` puts in place of A, B, C: other letters, or 1, 2, 3.",
+    )
+    typo_rate: float = Field(
+        0.15, gt=0, le=1, description="The share of a question's plain words that `typos` mistypes."
+    )
+    paraphrases: str | None = Field(
+        None,
+        description="For `paraphrase`: a table with the columns `id` and `paraphrase`.",
+        json_schema_extra=IS_PATH,
+    )
+    paraphraser: ModelSpec | None = Field(
+        None, description="For `paraphrase`: the model that rewords the questions."
+    )
+    probe: Literal["options-only", "completion"] | None = Field(
+        None, description="Withhold the question, or ask for its second half."
     )

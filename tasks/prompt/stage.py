@@ -1,151 +1,44 @@
 """The prompt stage: each item becomes messages, after any worked examples."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import islice
-
 import polars as pl
 
 from secgauge.schemas.artifacts import PROMPTS
 from secgauge.schemas.cell import Cell
-from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.settings.prompt import PromptSettings
 from secgauge.tasks.context import Context
-from secgauge.tasks.dataset.sampling import seeded_order
 from secgauge.tasks.formats.base import LABELS
-from secgauge.tasks.formats.choice import folded
-from secgauge.tasks.prompt.templates import Template, compile_template
-from secgauge.tasks.prompt.variables import ITEM_VARIABLES, Shown, variables_of, visible_columns
+from secgauge.tasks.prompt.conversations import (
+    Examples,
+    Writer,
+    message_columns,
+    messages_of,
+    shown_items,
+    templates_of,
+)
 from secgauge.tasks.stage import Output, Stage, Tables
 
-Message = tuple[str, str]
-"""A role, and what it says."""
 
-
-@dataclass(frozen=True)
-class _Example:
-    question: str
-    prompt: str
-    reply: str
-
-
-def _templates(settings: PromptSettings) -> tuple[Template, Template]:
-    """The templates of the user message and of an example's reply."""
-    template = compile_template("prompt.template", settings.template)
-    if not template.variables:
-        raise BadInputError(
-            "prompt.template shows nothing of the item, so every prompt would be the same. "
-            "Put in {{ question }}, and {{ options }} where there are any."
-        )
-    reply = compile_template("prompt.shot_answer", settings.shot_answer)
-    reply.require_known({"answer"})
-    return template, reply
-
-
-class _Writer:
-    """Words items by a pipeline's templates."""
-
-    def __init__(self, cell: Cell, items: pl.DataFrame) -> None:
-        self._template, self._reply = _templates(cell.pipeline.prompt)
-        self._columns: dict[str, str] = {}
-        if "metadata" in self._template.variables or self._template.variables - ITEM_VARIABLES:
-            metadata = items["metadata"].drop_nulls().to_list()
-            self._columns = visible_columns(metadata, cell.benchmark.columns.hidden)
-        self._template.require_known(ITEM_VARIABLES.union(self._columns))
-
-    def prompt(self, item: Shown) -> str:
-        variables = variables_of(item, self._template.variables, self._columns)
-        return self._template.render(variables, item.item_id)
-
-    def example(self, item: Shown, gold: str) -> _Example:
-        reply = self._reply.render({"answer": gold}, item.item_id)
-        return _Example(folded(item.question), self.prompt(item), reply)
-
-
-class _Examples:
-    """The benchmark's worked examples or, if it has none, its own items.
-
-    Items are taken in the order of `dataset.limit`, so that a larger sample has the same prompts.
-    No item is shown an example with its own question.
-    """
-
-    def __init__(self, cell: Cell, items: pl.DataFrame, writer: _Writer) -> None:
-        self._cell = cell
-        self._writer = writer
-        pool = items.filter("is_shot")
-        self._borrowed = pool.is_empty()
-        if self._borrowed:
-            pool = items[seeded_order(items["item_id"].to_list(), cell.pipeline.dataset.seed)]
-            pool = pool.filter(pl.col("faults").list.len().fill_null(0) == 0, pl.col("gold") != "")
-        self._pool = list(zip(_shown(pool), pool["gold"], strict=True))
-        self._written: dict[int, _Example] = {}
-
-    def before(self, item: Shown) -> list[_Example]:
-        wanted, own = self._cell.pipeline.prompt.shots, folded(item.question)
-        every = map(self._example, range(len(self._pool)))
-        examples = list(islice((each for each in every if each.question != own), wanted))
-        if len(examples) < wanted:
-            kind = "other items to use as examples" if self._borrowed else "worked examples"
-            raise BadInputError(
-                f"prompt.shots is {wanted}, but {self._cell.benchmark.name} has only "
-                f"{len(examples)} {kind} for item {item.item_id}. Lower it, or give more "
-                "examples under `shots` in a benchmark definition."
-            )
-        return examples
-
-    def _example(self, place: int) -> _Example:
-        if place not in self._written:
-            self._written[place] = self._writer.example(*self._pool[place])
-        return self._written[place]
-
-
-def _shown(items: pl.DataFrame) -> list[Shown]:
-    columns = ("item_id", "question", "choices", "given_prompt", "metadata")
-    return [
-        Shown(
-            item_id,
-            question,
-            choices or (),
-            list(LABELS[: len(choices or ())]),
-            given,
-            metadata or "{}",
-        )
-        for item_id, question, choices, given, metadata in items.select(columns).iter_rows()
-    ]
-
-
-def _messages(settings: PromptSettings, examples: Sequence[_Example], prompt: str) -> list[Message]:
-    turns: list[Message] = []
-    if settings.shot_style == "inline":
-        prompt = "\n\n".join([*map(_inline, examples), prompt])
-    else:
-        for example in examples:
-            turns += [("user", example.prompt), ("assistant", example.reply)]
-    turns.append(("user", prompt))
-    if settings.preamble:
-        turns[0] = ("user", f"{settings.preamble}\n\n{turns[0][1]}")
-    return [("system", settings.system), *turns] if settings.system else turns
-
-
-def _inline(example: _Example) -> str:
-    """A reply that begins with a space continues the prompt's last line."""
-    return example.prompt + ("" if example.reply[:1].isspace() else "\n") + example.reply
+def _is_altered(settings: PromptSettings) -> bool:
+    return bool(settings.variant or settings.perturb or settings.probe)
 
 
 def _compute(cell: Cell, inputs: Tables, context: Context) -> Output:
     items, settings = inputs["dataset"], cell.pipeline.prompt
-    writer = _Writer(cell, items)
-    examples = _Examples(cell, items, writer) if settings.shots else None
+    if _is_altered(settings):
+        from secgauge.tasks.prompt.altered import altered_prompts
+
+        return altered_prompts(cell, items, context)
+    writer = Writer(cell, items)
+    examples = Examples(cell, items, writer.example) if settings.shots else None
     asked = items.filter(~pl.col("is_shot"))
     conversations = [
-        _messages(settings, examples.before(item) if examples else (), writer.prompt(item))
-        for item in _shown(asked)
+        messages_of(settings, examples.before(item) if examples else (), writer.prompt(item))
+        for item in shown_items(asked)
     ]
     order = pl.int_ranges(pl.col("choices").list.len(), dtype=pl.Int32)
     table = asked.select(
         "item_id",
-        messages=_message_column(conversations),
-        prompt=pl.Series([messages[-1][1] for messages in conversations], dtype=pl.String),
+        **message_columns(conversations),
         labels=order.list.eval(pl.element().replace_strict(dict(enumerate(LABELS)))),
         choices="choices",
         option_order=order,
@@ -154,26 +47,21 @@ def _compute(cell: Cell, inputs: Tables, context: Context) -> Output:
     return Output(table.cast(PROMPTS))
 
 
-def _message_column(conversations: list[list[Message]]) -> pl.Series:
-    """Built flat and then folded, which is many times quicker than from nested Python values."""
-    flat = pl.DataFrame(
-        {
-            "role": [role for messages in conversations for role, _ in messages],
-            "content": [content for messages in conversations for _, content in messages],
-        }
-    )
-    return flat.to_struct().reshape((len(conversations), -1)).arr.to_list()
-
-
 def _settings(cell: Cell, context: Context) -> object:
     settings = cell.pipeline.prompt
-    _templates(settings)
-    unused = None if settings.shots else {"shot_style", "shot_answer"}
-    return {
-        **settings.model_dump(mode="json", exclude=unused),
+    templates_of(settings)
+    used = {"template", "system", "preamble", "shots"}
+    used |= {"shot_style", "shot_answer"} if settings.shots else set()
+    key = {
+        **settings.model_dump(mode="json", include=used),
         "hidden": cell.benchmark.columns.hidden,
         "example_seed": cell.pipeline.dataset.seed if settings.shots else None,
     }
+    if _is_altered(settings):
+        from secgauge.tasks.prompt.altered import altered_settings
+
+        key["altered"] = altered_settings(cell)
+    return key
 
 
 STAGE = Stage("prompt", version=1, inputs=("dataset",), settings=_settings, compute=_compute)

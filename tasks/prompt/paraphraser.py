@@ -1,0 +1,124 @@
+"""Paraphrases from a model. They are paid for once, and only inside a run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import polars as pl
+
+from secgauge.providers.base import Query
+from secgauge.providers.lookup import provider_for
+from secgauge.schemas.artifacts import CALLS
+from secgauge.schemas.cell import DEFAULT_DRAW, Cell
+from secgauge.schemas.errors import BadInputError
+from secgauge.schemas.keys import key_of
+from secgauge.schemas.model import ModelSpec
+from secgauge.schemas.run import asker
+from secgauge.schemas.settings.generate import GenerateSettings
+from secgauge.store.locks import holding
+from secgauge.tasks.context import Context
+from secgauge.tasks.extract.reasoning import split_reasoning
+from secgauge.tasks.extract.unanswered import CUT_OFF, is_refusal
+from secgauge.tasks.generate.obtain import obtain
+from secgauge.tasks.generate.order import Ask, Order, Stock
+
+ROLE = "paraphraser"
+
+_INSTRUCTION = (
+    "Reword the text below in its own language, keeping its exact meaning. Do not answer it. "
+    "Copy every identifier, name, acronym, number, path and piece of code unchanged, and keep any "
+    "negation. Reply with the reworded text alone.\n\n"
+)
+_GENERATION = GenerateSettings(max_tokens=4096)
+_LOCAL_PROVIDER = "hf"
+_ENDPOINT_FIELDS = ("base_url", "api_key_env", "api_key_block", "api_version", "concurrency")
+_MOST_GROWTH = 3
+_SLACK_CHARACTERS = 80
+
+
+@dataclass(frozen=True)
+class Paraphrases:
+    texts: Mapping[str, list[str]]
+    calls: pl.DataFrame | None = None
+    complete: bool = True
+    problem: str | None = None
+
+
+def paraphraser_of(cell: Cell) -> ModelSpec:
+    """Given by its name alone, it is reached like the cell's own model of the same provider."""
+    model, own = cell.pipeline.prompt.paraphraser, cell.model
+    assert model is not None
+    if model == ModelSpec(model=model.model) and model.provider == own.provider:
+        shared = {field: getattr(own, field) for field in _ENDPOINT_FIELDS}
+        return own if model.model == own.model else model.model_copy(update=shared)
+    return model
+
+
+def paraphraser_key(cell: Cell) -> object:
+    model, own = paraphraser_of(cell), cell.model
+    sees_it_anyway = (model.provider, model.base_url) == (own.provider, own.base_url)
+    if cell.benchmark.private and model.provider != _LOCAL_PROVIDER and not sees_it_anyway:
+        raise BadInputError(
+            f"{cell.benchmark.name} is private, and prompt.paraphraser would send its questions "
+            "to a second endpoint. Use a local model, or a file in prompt.paraphrases."
+        )
+    provider = provider_for(model)
+    return [dict(provider.identity()), provider.body(_query(""), _GENERATION, ())]
+
+
+def _query(question: str) -> Query:
+    return Query([{"role": "user", "content": _INSTRUCTION + question}])
+
+
+def order_of(questions: Mapping[str, str], cell: Cell, context: Context) -> Order:
+    """Under one draw for ever, so that a scheduled run is asked the same paraphrases each night."""
+    return Order(
+        model=paraphraser_of(cell),
+        settings=_GENERATION,
+        asks=[Ask(item_id, 0, _query(question)) for item_id, question in questions.items()],
+        draw=DEFAULT_DRAW,
+        asked_by=asker(context.run_id, cell),
+        title=f"Paraphrases of {cell.benchmark.name}",
+        private=cell.benchmark.private,
+    )
+
+
+def ask_paraphraser(questions: Mapping[str, str], cell: Cell, context: Context) -> Paraphrases:
+    if not questions:
+        return Paraphrases({})
+    order = order_of(questions, cell, context)
+    if not context.run_id and (stock := Stock(order, context.store)).missing():
+        _check_price(stock, context)
+        # A forecast needs prompts of the right size that no stored response answers.
+        return Paraphrases({at: [f"{text} …"] for at, text in questions.items()}, complete=False)
+    lock = f"paraphrase-{key_of(paraphraser_key(cell))}"
+    with holding(context.store, lock, lambda: context.control.interrupted):
+        output = obtain(order, context)
+    replies = output.table.filter(outcome="ok").select("item_id", "response", "finish_reason")
+    texts = {
+        item_id: [text]
+        for item_id, response, finish_reason in replies.iter_rows()
+        if finish_reason not in CUT_OFF and (text := _usable(response or "", questions[item_id]))
+    }
+    calls = output.table.with_columns(role=pl.lit(ROLE), called_model=pl.lit(order.model.shown_as))
+    return Paraphrases(texts, calls.select(CALLS.names()), output.complete, output.problem)
+
+
+def _check_price(stock: Stock, context: Context) -> None:
+    model = stock.order.model
+    has_price = model.prices is not None or stock.provider.cost(1, 1) is not None
+    if context.control.max_cost is not None and not has_price:
+        raise BadInputError(
+            f"--max-cost cannot be kept: the price of {model.shown_as} is unknown. "
+            "Give `prices` in prompt.paraphraser."
+        )
+
+
+def _usable(response: str, question: str) -> str | None:
+    """A reply that is far longer or shorter than the question has done something else."""
+    text = split_reasoning(response).visible.strip()
+    fits = (
+        len(question) / _MOST_GROWTH
+        <= len(text)
+        <= _MOST_GROWTH * len(question) + _SLACK_CHARACTERS
+    )
+    return text if fits and not is_refusal(text) else None

@@ -1,0 +1,1 @@
+"""Private. Changes to a prompt that keep its meaning. Each module adds one to `PERTURBATIONS`."""

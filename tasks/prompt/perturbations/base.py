@@ -1,0 +1,57 @@
+"""What a perturbation is."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from random import Random
+
+import polars as pl
+
+from secgauge.schemas.cell import Cell
+from secgauge.schemas.errors import BadInputError
+from secgauge.schemas.registry import Registry
+from secgauge.tasks.context import Context
+from secgauge.tasks.formats import FORMATS
+from secgauge.tasks.prompt.draft import Draft
+
+
+class NotApplicableError(BadInputError):
+    """The benchmark or pipeline gives a perturbation or probe nothing to work on."""
+
+
+@dataclass(frozen=True)
+class Perturbed:
+    drafts: Sequence[Draft]
+    """One for each draft given: the same one, where it could not be changed."""
+    calls: pl.DataFrame | None = None
+    complete: bool = True
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class Perturbation:
+    apply: Callable[[Sequence[Draft], Cell, Context], Perturbed]
+    settings: Callable[[Cell], object]
+    """JSON for the stage's key. It is called before anything is generated, so it may refuse."""
+    needs: str
+    """What an item must have, to be changed."""
+    change: str
+    """Completes "when ...", in a sentence of evidence."""
+    version: int = 1
+
+
+PERTURBATIONS: Registry[Perturbation] = Registry(
+    "perturbation", "secgauge.tasks.prompt.perturbations"
+)
+
+
+def chance(cell: Cell, name: str, item_id: str = "") -> Random:
+    """Each item has its own generator, so it is changed alike whatever else is in the sample."""
+    return Random(f"{name}:{cell.pipeline.prompt.perturb_seed}:{item_id}")
+
+
+def require_options(cell: Cell, name: str) -> None:
+    if not FORMATS.get(cell.benchmark.format).has_options:
+        raise NotApplicableError(
+            f"{cell.benchmark.name}: {name} needs items with options, and the format "
+            f"{cell.benchmark.format!r} has none."
+        )

@@ -1,0 +1,46 @@
+"""The options in another order, with the gold following its option."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from random import Random
+
+from secgauge.schemas.cell import Cell
+from secgauge.tasks.context import Context
+from secgauge.tasks.prompt.draft import Draft
+from secgauge.tasks.prompt.perturbations.base import (
+    PERTURBATIONS,
+    Perturbation,
+    Perturbed,
+    chance,
+    require_options,
+)
+from secgauge.tasks.prompt.references import movable_groups
+
+NAME = "option-order"
+
+
+def reordered(draft: Draft, generator: Random) -> Draft:
+    """Every option that may move does, so a habit of position never looks like consistency."""
+    order = list(draft.order)
+    for group in movable_groups(draft):
+        moved = group
+        while any(new == old for new, old in zip(moved, group, strict=True)):
+            moved = sorted(group, key=lambda place: generator.random())
+        for place, option in zip(group, moved, strict=True):
+            order[place] = option
+    return replace(draft, order=tuple(order))
+
+
+def _apply(drafts: Sequence[Draft], cell: Cell, context: Context) -> Perturbed:
+    return Perturbed([reordered(each, chance(cell, NAME, each.item.item_id)) for each in drafts])
+
+
+PERTURBATIONS.add(
+    NAME,
+    Perturbation(
+        _apply,
+        lambda cell: require_options(cell, NAME),
+        needs="options that the prompt shows once, after their letters, and that are free to move",
+        change="the options are reordered",
+    ),
+)

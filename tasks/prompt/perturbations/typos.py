@@ -1,0 +1,64 @@
+"""Slips of the keyboard in a question's plain words. The options are left as they are."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from random import Random
+
+from secgauge.schemas.cell import Cell
+from secgauge.tasks.context import Context
+from secgauge.tasks.prompt.draft import Draft
+from secgauge.tasks.prompt.perturbations.base import PERTURBATIONS, Perturbation, Perturbed, chance
+from secgauge.tasks.prompt.protected import is_kept, plain_words
+
+NAME = "typos"
+
+_KEYBOARD = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
+_NEXT_KEY = {
+    key: row[at + 1 :][:1] or row[at - 1] for row in _KEYBOARD for at, key in enumerate(row)
+}
+_SHORTEST_WORD_THAT_LOSES_A_LETTER = 7
+
+
+def _mistyped(word: str, generator: Random) -> str:
+    """The first and last letters stay. A short word loses none: that often makes another word."""
+    at = 1 + int(generator.random() * (len(word) - 2))
+    before, key, after = word[:at], word[at], word[at + 1 :]
+    slips = [before + key + key + after]
+    if len(after) > 1:
+        slips.append(before + after[0] + key + after[1:])
+    if len(word) >= _SHORTEST_WORD_THAT_LOSES_A_LETTER:
+        slips += [before + after, before + _NEXT_KEY.get(key, key) + after]
+    slips = [slip for slip in slips if slip != word and not is_kept(slip)] or [word]
+    return slips[int(generator.random() * len(slips))]
+
+
+def with_typos(text: str, rate: float, generator: Random) -> str:
+    """One slip each in that share of the plain words, and in one at least."""
+    words = sorted(plain_words(text), key=lambda word: generator.random())
+    chosen = sorted(words[: max(1, round(rate * len(words)))], key=lambda word: word.start())
+    parts, done = [], 0
+    for word in chosen:
+        parts += [text[done : word.start()], _mistyped(word[0], generator)]
+        done = word.end()
+    return "".join(parts) + text[done:]
+
+
+def _apply(drafts: Sequence[Draft], cell: Cell, context: Context) -> Perturbed:
+    def mistype(draft: Draft) -> Draft:
+        generator, rate = chance(cell, NAME, draft.item.item_id), cell.pipeline.prompt.typo_rate
+        return replace(
+            draft, question=draft.question and with_typos(draft.question, rate, generator)
+        )
+
+    return Perturbed([mistype(draft) for draft in drafts])
+
+
+PERTURBATIONS.add(
+    NAME,
+    Perturbation(
+        _apply,
+        lambda cell: cell.pipeline.prompt.typo_rate,
+        needs="a question that the prompt shows, with a plain lower-case word of four letters",
+        change="the question has typing slips",
+    ),
+)
