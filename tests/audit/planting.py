@@ -1,0 +1,83 @@
+"""Runs of scripted models on made-up benchmarks, and their findings."""
+
+import json
+
+from secgauge.audit.run import audit_run
+from secgauge.runs.execute import execute
+from secgauge.runs.plan import context_for, plan_evaluation
+from secgauge.runs.suites import Flags, build_suite
+from secgauge.store.runs import find_run
+from tests.support.quiz import Quiz, gold, number_in, wrong
+from tests.support.server import ScriptedServer
+
+
+def answer(request):
+    """Right on four items in five."""
+    number = number_in(request)
+    return gold(number) if number % 5 else wrong(number)
+
+
+def sound(request):
+    return f"Answer: {answer(request)}"
+
+
+class Lab:
+    def __init__(self, folder, context, server: ScriptedServer):
+        self.folder, self.context, self.server = folder, context, server
+
+    def quiz(self, size=100, name="quiz"):
+        return str(Quiz(self.folder / f"{name}.jsonl", size))
+
+    def data(self, rows, name="data"):
+        path = self.folder / f"{name}.jsonl"
+        path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+        return str(path)
+
+    def suite(self, benchmarks=None, models=("m",), **fields):
+        entries = [{"label": each} if isinstance(each, str) else each for each in models]
+        return {
+            "models": [
+                {"model": f"openai:{each['label']}", "base_url": self.server.url, **each}
+                for each in entries
+            ],
+            "benchmarks": benchmarks or [self.quiz()],
+            **fields,
+        }
+
+    def plan(self, *arguments, **fields):
+        suite = build_suite(self.suite(*arguments, **fields), Flags())
+        return plan_evaluation(suite, None, self.context)
+
+    def run(self, script, *arguments, **fields):
+        self.server.script = script
+        plan = self.plan(*arguments, **fields)
+        return execute(plan, context_for(plan.suite, self.context))
+
+    def audit(self, script, *arguments, **fields):
+        return Findings(audit_run(self.run(script, *arguments, **fields), self.context))
+
+    def latest(self):
+        return find_run(self.context.store, "latest")
+
+
+class Findings:
+    def __init__(self, audit):
+        self.rows = audit.findings.to_dicts()
+        self.ranges = [row[3:] for row in audit.ranges.rows()]
+
+    def __call__(self, check, **where):
+        (row,) = (
+            row
+            for row in self.rows
+            if row["check_id"] == check and all(row[name] == where[name] for name in where)
+        )
+        return row
+
+    def found(self, check, **where):
+        row = self(check, **where)
+        assert row["verdict"] == "found", row
+        assert row["fix"]
+        return row
+
+    def of_severity(self, *severities):
+        return {row["check_id"] for row in self.rows if row["severity"] in severities}
