@@ -142,6 +142,7 @@ identities AS (
         SELECT point, cell, started_at, n, unnest(['served_model', 'fingerprint']) AS signal,
             unnest([served_model, fingerprint]) AS text
         FROM points
+        WHERE source = 'suite' OR n >= 10
     )
     WHERE text IS NOT NULL
     WINDOW series AS (PARTITION BY cell, signal ORDER BY started_at)

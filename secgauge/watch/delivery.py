@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from secgauge.schemas.alerts import Alerts
+from secgauge.schemas.errors import BadInputError, IncompleteError
 from secgauge.schemas.keys import key_of
 from secgauge.tasks.context import Reporter
 from secgauge.text import on_one_line
@@ -97,3 +98,17 @@ def post(
             letter.delivered_to.append(destination.mark)
     marks = {destination.mark for destination in wanted}
     memory.outbox = [letter for letter in memory.outbox if not marks <= set(letter.delivered_to)]
+
+
+def send_test(alerts: Alerts, reporter: Reporter) -> None:
+    wanted = destinations(alerts)
+    if not wanted:
+        raise BadInputError(f"There is nowhere to send it. Set {' or '.join(alerts.urls_env)}.")
+    faults = []
+    for destination in wanted:
+        if fault := send(destination, "a test", ["Alerts reach this place."]):
+            faults.append(f"The test did not reach {destination.name}: {fault}.")
+        else:
+            reporter.say(f"Sent a test to {destination.name}.")
+    if faults:
+        raise IncompleteError(" ".join(faults))

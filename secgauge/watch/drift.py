@@ -48,13 +48,21 @@ def series_key(*names: str | None) -> str:
 def drift_news(rows: pl.DataFrame, memory: Memory) -> list[str]:
     """Rows come in order of time. A series' last row is judged again, as it may have grown."""
     news = []
+    renamed_for_all = set()
     for row in rows.iter_rows(named=True):
         key = series_key(
             *(row[c] for c in ("model", "benchmark", "pipeline", "user_group", "signal"))
         )
         if row["started_at"] >= memory.judged_until.get(key, row["started_at"]):
             memory.judged_until[key] = row["started_at"]
-            news.append((_shifted if row["text"] is None else _renamed)(row, key, memory))
+            if row["text"] is None:
+                news.append(_shifted(row, key, memory))
+                continue
+            line, change = _renamed(row, key, memory), (row["started_at"], row["signal"])
+            if row["user_group"] is None and row["drifted"]:
+                renamed_for_all.add(change)
+            if row["user_group"] is None or change not in renamed_for_all:
+                news.append(line)
     return list(dict.fromkeys(filter(None, news)))
 
 
@@ -63,11 +71,11 @@ def _renamed(row: Row, key: str, memory: Memory) -> str | None:
     if not row["drifted"]:
         return None
     memory.names[key] = " ".join(sorted(row["text"].split()))
-    # Every cell of a model, and every group of users, sees the same change.
-    if before == memory.names[key] or row["user_group"] is not None:
+    if before == memory.names[key]:
         return None
     was, now = (row[column][:_MOST_NAME_LENGTH] for column in ("previous_text", "text"))
     what = row["signal"].replace("_", " ")
+    # Without the benchmark, the cells of one model make one sentence.
     return f"{row['model'] or _place(row)}: the {what} changed from {was} to {now}."
 
 

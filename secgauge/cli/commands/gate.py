@@ -20,8 +20,9 @@ def command(
 ) -> int:
     """Judge a run by acceptance rules. Exit status: 0 passed, 1 a worse model, 3 a broken run.
 
-    The rules are those of --rules, else those under `gate` in the run's suite. With only
-    --baseline, it checks for regression.
+    The rules are those of --rules, else those under `gate` in the run's suite.
+
+    With only --baseline, it checks for regression.
 
     Args:
         run: An id, a unique prefix of one, a name, or `latest`; several joined by +. Narrow

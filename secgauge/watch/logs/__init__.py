@@ -1,0 +1,1 @@
+"""Private. Production logs: read once, kept without their text, and summed up by window."""
