@@ -2,12 +2,19 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, NamedTuple
+
+import polars as pl
 
 from secgauge.schemas.artifacts import Status
+from secgauge.schemas.cell import Cell
 from secgauge.schemas.registry import Registry
+from secgauge.tasks.context import Context
 
 Family = Literal["standard", "panel", "native", "other"]
+
+JUDGE_ERROR = "judge-error"
+"""The rule of a response that a judge has failed to read. It has no score until that is done."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,12 +38,37 @@ class Extraction:
     """Where the answer stands in the raw text."""
 
 
+class Unread(NamedTuple):
+    item_id: str
+    repeat: int
+    response: Response
+
+
+class Extractions(NamedTuple):
+    found: Sequence[Extraction]
+    """One for each response given, in order."""
+    calls: pl.DataFrame
+    """Requests made on the way, in the schema `CALLS`."""
+    problem: str | None
+    """Why some are still to be read, and what to do about it."""
+    facts: dict[str, Any]
+
+
 @dataclass(frozen=True)
 class Extractor:
     read: Callable[[Response], Extraction]
     version: int = 1
     family: Family = "other"
     """`panel`: a plain way of reading that many harnesses use. `native`: a benchmark's own."""
+    batch: Callable[[Sequence[Unread], Cell, Context], Extractions] | None = None
+    """Reads a cell's responses at once, with a model. `read` then serves where none may be used."""
+    settings: Callable[[Cell], object] | None = None
+    """JSON for the stage's key. Called before anything is generated, so it may refuse too."""
+
+    @property
+    def costly(self) -> bool:
+        """It spends money or minutes, so the audit does not replay it."""
+        return self.batch is not None
 
 
 EXTRACTORS: Registry[Extractor] = Registry("extractor", "secgauge.tasks.extract.methods")

@@ -1,6 +1,6 @@
 """The extract stage: one answer and one status for each response."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from string import ascii_uppercase
 
@@ -10,12 +10,13 @@ from secgauge.schemas.artifacts import ANSWERS
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError, suggestion
 from secgauge.tasks.context import Context
-from secgauge.tasks.extract.base import EXTRACTORS, Extraction, Extractor, Response
+from secgauge.tasks.extract.base import EXTRACTORS, Extraction, Extractor, Response, Unread
 from secgauge.tasks.extract.reasoning import split_reasoning
 from secgauge.tasks.stage import Output, Stage, Tables
 
 _Row = tuple[str, str | None, str | None, int | None, int | None]
 _Options = tuple[tuple[str, str], ...]
+_Reply = tuple[str, str | None, _Options, tuple[float | None, ...]]
 
 _WITHOUT_TEXT: dict[str, _Row] = {
     "error": ("error", None, "request-failed", None, None),
@@ -59,9 +60,11 @@ def _of_format(extractors: Mapping[str, Extractor], format: str) -> dict[str, Ex
 
 def _settings(cell: Cell, context: Context) -> object:
     settings = cell.pipeline.extract
+    extractor = extractor_for(settings.method, cell.benchmark.format)
     return {
         "format": cell.benchmark.format,
-        "extractor_version": extractor_for(settings.method, cell.benchmark.format).version,
+        "extractor_version": extractor.version,
+        **({"extractor": extractor.settings(cell)} if extractor.settings else {}),
         **settings.model_dump(mode="json"),
     }
 
@@ -71,26 +74,39 @@ def _compute(cell: Cell, tables: Tables, context: Context) -> Output:
     extractor = extractor_for(settings.method, cell.benchmark.format)
     options = _options_by_item(tables["prompt"])
 
-    @cache
-    def read(
+    def response_of(
         text: str, finish_reason: str | None, shown: _Options, logprobs: tuple[float | None, ...]
-    ) -> _Row:
+    ) -> Response:
         if settings.stop and len(kept := cut_at_stop(text, settings.stop)) < len(text):
             text, finish_reason = kept, "stop"
-        choices = dict(shown) or None
-        found = extractor.read(Response(text, finish_reason, choices, logprobs or None))
-        return _row(found, tuple(choices or ()))
+        return Response(text, finish_reason, dict(shown) or None, logprobs or None)
+
+    @cache
+    def read(reply: _Reply) -> _Row:
+        response = response_of(*reply)
+        return _row(extractor.read(response), tuple(response.choices or ()))
 
     responses = tables["generate"]
-    replies = responses.select("item_id", "outcome", "response", "finish_reason", "option_logprobs")
-    rows = [
-        _WITHOUT_TEXT.get(outcome)
-        or read(text or "", finish_reason, options.get(item_id, ()), tuple(logprobs or ()))
-        for item_id, outcome, text, finish_reason, logprobs in replies.iter_rows()
-    ]
     samples = responses.select("item_id", "repeat")
-    schema = {name: kind for name, kind in ANSWERS.items() if name not in samples.columns}
-    return Output(samples.hstack(pl.DataFrame(rows, schema=schema, orient="row")))
+    columns = responses.select("item_id", "outcome", "response", "finish_reason", "option_logprobs")
+    replies: dict[int, _Reply] = {
+        place: (text or "", finish_reason, options.get(item_id, ()), tuple(logprobs or ()))
+        for place, (item_id, outcome, text, finish_reason, logprobs) in enumerate(columns.rows())
+        if outcome not in _WITHOUT_TEXT
+    }
+
+    def table_of(rows: Iterator[_Row]) -> pl.DataFrame:
+        every = [_WITHOUT_TEXT.get(outcome) or next(rows) for outcome in responses["outcome"]]
+        schema = {name: kind for name, kind in ANSWERS.items() if name not in samples.columns}
+        return samples.hstack(pl.DataFrame(every, schema=schema, orient="row"))
+
+    if extractor.batch is None:
+        return Output(table_of(map(read, replies.values())))
+    ids = samples.rows()
+    unread = [Unread(ids[at][0], ids[at][1], response_of(*each)) for at, each in replies.items()]
+    found, calls, problem, facts = extractor.batch(unread, cell, context)
+    labels = (tuple(each.response.choices or ()) for each in unread)
+    return Output(table_of(map(_row, found, labels)), problem is None, calls, facts, problem)
 
 
 def _options_by_item(prompts: pl.DataFrame) -> dict[str, _Options]:

@@ -43,6 +43,15 @@ class Item:
     """What else the benchmark gives scorers, such as aliases or a rubric."""
 
 
+PENDING = "pending"
+"""The first key in the detail of a sample that waits for a judge's verdict."""
+
+
+def is_pending() -> pl.Expr:
+    """Over a score table. Such a sample is neither right nor wrong, and may not be left out."""
+    return pl.col("detail").str.starts_with(f'{{"{PENDING}":').fill_null(False)
+
+
 @dataclass(frozen=True, slots=True)
 class Score:
     values: Mapping[str, float | None] = field(default_factory=dict)
@@ -54,6 +63,10 @@ class Score:
     @classmethod
     def unscored(cls, reason: str) -> "Score":
         return cls(detail={"unscored": reason})
+
+    @classmethod
+    def pending(cls, reason: str, **detail: Any) -> "Score":
+        return cls(detail={PENDING: reason, **detail})
 
     @classmethod
     def invalid(cls, reason: str) -> "Score":
@@ -82,6 +95,8 @@ class Sample:
     """In the order shown, which the gold and the log-probabilities follow too."""
     response: str | None
     option_logprobs: Sequence[float | None] | None
+    metadata: str | None = None
+    """The item's other columns, as a JSON object."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +107,9 @@ class Batch:
     """Requests made on the way, in the schema `CALLS`."""
     complete: bool = True
     """False if trying again could score more samples."""
+    problem: str | None = None
+    """Why it is not complete, and what to do about it."""
+    facts: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)

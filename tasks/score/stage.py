@@ -14,6 +14,7 @@ from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.keys import file_digest, key_of
 from secgauge.tasks.context import Context
+from secgauge.tasks.extract.base import JUDGE_ERROR
 from secgauge.tasks.score.base import Batch, Sample, Score, Scored, Scorer, metrics_of, scorer_of
 from secgauge.tasks.score.errata import corrected_golds, errata_key, with_references
 from secgauge.tasks.score.values import Columns, attempt, item_of
@@ -61,19 +62,19 @@ def _samples(cell: Cell, tables: Tables, context: Context, scorer: Scorer) -> pl
     wanted = pl.col("status") != "error" if scorer.scores_unanswered else answered
     return (
         tables["extract"]
-        .select("item_id", "repeat", "status", pl.col("answer").fill_null(""))
+        .select("item_id", "repeat", "status", "rule", pl.col("answer").fill_null(""))
         .join(golds, on="item_id", how="left", maintain_order="left")
         .with_columns(answered=answered, to_score=wanted & ~pl.col("excluded"))
     )
 
 
 def _for_batch(samples: pl.DataFrame, tables: Tables) -> list[Sample]:
-    questions = tables["dataset"].filter(~pl.col("is_shot")).select("item_id", "question")
+    items = tables["dataset"].filter(~pl.col("is_shot")).select("item_id", "question", "metadata")
     prompts = tables["prompt"].select("item_id", "prompt", "choices")
     responses = tables["generate"].select("item_id", "repeat", "response", "option_logprobs")
     rows = (
         samples.select("item_id", "repeat", "status", *_PAIR)
-        .join(questions, on="item_id", how="left", maintain_order="left")
+        .join(items, on="item_id", how="left", maintain_order="left")
         .join(prompts, on="item_id", how="left", maintain_order="left")
         .join(responses, on=["item_id", "repeat"], how="left", maintain_order="left")
     )
@@ -84,8 +85,9 @@ def _for_batch(samples: pl.DataFrame, tables: Tables) -> list[Sample]:
 
 
 def _outcomes(scored: Sequence[Scored], columns: Columns) -> pl.DataFrame:
-    """A row for each result, then one for an unanswered sample and one for an excluded one."""
-    scores = [*map(columns.score, scored), Score(valid=False)]
+    """A row for each result, then one each for an unanswered, an unread and an excluded sample."""
+    unread = Score.pending("the judge has not read an answer from the response")
+    scores = [*map(columns.score, scored), Score(valid=False), unread]
     values: list[list[float | None]] = [*map(columns.values, scores), [None] * len(columns.names)]
     details: list[str | None] = []
     for score, row in zip(scores, values, strict=False):
@@ -142,6 +144,8 @@ def compute(cell: Cell, tables: Tables, context: Context) -> Output:
         pl.when("to_score")
         .then("place")
         .when("excluded")
+        .then(len(batch.scores) + 2)
+        .when(pl.col("rule").eq_missing(JUDGE_ERROR))
         .then(len(batch.scores) + 1)
         .otherwise(len(batch.scores))
     )
@@ -150,7 +154,7 @@ def compute(cell: Cell, tables: Tables, context: Context) -> Output:
         .with_columns(valid=pl.col("valid") & pl.col("answered"))
         .select(SCORES.names())
     )
-    return Output(table, complete=batch.complete, calls=batch.calls)
+    return Output(table, batch.complete, batch.calls, dict(batch.facts), batch.problem)
 
 
 STAGE = Stage("score", 1, ("dataset", "prompt", "generate", "extract"), settings, compute)

@@ -1,0 +1,1 @@
+"""Private. Asking a model for verdicts, and checking what it replies."""

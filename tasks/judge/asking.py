@@ -1,0 +1,193 @@
+"""Getting a usable reply to each inquiry from each judge: stored ones first, then a few tries."""
+
+import re
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, TypeVar
+
+import polars as pl
+
+from secgauge.providers.base import Query
+from secgauge.schemas.artifacts import CALLS
+from secgauge.schemas.cell import Cell
+from secgauge.schemas.keys import canonical_json
+from secgauge.schemas.run import asker
+from secgauge.tasks.context import Context
+from secgauge.tasks.extract.unanswered import CUT_OFF
+from secgauge.tasks.generate.obtain import obtain
+from secgauge.tasks.generate.order import Ask, Order
+from secgauge.tasks.judge.panel import Judge, judges_of
+from secgauge.tasks.judge.replies import UnusableReplyError
+
+T = TypeVar("T")
+
+ROLE = "judge"
+TRIES_IN_A_RUN = 3
+
+_CANDIDATE_ADVICE = re.compile(r"--set generate\.(\w+)=(\S+)\.$")
+# Cells that run side by side take turns at a judge, and so share its limits.
+_turns: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+
+
+@dataclass(frozen=True)
+class Inquiry(Generic[T]):
+    item_id: str
+    repeat: int
+    message: str
+    read: Callable[[str, bool], T]
+    """Of the reply, and whether it was cut off. Raises `UnusableReplyError`."""
+
+
+@dataclass
+class Outcome(Generic[T]):
+    """What has come of one inquiry with one judge: `found`, or else a `fault`."""
+
+    inquiry: Inquiry[T]
+    found: T | None = None
+    fault: str | None = None
+    raw: str | None = None
+    """The last reply that could not be used."""
+    tries: int = 0
+
+
+@dataclass
+class Hearing(Generic[T]):
+    outcomes: dict[str, list[Outcome[T]]] = field(default_factory=dict)
+    """By judge, one for each inquiry."""
+    calls: pl.DataFrame = field(default_factory=CALLS.to_frame)
+    problems: list[str] = field(default_factory=list)
+    facts: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def problem(self) -> str | None:
+        return " ".join(self.problems) or None
+
+
+def hear(
+    inquiries: Sequence[Inquiry[T]], instructions: str, cell: Cell, context: Context
+) -> Hearing[T]:
+    """`instructions` are the method's own, which `score.judge_prompt` replaces."""
+    instructions = cell.pipeline.score.judge_prompt or instructions
+    hearing: Hearing[T] = Hearing()
+    in_effect = {}
+    for judge in judges_of(cell):
+        distinct = {each.message: Outcome(each) for each in reversed(inquiries)}
+        session = _Session(judge, instructions, cell, context)
+        with _turns[judge.model.base_url or judge.model.provider]:
+            session.settle([*reversed(distinct.values())])
+        outcomes = hearing.outcomes[judge.name] = [distinct[each.message] for each in inquiries]
+        hearing.calls = pl.concat([hearing.calls, *session.calls])
+        if problem := session.problem(outcomes):
+            hearing.problems.append(problem)
+        in_effect[judge.name] = session.settings_in_effect()
+    hearing.facts["settings"] = {
+        "score.judge_prompt": instructions,
+        "score.judge_generate": in_effect,
+    }
+    return hearing
+
+
+class _Session:
+    """A try's number is the repeat of its request. Stored tries are read again in their order,
+    so a usable one is always found before a new one is paid for."""
+
+    def __init__(self, judge: Judge, instructions: str, cell: Cell, context: Context) -> None:
+        self.judge, self.instructions, self.context = judge, instructions, context
+        self.order = Order(
+            # Under its own label, a judge that fails does not stop the contestant of that name.
+            model=judge.model.model_copy(update={"label": f"judge {judge.name}"}),
+            settings=judge.settings,
+            asks=(),
+            draw=cell.draw,
+            asked_by=asker(context.run_id, cell),
+            title=f"{cell.title} · judge {judge.name}",
+            fixed=judge.fixed,
+            private=cell.benchmark.private,
+        )
+        self.calls: list[pl.DataFrame] = []
+        self.adjustments: list[Any] = []
+        self.trouble: str | None = None
+
+    def settle(self, waiting: list[Outcome[T]]) -> None:
+        paid: Counter[int] = Counter()
+        while waiting:
+            replies = self._obtain(waiting)
+            faults, again = [], []
+            for outcome, reply in zip(waiting, replies.iter_rows(named=True), strict=True):
+                paid[id(outcome)] += reply["asked_by"] == self.order.asked_by
+                if _take(outcome, reply) and paid[id(outcome)] < TRIES_IN_A_RUN:
+                    again.append(outcome)
+                faults.append(reply["error"] or outcome.fault)
+            calls = replies.with_columns(
+                role=pl.lit(ROLE),
+                called_model=pl.lit(self.judge.name),
+                repeat=pl.Series([each.inquiry.repeat for each in waiting]),
+                error=pl.Series(faults, dtype=pl.String),
+            )
+            self.calls.append(calls.select(CALLS.names()).cast(CALLS))
+            waiting = again
+
+    def _obtain(self, waiting: Sequence[Outcome[T]]) -> pl.DataFrame:
+        asks = [Ask(each.inquiry.item_id, each.tries, self._query(each)) for each in waiting]
+        output = obtain(replace(self.order, asks=asks), self.context)
+        self.trouble = self.trouble or output.problem
+        adjustments = output.facts["adjustments"]
+        self.adjustments = adjustments if isinstance(adjustments, list) else []
+        return output.table
+
+    def _query(self, outcome: Outcome[T]) -> Query:
+        message = outcome.inquiry.message
+        if outcome.fault:  # At temperature 0, the same words would bring the same reply.
+            message += f"\n\nAn earlier reply could not be used: {outcome.fault}. Mend that."
+        return Query(
+            [{"role": "system", "content": self.instructions}, {"role": "user", "content": message}]
+        )
+
+    def problem(self, outcomes: Sequence[Outcome[T]]) -> str | None:
+        faults = Counter(each.fault for each in outcomes if each.fault)
+        if not faults:
+            return None
+        causes = "; ".join(f"{count:,} as {fault}" for fault, count in faults.most_common())
+        advice = "The same command, given again, asks only for those."
+        if self.trouble:
+            advice = _CANDIDATE_ADVICE.sub(r"--set 'score.judge_generate={\1: \2}'.", self.trouble)
+        elif any("cut off" in fault for fault in faults):
+            advice = "Raise max_tokens in score.judge_generate."
+        return (
+            f"{self.order.title}: no usable reply for {faults.total():,} of "
+            f"{len(outcomes):,} verdicts ({causes}); the view `judge_replies` has each "
+            f"one. {advice.removeprefix(f'{self.order.title}: ')}"
+        )
+
+    def settings_in_effect(self) -> dict[str, Any]:
+        settings = self.judge.settings.model_dump(mode="json", exclude={"mode", "repeats"})
+        for each in self.adjustments:
+            name = each["field"].removeprefix("generate.")
+            if each["action"] != "rename":
+                self.context.reporter.warn(
+                    f"The judge {self.judge.name} rejects {name}={settings.get(name)}, "
+                    f"so it is {canonical_json(each['to'])}."
+                )
+                settings[name] = each["to"]
+        forced = {"forced_by_endpoint": self.adjustments} if self.adjustments else {}
+        return settings | forced
+
+
+def _take(outcome: Outcome[T], reply: dict[str, Any]) -> bool:
+    """Record a reply, and say whether another try could do better in this run."""
+    if reply["outcome"] in ("error", "not_asked"):
+        # The provider has made its own retries.
+        outcome.fault = "its request failed" if reply["outcome"] == "error" else "it was not asked"
+        return False
+    outcome.tries += 1
+    try:
+        if reply["outcome"] == "refused":
+            raise UnusableReplyError("it was refused")
+        text, is_cut = reply["response"] or "", reply["finish_reason"] in CUT_OFF
+        outcome.found, outcome.fault, outcome.raw = outcome.inquiry.read(text, is_cut), None, None
+    except UnusableReplyError as fault:
+        outcome.fault, outcome.raw = str(fault), reply["response"]
+        return True
+    return False
