@@ -67,7 +67,7 @@ def _panels(
     notes: list[str],
 ) -> Iterator[tuple[str, Panel]]:
     scores: dict[str, dict[str, pl.DataFrame]] = {}
-    metrics, asked, unreliable = {}, [], defaultdict(set)
+    metrics, asked, unreliable = {}, [], defaultdict[str, set[str]](set)
     for pipeline, entrants in by_pipeline.items():
         title = f"{benchmark} · {pipeline}"
         if (metric := _metric(entrants, wanted)) is None:
@@ -104,7 +104,9 @@ def _panels(
     for pipeline, own in columns.items() if models else ():
         totals, counts = np.stack([own[name] for name in models], axis=-1)
         family = by_pipeline[pipeline][models[0]].record.cell.benchmark.family
-        doubted = frozenset(unreliable[pipeline])
+        doubted = frozenset(unreliable[pipeline]).intersection(models)
+        if doubted:
+            notes.append(f"{benchmark} · {pipeline}: not reliable for {listed(sorted(doubted))}.")
         yield pipeline, Panel(benchmark, family, metrics[pipeline], models, totals, counts, doubted)
 
 

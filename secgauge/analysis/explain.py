@@ -111,6 +111,8 @@ def _explain(
     notes += [outcome.note for outcome in outcomes]
     notes += [f"{mix.cell.pipeline.name}: {problem}" for mix in mixes for problem in mix.problems]
 
+    if not factors:
+        notes.append("A and B differ in no other field or response.")
     scale = yardstick.metric
     head = pair.names | {
         "metric": scale.name,
@@ -119,18 +121,24 @@ def _explain(
         "value_a": values[-1],
         "value_b": values[0],
         "gap": values[-1] - values[0],
+        "share": 0.0,
         "note": " ".join(dict.fromkeys(filter(None, notes))) or None,
     }
     if not factors:
-        note = " ".join(
-            filter(None, [head["note"], "A and B differ in no other field or response."])
-        )
-        return [head | {"share": 0.0, "note": note}], pl.DataFrame(schema=FLIPS)
-    changed = changed_items(outcomes[-1].scores, outcomes[0].scores, scale.higher_is_better)
+        return [head], pl.DataFrame(schema=FLIPS)
+    rows, flips = _split(pair, factors, outcomes, shapley(values), scale.higher_is_better)
+    return [head | row for row in rows], flips
+
+
+def _split(
+    pair: Pair, factors: list[Factor], outcomes: list[Outcome], shares: list[float], rising: bool
+) -> tuple[list[dict[str, Any]], pl.DataFrame]:
+    """Each factor's row, the largest share first, and the items that flip."""
+    changed = changed_items(outcomes[-1].scores, outcomes[0].scores, rising)
     parts = _parts_in_flips(changed["item_id"], outcomes)
     rows = [
-        head | _about(pair, factor, changed.filter(part)) | {"share": share}
-        for factor, share, part in zip(factors, shapley(values), parts, strict=True)
+        _about(pair, factor, changed.filter(part)) | {"share": share}
+        for factor, share, part in zip(factors, shares, parts, strict=True)
     ]
     names = [row["field"] for row in rows]
     because = [

@@ -1,7 +1,7 @@
 """The difference between two scores on the same items. Items are the units that were sampled."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Literal
@@ -21,7 +21,6 @@ _FLIPS = 19_999
 _SEED = 0
 _ROUNDING = 1e-9
 _BINS_PER_E_FOLD = 10
-_HALVINGS = 40
 _IMAGINED_ITEMS = 4  # As in Agresti and Coull's interval.
 _NORMAL = NormalDist()
 
@@ -76,7 +75,9 @@ def paired(
     columns = join_items(a, b).drop("item_id").cast(pl.Float64).to_numpy().T
     total_a, count_a, total_b, count_b = columns
     value_a, value_b = math.fsum(total_a) / count_a.sum(), math.fsum(total_b) / count_b.sum()
-    difference = float(value_a - value_b) if abs(value_a - value_b) > _ROUNDING**1.5 else 0.0
+    difference = (
+        float(value_a - value_b) if not math.isclose(value_a, value_b, rel_tol=1e-12) else 0.0
+    )
     gaps = item_gaps(total_a, count_a, total_b, count_b)
 
     both = (count_a > 0) & (count_b > 0)
@@ -194,19 +195,20 @@ class Spread:
 
     def z(self, supposed: float) -> float:
         excess = self.mean - supposed
-        if abs(excess) < _ROUNDING**1.5:
+        if abs(excess) <= _ROUNDING * self.reach:
             return 0.0
         side = math.copysign(1, excess)
         room = self.reach + side * supposed
         if room <= 0:
             return side * math.inf
         offsets = side * (self.gaps - supposed)
-        low, high = 0.0, 1 / room
-        for _ in range(_HALVINGS):
-            tilt = (low + high) / 2
-            rising = self.counts @ (offsets / (1 + tilt * offsets)) > 0
-            low, high = (tilt, high) if rising else (low, tilt)
-        return side * math.sqrt(self.counts.sum() * low * abs(excess))
+
+        def slope(tilt: float) -> float:
+            return float(self.counts @ (offsets / (1 + tilt * offsets)))
+
+        most = (1 - _ROUNDING) / room
+        tilt = most if slope(most) >= 0 else _root(slope, 0.0, most)
+        return side * math.sqrt(self.counts.sum() * tilt * abs(excess))
 
     def p_values(self, margin: float) -> tuple[float, float]:
         if not self.reach:
@@ -218,12 +220,11 @@ class Spread:
         critical = _NORMAL.inv_cdf((1 + level) / 2)
 
         def end(outside: float) -> float:
-            inside = self.mean
-            for _ in range(_HALVINGS):
-                middle = (inside + outside) / 2
-                within = abs(self.z(middle)) <= critical
-                inside, outside = (middle, outside) if within else (inside, middle)
-            return outside
+            if abs(self.z(outside)) <= critical:
+                return outside
+            return _root(
+                lambda at: min(abs(self.z(at)), 2 * critical) - critical, self.mean, outside
+            )
 
         return end(-self.reach), end(self.reach)
 
@@ -233,6 +234,12 @@ class Spread:
         needed = _NORMAL.inv_cdf((1 + level) / 2) + _NORMAL.inv_cdf(POWER)
         noise = math.sqrt(self.gaps**2 @ self.counts) / items
         return max(needed * noise + self.reach / items / 2, needed**2 * self.reach / items)
+
+
+def _root(function: Callable[[float], float], one: float, other: float) -> float:
+    from scipy.optimize import brentq
+
+    return float(brentq(function, one, other, xtol=1e-12 * abs(other - one), disp=False))
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:

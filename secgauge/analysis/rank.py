@@ -179,7 +179,7 @@ def correlations(
 ) -> Ranking:
     """Of each two benchmarks that have three models or more in common."""
     boards, notes = _boards(cells, store, settings)
-    rows = []
+    rows: list[dict[str, Any]] = []
     for pipeline, own in boards.items():
         for a, b in combinations(own, 2):
             models = [model for model in a.models if model in b.models]

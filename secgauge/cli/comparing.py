@@ -129,25 +129,30 @@ def _print_gap(rows: list[Row]) -> None:
         return
     lines = [
         {
-            "field": "new responses"
-            if row["needs_responses"] and "," in row["field"]
-            else row["field"],
+            "field": "new responses" if _is_merged(row) else row["field"],
             "share": signed(row["share"], is_fraction),
             "A": _short(row["setting_a"]),
             "B": _short(row["setting_b"]),
             "flips": f"{row['n_flips']:,}",
             "to A": f"{row['n_a_better']:,}",
             "to B": f"{row['n_b_better']:,}",
+            "counted by one": f"{alone:,}"
+            if (alone := row["n_flips"] - row["n_a_better"] - row["n_b_better"])
+            else "",
             "such as": ", ".join(row["examples"]),
         }
         for row in rows
     ]
-    print_lines(lines, ("share", "flips", "to A", "to B"))
+    print_lines(lines, ("share", "flips", "to A", "to B", "counted by one"))
     for row in rows:
-        if row["needs_responses"] and "," in row["field"]:
+        if _is_merged(row):
             print_prose(f"New responses: {row['field']}. --regenerate splits their share.")
         elif row["field"] == RESPONSES:
             print_prose("The stored responses or scores differ, by no field that was recorded.")
+
+
+def _is_merged(row: Row) -> bool:
+    return bool(row["needs_responses"] and "," in row["field"])
 
 
 def _short(text: str | None) -> str:

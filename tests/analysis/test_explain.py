@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
@@ -6,7 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from secgauge.analysis.mixes import factors_of
+from secgauge.analysis.pairing import Pair
 from secgauge.analysis.shapley import shapley
+from secgauge.runs.selection import select_cells
+from secgauge.store import Store
 from secgauge.tasks.score.base import ACCURACY, SCORERS, Metric, Scorer
 from tests.support.quiz import gold, knows, number_in, wrong
 from tests.support.server import completion, fault
@@ -50,6 +55,7 @@ def test_replayed_fields_get_their_shapley_values_and_their_items(cli, sit, serv
     assert [row["item_id"] for row in items] == [f"q{number}" for number in range(21, 51)]
     assert "extract.stop" in items[0]["because"]
     assert "a gap of +16.7 points" in cli("explain", "whole", "cut").out
+    assert cli.rows("explain", "whole", "cut", "--regenerate") == rows
     assert len(server.requests) == asked
     assert cli.rows("explain", "whole", "whole")[0]["gap"] == 0
 
@@ -102,6 +108,21 @@ def test_regenerating_stops_at_the_cost_limit(cli, server, quiz, tmp_path):
     sides = "latest,pipeline=standard", "latest,pipeline=odd"
     assert "--max-cost" in cli("explain", *sides, "--regenerate", "--max-cost", 0.1, status=3).err
     assert len(server.requests) < 120 + 30
+
+
+def test_log_probabilities_and_their_extractor_change_together(cli, sit):
+    sit("m", knows(), "--limit", "4", name="text")
+    (cell,) = select_cells(Store.at(), "text")
+    logprob = cell.record.cell.pipeline.changed(
+        {"generate.mode": "logprob", "extract.method": "logprob", "prompt.shots": 1}
+    )
+    other = replace(
+        cell, record=cell.record.model_copy(update={"cell": cell.record.cell.changed(logprob)})
+    )
+    assert factors_of(Pair.of(cell, other, Store.at()), apart=True) == [
+        ("generate.mode", "extract.method"),
+        ("prompt.shots",),
+    ]
 
 
 def test_another_draw_is_not_blamed_on_a_field(cli, sit):

@@ -10,8 +10,7 @@ def command(
     adjustment over all the rows.
 
     Args:
-        a: RUN[,model=M][,benchmark=B][,pipeline=P], where RUN is an id, a unique prefix of
-            one, a name, or `latest`; several joined by +.
+        a: RUN[,model=M][,benchmark=B][,pipeline=P], such as latest,model=gpt-5.
         b: The same, for the other side.
         metric: Compare by this metric, not the primary one.
         items: List the items on which the two differ.

@@ -23,8 +23,7 @@ def command(
         b: The same, for the other side.
         metric: Explain this metric, not the primary one.
         items: List the items that flip, and the fields that flip each.
-        regenerate: Ask the model again, under every mix of the fields that need new responses,
-            to give each its own share. The cost is shown first.
+        regenerate: Show the cost, then ask the model again, to give every field its own share.
         max_cost: With --regenerate, stop at this many US dollars.
         dry_run: With --regenerate, show the requests and their likely cost; send nothing.
     """

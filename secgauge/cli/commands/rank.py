@@ -21,17 +21,13 @@ def command(
     Each benchmark is ranked by itself, unless --weights or --by family asks for a mean.
 
     Args:
-        run: An id, a unique prefix of one, a name, or `latest`. Narrow it with ,model=M
-            ,benchmark=B or ,pipeline=P.
+        run: An id, a unique prefix of one, a name, or `latest`; ,model=M and the like narrow it.
         more: More runs.
-        table: The ranks; their shifts between two pipelines; the correlations between
-            benchmarks; or the benchmarks' redundancy, by PCA.
+        table: Ranks, their shifts between two pipelines, or how alike the benchmarks are.
         pipeline: Keep only this pipeline. May be repeated.
-        weights: Rank by a mean, weighted by `items`, by `benchmarks` (each alike), or by
-            NAME=NUMBER for benchmarks or families. May be repeated.
+        weights: Rank by a mean: `items`, `benchmarks`, or NAME=NUMBER for benchmarks or families.
         by: With `family`, rank by a mean for each family.
-        normalize: Scale each metric from 0 (worst) to 1 (best), so that unlike ones can be
-            averaged.
+        normalize: Scale each metric from 0 (worst) to 1 (best), to average unlike ones.
         metric: Rank by this metric, not the primary one.
         seed: The seed of the resamples.
     """
