@@ -11,6 +11,7 @@ from secgauge.schemas.model import ModelSpec
 from secgauge.schemas.pipeline import STANDARD
 from secgauge.schemas.schedule import Schedule
 from secgauge.schemas.spec import Spec
+from secgauge.schemas.sweep import Sweep
 
 
 class BenchmarkEntry(Spec):
@@ -76,6 +77,7 @@ class Suite(Spec):
     keep_going: bool = Field(
         False, description="Go on when a cell's first 20 responses fail, or one model cannot start."
     )
+    sweep: Sweep | None = Field(None, description="Variants of the pipelines, for `sweep`.")
     schedule: Schedule | None = Field(None, description="When `secgauge serve` runs the suite.")
     gate: GateRules | None = Field(None, description="Acceptance rules, for `gate` and for alerts.")
     alerts: Alerts | None = Field(

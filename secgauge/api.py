@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from secgauge.launch import launch
+from secgauge.launch import check_and_launch, launch
 from secgauge.runs.dry_run import forecast
-from secgauge.runs.plan import check_plan, context_for, plan_evaluation
+from secgauge.runs.plan import context_for, plan_evaluation
 from secgauge.runs.rescoring import plan_rescore
 from secgauge.runs.suites import Flags, build_suite, with_absolute_paths
 from secgauge.runs.tables import result_rows
 from secgauge.schemas.run import Run
 from secgauge.store import Store, catalog
 from secgauge.store.runs import find_run, read_run_table
-from secgauge.tasks.context import Context
+from secgauge.tasks.context import Context, Control
 from secgauge.terminal import TerminalReporter
 
 if TYPE_CHECKING:
@@ -43,6 +43,7 @@ def evaluate(
     dry_run: bool = False,
     keep_going: bool = False,
     direct: bool = False,
+    dask: str | None = None,
     home: _Path | None = None,
 ) -> pl.DataFrame:
     """Do what `secgauge run` does, and return the new run's rows of `results`.
@@ -69,8 +70,7 @@ def evaluate(
     plan = plan_evaluation(built, name, context)
     if dry_run:
         return forecast(plan, context)
-    check_plan(plan, context)
-    return _results(launch(plan, context, direct), context)
+    return _results(check_and_launch(plan, context, direct, dask), context)
 
 
 def rescore(
@@ -79,11 +79,12 @@ def rescore(
     pipelines: str | Sequence[str] = (),
     set: Mapping[str, Any] | None = None,
     name: str | None = None,
+    max_cost: float | None = None,
     direct: bool = False,
     home: _Path | None = None,
 ) -> pl.DataFrame:
     """Do what `secgauge rescore` does, and return the new run's rows of `results`."""
-    context = Context(Store.at(home), reporter=TerminalReporter())
+    context = Context(Store.at(home), reporter=TerminalReporter(), control=Control(max_cost))
     names = [pipelines] if isinstance(pipelines, str) else pipelines
     overrides = with_absolute_paths(set or {}, Path.cwd(), "set")
     plan = plan_rescore(find_run(context.store, run), names, overrides, name, context)

@@ -52,7 +52,7 @@ def _suite() -> str:
         "`# yaml-language-server: $schema=PATH`, where `PATH` leads to\n"
         "[suite.schema.json](suite.schema.json).\n",
         "## Pipeline fields\n",
-        "Set them with `--set FIELD=VALUE` or under `set`. The defaults are the standard pipeline's.\n",
+        "Set them with `--set FIELD=VALUE` or under `set`. Defaults are those of `standard`.\n",
         _table(_pipeline_fields(), "by format"),
         "## Suite\n",
         _table(schema["properties"], "required"),
@@ -127,7 +127,7 @@ def suite_schema() -> Schema:
 
 
 def _lenient(field: Schema) -> Schema:
-    """One value may stand for a list of it, and a number for text, as it does when a suite is read."""
+    """One value may stand for a list of it, and a number for text, as in a suite that is read."""
     notes = {name: field[name] for name in ("description", "default") if name in field}
     shapes = field.get("anyOf") or [{k: v for k, v in field.items() if k not in (*notes, "title")}]
     shapes = [each for shape in shapes for each in _shapes_for(shape)]

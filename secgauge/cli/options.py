@@ -108,13 +108,13 @@ def field_value(field: str, text: str) -> Any:
     return text if is_text and not is_quoted and text.strip() not in ("", "~", "null") else value
 
 
-def terminal_context() -> "Context":
+def terminal_context(max_cost: float | None = None) -> "Context":
     """The store at `SECGAUGE_HOME`, with progress and warnings on stderr."""
     from secgauge.store import Store
-    from secgauge.tasks.context import Context
+    from secgauge.tasks.context import Context, Control
     from secgauge.terminal import TerminalReporter
 
     # Polars has just put in a handler of its own, under which Ctrl-C does not end a wait.
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGINT, signal.getsignal(signal.SIGINT))
-    return Context(Store.at(), reporter=TerminalReporter())
+    return Context(Store.at(), reporter=TerminalReporter(), control=Control(max_cost))

@@ -19,6 +19,7 @@ from secgauge.tasks.context import Context
 from secgauge.text import for_terminal, on_one_line
 
 MOST_PROBLEMS_SHOWN = 10
+MOST_NOTES_SHOWN = 5
 _UNANSWERED = ("errors", "refused", "truncated", "empty", "ambiguous", "no_answer", "unscored")
 
 
@@ -48,13 +49,21 @@ def print_run(results: pl.DataFrame, every_metric: bool) -> None:
     for (model,), rows in shown.group_by("model", maintain_order=True):
         print(f"\n{on_one_line(model)}")
         _print_scores(rows.to_dicts())
-    unreliable = shown.filter(pl.col("is_primary"), ~pl.col("reliable"), pl.col("slice").is_null())
-    if not unreliable.is_empty():
-        print("\n! Not reliable:")
-    for (note,), rows in unreliable.group_by("note", maintain_order=True):
+    noted = primary_rows(results).drop_nulls("note")
+    _print_notes("! Not reliable", noted.filter(~pl.col("reliable")))
+    _print_notes("Notes", noted.filter("reliable"))
+
+
+def _print_notes(heading: str, cells: pl.DataFrame) -> None:
+    groups = cells.partition_by("note", maintain_order=True)
+    if groups:
+        print(f"\n{heading}")
+    for rows in groups[:MOST_NOTES_SHOWN]:
         first = rows.row(0, named=True)
         others = f" and {counted(len(rows) - 1, 'other cell')}" if len(rows) > 1 else ""
-        print_prose(f"{_title(first)}{others}: {note}", "    ", "  ")
+        print_prose(f"{_title(first)}{others}: {first['note']}", "    ", "  ")
+    if left := sum(map(len, groups[MOST_NOTES_SHOWN:])):
+        print(f"  And {counted(left, 'more cell')}: see `note` in the `results` view.")
 
 
 def _print_scores(rows: list[dict[str, Any]]) -> None:

@@ -1,7 +1,10 @@
 """What a plan would reuse, request and cost, worked out without a request."""
 
+from collections.abc import Iterator
+
 import polars as pl
 
+from secgauge.providers.lookup import provider_for
 from secgauge.runs.plan import Plan, check_replayable_stages
 from secgauge.schemas.cell import Cell
 from secgauge.store.artifacts import StoredTables
@@ -9,6 +12,8 @@ from secgauge.tasks.context import Context
 from secgauge.tasks.generate.order import Ask, Stock
 from secgauge.tasks.generate.stage import order_for
 from secgauge.tasks.graph import prepare_prompts
+from secgauge.tasks.judge.checks import expected_messages, is_judged
+from secgauge.tasks.judge.panel import judges_of
 
 BYTES_PER_TOKEN = 4
 TOKENS_PER_MESSAGE = 4
@@ -27,7 +32,31 @@ def forecast(plan: Plan, context: Context) -> pl.DataFrame:
     cells = [record.cell for record in plan.cells]
     check_replayable_stages(cells, context)
     planned: set[str] = set()
-    return pl.DataFrame([_forecast_cell(cell, planned, context) for cell in cells], schema=FORECAST)
+    rows = [_forecast_cell(cell, planned, context) for cell in cells]
+    rows += [row for cell in cells if is_judged(cell) for row in _forecast_judges(cell, context)]
+    return pl.DataFrame(rows, schema=FORECAST)
+
+
+def _forecast_judges(cell: Cell, context: Context) -> Iterator[dict[str, object]]:
+    """Which verdicts are stored depends on the responses, so all are counted as new."""
+    items = StoredTables(context.store, prepare_prompts(cell, context))["dataset"]
+    messages = expected_messages(cell, items) * cell.pipeline.generate.repeats
+    tokens_in = sum(len(message.encode()) for message in messages) // BYTES_PER_TOKEN
+    for judge in judges_of(cell):
+        budget, price = judge.settings.max_tokens, provider_for(judge.model).cost
+        likely, most = (
+            price(tokens_in // len(messages), tokens) if tokens else None
+            for tokens in (min(USUAL_OUTPUT_TOKENS, budget or USUAL_OUTPUT_TOKENS), budget)
+        )
+        yield {
+            "model": f"judge {judge.name} on {cell.model.shown_as}, if none is stored",
+            "benchmark": cell.benchmark.name,
+            "pipeline": cell.pipeline.name,
+            "n_requests": len(messages),
+            "input_tokens": tokens_in,
+            "estimated_cost_usd": likely and likely * len(messages),
+            "most_cost_usd": most and most * len(messages),
+        }
 
 
 def _forecast_cell(cell: Cell, planned: set[str], context: Context) -> dict[str, object]:

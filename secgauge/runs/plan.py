@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from secgauge.providers.lookup import provider_for
@@ -20,6 +21,7 @@ from secgauge.tasks.dataset.catalog import find_benchmarks
 from secgauge.tasks.generate.order import Stock
 from secgauge.tasks.generate.stage import order_for
 from secgauge.tasks.graph import STAGES, prepare_prompts
+from secgauge.tasks.judge.checks import check_judging, warn_of_contestants, without_unjudged
 from secgauge.tasks.pipelines import resolve_pipeline
 
 
@@ -51,13 +53,14 @@ def cells_of(suite: Suite, context: Context) -> list[Cell]:
     _refuse_twins("models", "a label", (model.shown_as for model in suite.models))
     _refuse_twins("pipelines", "a name", (entry.name for entry in suite.pipelines))
     measured = list(benchmark_pipelines(suite, context))
-    return [
+    cells = [
         Cell(
             model=model, benchmark=benchmark, pipeline=pipeline.changed(model.set), draw=suite.draw
         )
         for model in suite.models
         for benchmark, pipeline in measured
     ]
+    return without_unjudged(cells, {entry.name for entry in suite.benchmarks}, context)
 
 
 def benchmark_pipelines(suite: Suite, context: Context) -> Iterator[tuple[Benchmark, Pipeline]]:
@@ -115,9 +118,11 @@ def _refuse_twins(kind: str, remedy: str, names: Iterable[str]) -> None:
 
 
 def check_replayable_stages(cells: Iterable[Cell], context: Context) -> None:
+    cells = list(cells)
     for cell in cells:
         for stage in REPLAYABLE_STAGES:
             STAGES[stage].settings(cell, context)
+    warn_of_contestants(cells, context)
 
 
 def check_plan(plan: Plan, context: Context, unattended: bool = False) -> None:
@@ -134,6 +139,7 @@ def check_plan(plan: Plan, context: Context, unattended: bool = False) -> None:
         tables = StoredTables(context.store, prepare_prompts(cell, context))
         if cell.pipeline.aggregate.by:
             breakdowns(cell, tables["dataset"])
+        check_judging(cell, tables["dataset"], context, partial(_generates, cell, tables, context))
         try:
             if cell.model.shown_as not in errors:
                 _check_model(cell, tables, context)
@@ -154,8 +160,12 @@ def _check_model(cell: Cell, tables: StoredTables, context: Context) -> None:
         refuse_unpriced(cell, context)
     except SecgaugeError:
         # Where the store has every response, no key or model is needed.
-        if Stock(order_for(cell, tables["prompt"], context), context.store).missing():
+        if _generates(cell, tables, context):
             raise
+
+
+def _generates(cell: Cell, tables: StoredTables, context: Context) -> bool:
+    return bool(Stock(order_for(cell, tables["prompt"], context), context.store).missing())
 
 
 def refuse_unpriced(cell: Cell, context: Context) -> None:

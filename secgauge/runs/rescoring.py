@@ -22,6 +22,7 @@ from secgauge.schemas.run import CellRecord, Run
 from secgauge.schemas.suite import PipelineEntry
 from secgauge.store.artifacts import read_table
 from secgauge.tasks.context import Context
+from secgauge.tasks.judge.checks import check_rejudging
 from secgauge.tasks.pipelines import resolve_pipeline
 
 
@@ -42,6 +43,7 @@ def plan_rescore(
     )
     cells = [replayed(source, pipeline.changed(overrides)) for source, pipeline in chosen]
     check_replayable_stages((record.cell for record in cells), context)
+    check_rejudging(cells, context)
     for record in cells:
         for stage, artifact in record.artifacts.items():
             read_table(context.store, stage, artifact.digest, ["item_id"])

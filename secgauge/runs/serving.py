@@ -94,6 +94,5 @@ def _cost_per_correct(store: Store, record: CellRecord, cost: float | None) -> f
     primary = results.filter("is_primary").row(0, named=True)
     if not (primary["is_fraction"] and primary["higher_is_better"]):
         return None
-    scores = read_table(store, "score", record.artifacts["score"].digest, ["score", "excluded"])
-    correct = float(scores.filter(~pl.col("excluded"))["score"].sum())
+    correct: float = (primary["value"] or 0) * primary["n_counted"]
     return cost / correct if correct > 0 else None

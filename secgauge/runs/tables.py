@@ -87,6 +87,10 @@ def setting_rows(record: CellRecord) -> list[dict[str, str | None]]:
     for row in rows.values():
         if row["origin"] == NOT_RECORDED:
             row["value"] = NOT_RECORDED
+    for artifact in record.artifacts.values():
+        in_effect = artifact.facts.get("settings")  # Such as a judge's instructions, in full.
+        for field, value in in_effect.items() if isinstance(in_effect, dict) else ():
+            rows[field]["value"] = _text(value)
     for adjustment in adjustments_of(record):
         row = rows.setdefault(adjustment["field"], {"field": adjustment["field"], "value": None})
         row.update(_adjusted(row["value"], adjustment))

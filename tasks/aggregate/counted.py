@@ -5,7 +5,7 @@ import polars as pl
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import unknown
 from secgauge.tasks.aggregate.intervals import Group, mean_of
-from secgauge.tasks.score.base import Metric, metrics_of
+from secgauge.tasks.score.base import Metric, is_pending, metrics_of
 from secgauge.tasks.stage import Tables
 
 
@@ -70,6 +70,11 @@ def value_without_samples(cell: Cell, metric: Metric, any_valid: bool) -> float 
 
 def primary_value(cell: Cell, tables: Tables) -> float | None:
     """The primary metric's value alone, from the extract and score tables."""
+    if (
+        cell.pipeline.aggregate.denominator == "all"
+        and tables["score"].select(is_pending().any()).item()
+    ):
+        return None
     samples = samples_of(tables).drop("scores", "detail").filter(~pl.col("excluded"))
     if not (samples["status"] != "error").any():
         return None

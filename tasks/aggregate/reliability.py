@@ -6,6 +6,7 @@ import polars as pl
 
 from secgauge.schemas.artifacts import STATUSES
 from secgauge.schemas.cell import Cell
+from secgauge.tasks.score.base import is_pending
 
 MOST_LOST = 0.05
 
@@ -24,6 +25,7 @@ def tallies(cell: Cell) -> list[pl.Expr]:
         "n_samples": kept,
         "n_unscored": valid & no_score,
         "n_valid": valid,
+        "n_pending": is_pending(),
         "n_not_asked": pl.col("not_asked"),
         "n_left_out": left_out & ~failed,
         "n_lost": failed | left_out | no_score,
@@ -36,7 +38,8 @@ def tallies(cell: Cell) -> list[pl.Expr]:
 
 def is_reliable(counts: Mapping[str, int]) -> bool:
     samples = counts["n_samples"]
-    return samples > 0 and not counts["n_not_asked"] and counts["n_lost"] / samples <= MOST_LOST
+    unfinished = counts["n_not_asked"] or counts["n_pending"]
+    return samples > 0 and not unfinished and counts["n_lost"] / samples <= MOST_LOST
 
 
 def causes(cell: Cell, counts: Mapping[str, int]) -> list[str]:

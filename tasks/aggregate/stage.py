@@ -48,10 +48,19 @@ def settings(cell: Cell, context: Context) -> object:
             pipeline.generate.max_tokens,
             pipeline.origin("generate.max_tokens") == "not recorded",
             cell.model.provider == "imported",
+            _policy_note(cell),
             bool(pipeline.generate.stop),
             bool(pipeline.extract.stop),
         ],
     }
+
+
+def _policy_note(cell: Cell) -> str | None:
+    repeats = cell.pipeline.generate.repeats
+    return {
+        "vote": f"Each item counts by the commonest of {repeats} answers.",
+        "best": f"Each item counts by the best of {repeats} answers, chosen with the gold.",
+    }.get(cell.pipeline.aggregate.policy)
 
 
 def pass_verdict(bounds: Interval, mark: float, metric: Metric) -> str:
@@ -62,11 +71,24 @@ def pass_verdict(bounds: Interval, mark: float, metric: Metric) -> str:
     return "pass" if bounds.high <= mark else "fail" if bounds.low > mark else "undecided"
 
 
+def _without_verdicts(cell: Cell, metric: Metric, groups: Sequence[Group], pending: int) -> str:
+    """A judge fails on some texts more than on others, so the rest cannot stand for all."""
+    reason = "No value until the judge has given every verdict."
+    is_share = metric.is_fraction and metric.low is not None and metric.high is not None
+    if not (groups and is_share and cell.pipeline.aggregate.policy == "mean"):
+        return reason
+    ends = (Group(end or 0, 1, pending) for end in (metric.low, metric.high))
+    low, high = (mean_of([*groups, end]) for end in ends)
+    return f"{reason} It will lie between {low:.1%} and {high:.1%}."
+
+
 def _estimate(
     cell: Cell, metric: Metric, groups: Sequence[Group], counts: Mapping[str, int]
 ) -> tuple[float | None, Interval]:
     if not counts["n_samples"] and counts["n_excluded"]:
         return None, Interval(reason="No value: score.errata excludes every item.")
+    if counts["n_pending"] and not (groups and cell.pipeline.aggregate.denominator == "valid"):
+        return None, Interval(reason=_without_verdicts(cell, metric, groups, counts["n_pending"]))
     if counts["n_errors"] == counts["n_samples"]:
         return None, Interval(reason="No value: no request succeeded.")
     if groups:
@@ -82,7 +104,7 @@ def _row(
 ) -> dict[str, Any]:
     value, bounds = _estimate(cell, metric, groups, counts)
     reliable = is_reliable(counts)
-    notes = [bounds.reason, *([] if reliable else causes(cell, counts))]
+    notes = [_policy_note(cell), bounds.reason, *([] if reliable else causes(cell, counts))]
     mark, verdict = cell.pipeline.aggregate.pass_mark, None
     if is_primary and mark is not None:
         verdict = pass_verdict(bounds, mark, metric) if reliable else "undecided"
@@ -129,7 +151,7 @@ def _rows(cell: Cell, tables: Tables, context: Context) -> Iterator[dict[str, An
     golds = with_references(golds, tables["dataset"])
     find_baselines = baseline_finder(cell, context)
     hides_answers = cell.benchmark.private and cell.benchmark.format not in _FORMATS_WITHOUT_TEXT
-    flags = samples.select("item_id", "excluded", "valid", "status", "score", "not_asked")
+    flags = samples.drop("gold", "answer", "scores")
 
     for column, members in parts:
         if members is None:

@@ -59,7 +59,8 @@ def _settings(cell: Cell, context: Context) -> object:
 def _compute(cell: Cell, tables: Tables, context: Context) -> Output:
     prompts = tables["prompt"]
     order = order_for(cell, prompts, context)
-    if context.keep_going:
+    # A continuation holds no answer, so one that is cut off is no failure.
+    if context.keep_going or cell.pipeline.prompt.probe == "completion":
         return obtain(order, context)
     labels = prompts["labels"].explode().drop_nulls().unique(maintain_order=True)
     choices = {label: f"Option {label}" for label in labels} or None

@@ -8,18 +8,21 @@ def command(
     pipeline: Repeated = (),
     set: Settings = (),
     name: str | None = None,
+    max_cost: float | None = None,
     no_audit: bool = False,
     direct: Direct = False,
     format: Format = "table",
 ) -> int:
     """Make a new run from a run's stored responses. Nothing is generated.
 
-    Only the fields of extract, score and aggregate can change.
+    Only the fields of extract, score and aggregate can change. A judge is asked only for the
+    verdicts that are not stored.
 
     Args:
         run: An id, a unique prefix of one, a name, or `latest`.
         pipeline: Extract, score and aggregate as this pipeline does. May be repeated.
         name: A name for the new run.
+        max_cost: Stop a judge at this many US dollars.
         no_audit: Leave out the findings and pipeline ranges, which take most of the time.
     """
     from dataclasses import replace
@@ -30,7 +33,7 @@ def command(
     from secgauge.runs.rescoring import plan_rescore
     from secgauge.store.runs import find_run
 
-    context = terminal_context()
+    context = terminal_context(max_cost)
     plan = plan_rescore(find_run(context.store, run), pipeline, overrides(set), name, context)
     return report_new_run(
         launch(replace(plan, audit=not no_audit), context, direct), context, format
