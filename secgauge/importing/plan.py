@@ -29,6 +29,7 @@ from secgauge.tasks.aggregate.slices import breakdowns
 from secgauge.tasks.context import Context
 from secgauge.tasks.dataset.sources import digest_of
 from secgauge.tasks.graph import Step, run_step
+from secgauge.tasks.judge.checks import check_rejudging
 
 PROVIDER = "imported"
 """No provider has this name, so nothing can be asked of an imported model."""
@@ -74,6 +75,7 @@ def plan_import(request: Request, context: Context) -> Plan:
         for record in _cells(model, samples_of(model, own), target, request, context)
     ]
     check_replayable_stages((record.cell for record in cells), context)
+    check_rejudging(cells, context)
     suite = suite.model_copy(update={"models": [_model(name) for name in models]})
     return Plan(suite, cells, request.name, "import")
 
