@@ -33,8 +33,7 @@ _MESSAGES = lazy(
             r"(?:openai|anthropic|litellm|httpx|requests|urllib3|botocore|google|torch)\.[\w.]+[:(]",
             r"(?:api\w*|ratelimit|authentication|badrequest|internalserver|serviceunavailable"
             r"|connection|timeout|http)error[:(]",
-            r"""\[?\{\s*(?:["']type["']: ?["']error["'],\s*)?["']error["']\s*:\s*[{"'][^"']""",
-            r"""\[?\{\s*["']error["']\s*:\s*\{""",
+            r"""\[?\{\s*(?:["']type["']: ?["']error["'],\s*)?["']error["']\s*:\s*(?:\{|["']\w)""",
             r"traceback \(most recent call last\):",
             rf"<(?:!doctype html|html)[\s\S]*<title>\s*{_STATUS}\b",
         ]

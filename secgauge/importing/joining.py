@@ -16,6 +16,9 @@ _SURPLUS_BLOCKS = {
     "2f14c3209ea83bd9e7bc456e336d10a78870cfe2b9b4dc3f86ea50621d6f6321": (1, 30, 51),  # CTI TAA
 }
 
+UNKNOWN_ID = "no item has its id"
+UNKNOWN_PROMPT = "no item has its prompt"
+
 Pair = tuple[Recorded, Item]
 
 
@@ -117,9 +120,9 @@ def _by_content(joined: Join) -> None:
         by_id = items.by_id.get(row.item_id or "") if ids_hold else None
         has_text = joined.checked and bool(row.prompt or row.question)
         if not found and ids_decide and not has_text:
-            chosen: Item | str = by_id or "no item has its id"
+            chosen: Item | str = by_id or UNKNOWN_ID
         elif not found:
-            chosen = "no item has its prompt"
+            chosen = UNKNOWN_PROMPT
         elif by_id in found:
             chosen = by_id or ""
         elif by_id and ids_decide:

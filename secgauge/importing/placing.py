@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from secgauge.figures import counted
 from secgauge.importing.files import Found
 from secgauge.importing.items import Items
-from secgauge.importing.joining import Join, MisfitError, join
+from secgauge.importing.joining import UNKNOWN_ID, UNKNOWN_PROMPT, Join, MisfitError, join
 from secgauge.schemas.errors import BadInputError
 from secgauge.tasks.context import Reporter
 from secgauge.tasks.dataset.catalog import built_in_benchmarks
@@ -21,7 +22,27 @@ class UnplacedError(BadInputError):
     """The recording is of none of the benchmarks."""
 
 
-def place(found: Found, benchmarks: Sequence[Items]) -> Join:
+def place(found: Found, benchmarks: Sequence[Items]) -> list[Join]:
+    """A file may hold rows of several benchmarks. Each row goes to one at most."""
+    best = _best_join(found, benchmarks)
+    others = [items for items in benchmarks if items is not best.items]
+    spare = [row for row, why in best.left_out if why in (UNKNOWN_ID, UNKNOWN_PROMPT)]
+    if not (spare and others):
+        return [best]
+    try:
+        rest = place(replace(found, recording=replace(found.recording, rows=spare)), others)
+    except BadInputError:
+        return [best]
+    if best.checked and not rest[0].checked:
+        return [best]
+    moved = set(spare)
+    best.left_out = [(row, why) for row, why in best.left_out if row not in moved]
+    own = [row for row in found.recording.rows if row not in moved]
+    best.recording = replace(found.recording, rows=own)
+    return [best, *rest]
+
+
+def _best_join(found: Found, benchmarks: Sequence[Items]) -> Join:
     """The join that has most to show for it. The file's name counts only where content cannot."""
     path = found.recording.path
     joins, misfits = [], []
@@ -45,7 +66,8 @@ def place(found: Found, benchmarks: Sequence[Items]) -> Join:
         return joins[0]
     fits = [_fit(each, named) for each in joins]
     best = [each for each, fit in zip(joins, fits, strict=True) if fit == max(fits)]
-    if len(best) > 1:
+    claimed = [row for each in best for row, _ in each.pairs]
+    if len(set(claimed)) < len(claimed):
         names = " and ".join(each.items.benchmark.name for each in best)
         raise BadInputError(f"{path} fits {names} equally. Import it alone, with one --benchmark.")
     return best[0]

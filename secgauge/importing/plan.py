@@ -132,13 +132,12 @@ def _joins(
     unplaced = []
     for each in found:
         try:
-            joined = place(each, benchmarks)
+            for joined in place(each, benchmarks):
+                joins.setdefault((each.model, joined.items), []).append(joined)
         except UnplacedError as error:
             if not each.in_folder:
                 raise
             unplaced.append(error)
-        else:
-            joins.setdefault((each.model, joined.items), []).append(joined)
     if not joins:
         raise unplaced[0]
     for reason in unplaced:

@@ -13,7 +13,7 @@ Message = tuple[str, str]
 JoinedBy = Literal["text", "text or id", "place"]
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Recorded:
     """One response. None means that the file does not record it."""
 
