@@ -4,6 +4,7 @@ import logging
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from secgauge.schemas.alerts import Alerts
@@ -17,6 +18,7 @@ MOST_LINES = 20
 MOST_LINE_LENGTH = 400
 MOST_WAITING = 500
 
+_LOGGERS_OF_URLS = ("apprise", "urllib3.connectionpool")
 _BETWEEN_URLS = re.compile(r"[\s,]+(?=[A-Za-z][\w+.-]*://)")
 # Chat services have no common escape, so their active characters become look-alikes.
 _LOOK_ALIKES = str.maketrans("<>@`*[]&", "‹›＠ˋ∗［］＆")
@@ -56,18 +58,30 @@ def send(destination: Destination, subject: str, lines: Sequence[str]) -> str | 
     """Why the message did not arrive, if it did not."""
     import apprise
 
-    # Apprise logs addresses and replies, and a flow's log is stored.
-    logging.getLogger("apprise").disabled = True
-    service = apprise.Apprise()
-    if not service.add(destination.url):
-        return "it is not an Apprise URL, such as json://HOST/PATH or slack://TOKEN"
-    delivered = service.notify(
-        title=inert(f"secgauge: {subject}"),
-        body="\n".join(_body(lines)),
-        notify_type=apprise.NotifyType.WARNING,
-        body_format=apprise.NotifyFormat.TEXT,
-    )
+    with _unlogged():
+        service = apprise.Apprise()
+        if not service.add(destination.url):
+            return "it is not an Apprise URL, such as json://HOST/PATH or slack://TOKEN"
+        delivered = service.notify(
+            title=inert(f"secgauge: {subject}"),
+            body="\n".join(_body(lines)),
+            notify_type=apprise.NotifyType.WARNING,
+            body_format=apprise.NotifyFormat.TEXT,
+        )
     return None if delivered else "the service refused it or could not be reached"
+
+
+@contextmanager
+def _unlogged() -> Iterator[None]:
+    """These libraries log the address that they post to, and a flow's log is stored."""
+    loggers = {each: each.disabled for each in map(logging.getLogger, _LOGGERS_OF_URLS)}
+    for logger in loggers:
+        logger.disabled = True
+    try:
+        yield
+    finally:
+        for logger, was_disabled in loggers.items():
+            logger.disabled = was_disabled
 
 
 def _body(lines: Sequence[str]) -> Iterator[str]:

@@ -4,6 +4,7 @@ import math
 import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
+from decimal import Decimal
 from email.utils import parsedate_to_datetime
 
 from secgauge.tasks.dataset.tables import column_key
@@ -56,8 +57,7 @@ def _parsed(text: str, time_format: str | None) -> datetime:
     if _COUNT.fullmatch(text):
         digits = len(text.partition(".")[0])
         per_second = 1000 ** ((digits - 9) // 3)
-        number = float(text) if "." in text else int(text)
-        return _EPOCH + timedelta(microseconds=round(number * 1_000_000 // per_second))
+        return _EPOCH + timedelta(microseconds=int(Decimal(text) * 1_000_000 / per_second))
     with suppress(ValueError):
         return datetime.fromisoformat(text)
     with suppress(ValueError):
