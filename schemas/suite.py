@@ -10,7 +10,7 @@ from secgauge.schemas.gate import GateRules
 from secgauge.schemas.model import ModelSpec
 from secgauge.schemas.pipeline import STANDARD
 from secgauge.schemas.schedule import Schedule
-from secgauge.schemas.spec import Spec
+from secgauge.schemas.spec import Spec, Texts
 from secgauge.schemas.sweep import Sweep
 
 
@@ -38,6 +38,7 @@ class PipelineEntry(Spec):
         STANDARD, description="The pipeline that yours starts from; `standard` unless given."
     )
     set: dict[str, JsonValue] = Field({}, description="The fields in which yours differs.")
+    benchmarks: Texts = Field([], description="Use it on these benchmarks or families alone.")
 
     @model_validator(mode="before")
     @classmethod

@@ -20,6 +20,7 @@ from secgauge.text import for_terminal, on_one_line
 
 MOST_PROBLEMS_SHOWN = 10
 MOST_NOTES_SHOWN = 5
+_WITH_TRIVIAL_RULES = ("sigma", "yara")
 _UNANSWERED = ("errors", "refused", "truncated", "empty", "ambiguous", "no_answer", "unscored")
 
 
@@ -51,7 +52,11 @@ def print_run(results: pl.DataFrame, every_metric: bool) -> None:
         _print_scores(rows.to_dicts())
     noted = primary_rows(results).drop_nulls("note")
     _print_notes("! Not reliable", noted.filter(~pl.col("reliable")))
-    _print_notes("Notes", noted.filter("reliable"))
+    trivial = primary_rows(results).filter(pl.col("format").is_in(_WITH_TRIVIAL_RULES))
+    baselines = trivial.with_columns(
+        note=pl.format("The best constant is a rule {}.", "baseline_answer")
+    )
+    _print_notes("Notes", pl.concat([noted.filter("reliable"), baselines.drop_nulls("note")]))
 
 
 def _print_notes(heading: str, cells: pl.DataFrame) -> None:

@@ -60,6 +60,8 @@ def cells_of(suite: Suite, context: Context) -> list[Cell]:
         for model in suite.models
         for benchmark, pipeline in measured
     ]
+    if not cells:
+        raise BadInputError("No pipeline is for these benchmarks. Add --pipeline standard.")
     return without_unjudged(cells, {entry.name for entry in suite.benchmarks}, context)
 
 
@@ -76,15 +78,23 @@ def benchmark_pipelines(suite: Suite, context: Context) -> Iterator[tuple[Benchm
 
 
 def has_pipeline(benchmark: Benchmark, entry: PipelineEntry) -> bool:
-    return entry.base == STANDARD or entry.base in benchmark.pipelines
+    is_defined = entry.base == STANDARD or entry.base in benchmark.pipelines
+    return is_defined and _is_meant_for(benchmark, entry)
+
+
+def _is_meant_for(benchmark: Benchmark, entry: PipelineEntry) -> bool:
+    return not entry.benchmarks or bool({benchmark.name, benchmark.family} & {*entry.benchmarks})
 
 
 def warn_of_missing_pipeline(
     entry: PipelineEntry, benchmarks: list[Benchmark], context: Context
 ) -> None:
     """A pipeline that only some benchmarks have is run on those; one that none has is refused."""
-    lacking = [benchmark for benchmark in benchmarks if not has_pipeline(benchmark, entry)]
-    if len(lacking) == len(benchmarks):
+    meant = [benchmark for benchmark in benchmarks if _is_meant_for(benchmark, entry)]
+    if not meant:
+        context.reporter.warn(f"The pipeline {entry.name!r} is for none of these benchmarks.")
+    lacking = [benchmark for benchmark in meant if not has_pipeline(benchmark, entry)]
+    if lacking and len(lacking) == len(meant):
         resolve_pipeline(lacking[0], entry.base)
     if lacking:
         names = ", ".join(dict.fromkeys(benchmark.name for benchmark in lacking))

@@ -42,6 +42,8 @@ def plan_rescore(
         else [(source, source.cell.pipeline) for source in sources]
     )
     cells = [replayed(source, pipeline.changed(overrides)) for source, pipeline in chosen]
+    if not cells:
+        raise BadInputError(f"{', '.join(pipelines)} is for none of that run's benchmarks.")
     check_replayable_stages((record.cell for record in cells), context)
     check_rejudging(cells, context)
     for record in cells:

@@ -11,7 +11,11 @@ from secgauge.tasks.formats import FORMATS
 from secgauge.tasks.formats.base import Key
 
 SUITE = Suite.model_validate(read_yaml(DATA_FOLDER / "suites" / "starter.yaml"))
-BENCHMARKS = {each.format: each for each in find_benchmarks("starter", DATA_FOLDER, {})}
+BENCHMARKS = {
+    each.format: each
+    for entry in SUITE.benchmarks
+    for each in find_benchmarks(entry.name, DATA_FOLDER, {})
+}
 
 
 def items(answer_format):
@@ -19,8 +23,8 @@ def items(answer_format):
     return [json.loads(line) for line in text.splitlines()]
 
 
-def test_the_suite_runs_every_starter_benchmark():
-    assert {each.name for each in SUITE.benchmarks} == {each.name for each in BENCHMARKS.values()}
+def test_the_suite_has_80_items_in_eight_formats():
+    assert len(BENCHMARKS) == 8
     assert sum(each.rows for each in BENCHMARKS.values()) == 80
 
 

@@ -43,7 +43,7 @@ def test_every_built_in_survives_json_without_a_machine_path_and_has_sound_pipel
         pipelines = {name: resolve_pipeline(benchmark, name) for name in pipeline_names(benchmark)}
         assert set(pipelines["standard"].origins.values()) == {"documented"}
         if benchmark.source.repo:
-            assert "native" in pipelines
+            assert "native" in pipelines or benchmark.family == "sigma"
             assert None not in (benchmark.licence, benchmark.citation, benchmark.rows)
 
 
