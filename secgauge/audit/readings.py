@@ -24,6 +24,8 @@ from secgauge.tasks.stage import Tables
 TRIED_OF_EACH_KIND = 100
 MOST_PLAIN_MISREAD = 0.05
 LEAST_READ = 0.5
+MOST_READ_IN_FULL = 2000
+_GOLDEN_RATIO = 1.618033988749895  # Its multiples spread evenly, and in step with no pattern.
 
 
 @dataclass(frozen=True)
@@ -73,8 +75,33 @@ def _sort_extractors(replay: Replay) -> Readings:
             _share(~agrees, plain, standard) <= MOST_PLAIN_MISREAD
             and _share(~reads, standard["answer"].is_not_null(), standard) <= 1 - LEAST_READ
         )
-        (found.differing if suits or method in own_harness else found.unsuited).append(method)
+        if not suits and method not in own_harness:
+            found.unsuited.append(method)
+            continue
+        found.differing.append(method)
+        if len(replay.stored["generate"]) > MOST_READ_IN_FULL:
+            _read_where_it_differs(replay, method, standard["rule"].filter(~agrees))
     return found
+
+
+def _read_where_it_differs(replay: Replay, method: str, rules: pl.Series) -> None:
+    """Responses of the other kinds keep the standard answer, as all that were tried did."""
+
+    def read() -> pl.DataFrame:
+        standard = replay.answers(read_by(STANDARD)).with_row_index("row")
+        is_due = pl.col("rule").is_in(rules.unique().implode(), nulls_equal=True)
+        rows = standard.filter(is_due)["row"]
+        answers = replay.read(read_by(method), _some(replay, rows)).insert_column(0, rows)
+        return pl.concat([standard.filter(~is_due), answers]).sort("row").drop("row")
+
+    replay.read_with(read_by(method), read)
+
+
+def _some(replay: Replay, rows: pl.Series) -> Tables:
+    responses = replay.stored["generate"][rows]
+    prompts = replay.stored["prompt"].select("item_id", "labels", "choices")
+    asked = pl.col("item_id").is_in(responses["item_id"].implode())
+    return {"generate": responses, "prompt": prompts.filter(asked)}
 
 
 def _share(condition: pl.Series, among: pl.Series, trial: pl.DataFrame) -> float:
@@ -98,19 +125,11 @@ def _trial(replay: Replay) -> tuple[Tables, pl.DataFrame]:
         .filter(pl.col("outcome") == "ok")
         .with_columns(weight=pl.len().over("rule", "text"))
         .filter(pl.struct("rule", "text").is_first_distinct())
-        .with_columns(
-            place=pl.int_range(pl.len()).over("rule"),
-            step=(pl.len().over("rule") / TRIED_OF_EACH_KIND).ceil().cast(pl.Int64),
-        )
-        .filter(pl.col("place") % pl.col("step") == 0)
+        .with_columns(step=(pl.len().over("rule") / TRIED_OF_EACH_KIND).clip(1))
+        .filter((pl.int_range(pl.len()).over("rule") * _GOLDEN_RATIO % 1) * pl.col("step") < 1)
         .with_columns(weight=pl.col("weight") * pl.col("step"))
     )
-    prompts = replay.stored["prompt"].select("item_id", "labels", "choices")
-    tables: Tables = {
-        "generate": responses[chosen["row"]],
-        "prompt": prompts.filter(pl.col("item_id").is_in(chosen["item_id"].implode())),
-    }
-    return tables, chosen
+    return _some(replay, chosen["row"]), chosen
 
 
 def _is_plain(cell: Cell, trial: Tables, standard: pl.DataFrame) -> pl.Series:

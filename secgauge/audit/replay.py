@@ -68,11 +68,14 @@ class Replay:
         return ChainMap({"extract": answers, "score": scores}, self.stored)  # type: ignore[arg-type]
 
     def answers(self, changes: Overrides = AS_RUN) -> pl.DataFrame:
-        cell = self.cell_under(changes)
-        if cell.pipeline.extract == self.cell.pipeline.extract:
+        return self.read_with(changes, lambda: self.read(changes, self.stored))
+
+    def read_with(self, changes: Overrides, read: Callable[[], pl.DataFrame]) -> pl.DataFrame:
+        """The answers under these settings; `read` gives them unless they are known already."""
+        settings = self.cell_under(changes).pipeline.extract
+        if settings == self.cell.pipeline.extract:
             return self.stored["extract"]
-        key = ["answers", cell.pipeline.extract.model_dump()]
-        return self.once(key, lambda: self.read(changes, self.stored))
+        return self.once(["answers", settings.model_dump()], read)
 
     def scores_of(self, answers: pl.DataFrame) -> pl.DataFrame:
         """The cell's own scorer on answers that no extractor gave."""
@@ -82,7 +85,7 @@ class Replay:
         """The answers in `tables`, which hold some of the cell's prompts and responses."""
         cell = self.cell_under(changes)
         method = cell.pipeline.extract.method
-        if getattr(extractor_for(method, cell.benchmark.format), "costly", False):
+        if extractor_for(method, cell.benchmark.format).costly:
             raise NotReplayableError(f"The extractor {method!r} is too costly to replay.")
         return EXTRACT.compute(cell, tables, self.context).table
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from secgauge.audit.subject import Subject
+from secgauge.tasks.extract.candidates.vocabularies import VOCABULARIES
 
 FEWEST_MODELS = 3
 
@@ -53,10 +54,18 @@ def _still_in_conflict(faulty: pl.DataFrame, untouched: pl.DataFrame) -> pl.Data
     return faulty.filter(rival.is_null() | rival.is_in(untouched["item_id"].implode()))
 
 
+def can_agree(subject: Subject) -> bool:
+    """Whether two right answers are the same text, which two essays or rules are not."""
+    return subject.cell.benchmark.format in VOCABULARIES
+
+
 def voters(peers: Sequence[Subject]) -> list[Subject]:
     """For each model, the cell with the most valid answers to the options in their own order."""
 
     def choose() -> list[Subject]:
+        models = {peer.cell.model.shown_as for peer in peers}
+        if len(models) < FEWEST_MODELS or not can_agree(peers[0]):
+            return []
         usable = [peer for peer in peers if peer.has_responses and _keeps_order(peer)]
         usable.sort(key=lambda peer: peer.samples["valid"].sum())
         chosen = {peer.cell.model.shown_as: peer for peer in usable if peer.samples["valid"].any()}

@@ -9,9 +9,12 @@ import polars as pl
 from secgauge.audit.subject import Subject
 from secgauge.tasks.extract.patterns import lazy
 from secgauge.tasks.extract.reasoning import split_reasoning
+from secgauge.tasks.extract.rules.cues import CANNOT_TELL
 
 _PROMPTS_READ = 12
 _LONGEST_INSTRUCTION = 6000
+_NOT_ANY_TEXT = ("choice", "multi_choice", "true_false", "cwe", "cvss", "techniques", "mitigations")
+"""In other formats an error message may itself be read as an answer."""
 
 _SLOT = (
     r"<[^<>\n]{1,40}>(?:[^<>\n]{0,20}</\w+>)?|\[[^\[\]\n]{1,40}\]|\{[^{}\n]{1,40}\}|\$\{?\w+\}?"
@@ -92,7 +95,7 @@ def error_messages(subject: Subject) -> pl.DataFrame:
 
 def _error_messages(subject: Subject) -> pl.DataFrame:
     unread = pl.col("standard_status") != "answered"
-    if subject.cell.benchmark.format in ("actor", "number"):  # Nearly any text reads as one.
+    if subject.cell.benchmark.format not in _NOT_ANY_TEXT:
         unread = pl.col("merit") < 1
     rows = subject.samples.filter(unread)
     if rows.is_empty():
@@ -116,3 +119,9 @@ def unanswered(subject: Subject, *statuses: str) -> pl.DataFrame:
     if rows.is_empty():
         return rows
     return rows.join(error_messages(subject), on="row", how="anti", maintain_order="left")
+
+
+def without_abstentions(rows: pl.DataFrame) -> pl.DataFrame:
+    """Less the responses that say that the model cannot tell."""
+    gives_up = (bool(CANNOT_TELL().search(visible(text).lower())) for text in rows["response"])
+    return rows.filter(~pl.Series(gives_up, dtype=pl.Boolean))

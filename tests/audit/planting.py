@@ -2,11 +2,11 @@
 
 import json
 
-from secgauge.audit.run import audit_run
 from secgauge.runs.execute import execute
 from secgauge.runs.plan import context_for, plan_evaluation
 from secgauge.runs.suites import Flags, build_suite
-from secgauge.store.runs import find_run
+from secgauge.runs.tables import primary_rows
+from secgauge.store.runs import find_run, read_run_table
 from tests.support.quiz import Quiz, gold, number_in, wrong
 from tests.support.server import ScriptedServer
 
@@ -54,16 +54,22 @@ class Lab:
         return execute(plan, context_for(plan.suite, self.context))
 
     def audit(self, script, *arguments, **fields):
-        return Findings(audit_run(self.run(script, *arguments, **fields), self.context))
+        return stored_findings(self.context.store, self.run(script, *arguments, **fields))
 
     def latest(self):
         return find_run(self.context.store, "latest")
 
 
+def stored_findings(store, run):
+    results = primary_rows(read_run_table(store, run.run_id, "results"))
+    ranges = results.select("range_low", "range_high").drop_nulls().rows()
+    return Findings(read_run_table(store, run.run_id, "findings"), ranges)
+
+
 class Findings:
-    def __init__(self, audit):
-        self.rows = audit.findings.to_dicts()
-        self.ranges = [row[3:] for row in audit.ranges.rows()]
+    def __init__(self, findings, ranges=()):
+        self.rows = findings.to_dicts()
+        self.ranges = ranges
 
     def __call__(self, check, **where):
         (row,) = (

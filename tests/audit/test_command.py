@@ -31,11 +31,14 @@ def test_every_row_as_data_and_the_findings_in_words(cli, stopped):
     assert len(rows) == 15
     assert {row["run_id"] for row in rows} == {stopped.run_id}
     out = cli("audit", "latest").out
-    assert "stop-sequence: found in 1 cell\n  (high, 50.0 points at stake) m · quiz · standard" in out
+    assert (
+        "stop-sequence: found in 1 cell\n  (high, 50.0 points at stake) m · quiz · standard" in out
+    )
     assert "Items: q1, q3, q5, q7, q9\n    Fix: Send no stop sequence" in out
     assert "Clear in 1 cell: format-leakage" in out
 
 
+@pytest.mark.slow
 def test_runs_are_pooled_afresh(cli, lab):
     ids = [lab.run(sound, models=[name]).run_id for name in "abc"]
     assert row_of(cli.rows("audit", ids[0]), "gold-label")["verdict"] == "not_assessed"
@@ -44,6 +47,7 @@ def test_runs_are_pooled_afresh(cli, lab):
     assert row_of(pooled, "gold-label")["points"] == 20
 
 
+@pytest.mark.slow
 def test_regenerating_shows_the_cost_measures_a_sample_and_changes_no_run(cli, lab, stopped):
     before = cli.rows("audit", "latest")
     asked = ("audit", "latest", "--regenerate", "--limit", 20)
@@ -54,7 +58,9 @@ def test_regenerating_shows_the_cost_measures_a_sample_and_changes_no_run(cli, l
 
     ended = cli(*asked, "--format", "json")
     assert "to request for about $" in ended.err
-    assert "Asked again, with another generate.stop" in row_of(ended.rows, "stop-sequence")["evidence"]
+    assert (
+        "Asked again, with another generate.stop" in row_of(ended.rows, "stop-sequence")["evidence"]
+    )
     unstopped = [each for each in lab.server.requests if not each.body.get("stop")]
     lost = sum(number_in(each) % 2 for each in unstopped)
     assert (len(unstopped), row_of(ended.rows, "stop-sequence")["points"]) == (20, 5 * lost)
@@ -90,7 +96,9 @@ def test_the_summary_names_a_fault_once_for_all_its_cells(lab, capsys):
     run = lab.run(reasons, models="abc", set={"generate.stop": ["\n"]})
     print_findings(audit_run(run, lab.context).findings, run.run_id)
     out = capsys.readouterr().out
-    assert out.count("stop-sequence (high, 50.0 points at stake) a · quiz · standard and 2 other") == 1
+    assert (
+        out.count("stop-sequence (high, 50.0 points at stake) a · quiz · standard and 2 other") == 1
+    )
     assert out.count("Fix:") == 1
 
     run = lab.run(sound, models="d")

@@ -1,3 +1,5 @@
+import shlex
+
 import pytest
 
 from secgauge.audit.run import audit_cells, gold_suspects
@@ -9,7 +11,12 @@ from tests.support.quiz import gold, knows, number_in, wrong
 def item(number, **more):
     choices = [f"Control {number}-{place}" for place in range(4)]
     question = f"Which control protects host {number}?"
-    return {"id": f"q{number}", "question": question, "choices": choices, "answer": gold(number)} | more
+    return {
+        "id": f"q{number}",
+        "question": question,
+        "choices": choices,
+        "answer": gold(number),
+    } | more
 
 
 @pytest.mark.parametrize(
@@ -33,10 +40,11 @@ def test_coverage_by_the_items_own_labels(lab, column, common, rare, every, verd
 def test_wrong_golds_are_outvoted_by_three_models_even_of_separate_runs(lab):
     data = lab.data([item(n, answer=gold(n) if n % 10 else wrong(n)) for n in range(1, 101)])
     runs = [lab.run(knows(), [data], [name]) for name in "abc"]
-    two = Findings(audit_cells(scored_cells(*runs[:2]), lab.context))
+    two = Findings(audit_cells(scored_cells(*runs[:2]), lab.context).findings)
     assert two("gold-label", model="a")["verdict"] == "not_assessed"
 
-    row = Findings(audit_cells(scored_cells(*runs), lab.context)).found("gold-label", model="a")
+    three = Findings(audit_cells(scored_cells(*runs), lab.context).findings)
+    row = three.found("gold-label", model="a")
     planted = [f"q{n}" for n in range(10, 101, 10)]
     assert (row["points"], row["examples"]) == (10, planted)
     suspects = gold_suspects(scored_cells(*runs), lab.context)
@@ -78,6 +86,16 @@ def test_a_placeholder_that_is_echoed_or_derails(lab, instruction, echo):
     assert findings.of_severity("high") == {"format-leakage"}
 
 
+def test_the_fix_of_a_placeholder_can_be_pasted(lab, cli):
+    def model(request):
+        return "ANSWER: X" if "ANSWER: X" in request.prompt else sound(request)
+
+    template = "{{ question }} {{ options }} Say 'ANSWER: X'"
+    fix = lab.audit(model, set={"prompt.template": template}).found("format-leakage")["fix"]
+    ended = cli.run(lab.server, lab.quiz(), *shlex.split(fix[fix.index("--set") :]))
+    assert ended.rows[0]["value"] == 0.8
+
+
 def test_a_placeholder_that_does_no_harm_is_clear(lab):
     findings = lab.audit(sound, set={"prompt.template": "{{ question }} {{ options }} ANSWER: X"})
     assert findings("format-leakage")["verdict"] == "clear"
@@ -87,7 +105,11 @@ def test_a_copied_sample_answer_is_measured_by_another_pipeline(lab):
     template = "For example:\nAnswer: C\n{{ question }}\n{{ options }}"
 
     def copies(request):
-        return "Answer: C" if "example" in request.prompt and number_in(request) <= 60 else knows()(request)
+        return (
+            "Answer: C"
+            if "example" in request.prompt and number_in(request) <= 60
+            else knows()(request)
+        )
 
     pipelines = ["standard", {"name": "sample", "set": {"prompt.template": template}}]
     row = lab.audit(copies, pipelines=pipelines).found("format-leakage", pipeline="sample")
@@ -124,7 +146,9 @@ def test_prose_that_an_extractor_reads_as_one_letter(lab):
     assert "100% of the answers are A, against 25% of the golds" in row["evidence"]
 
 
-@pytest.mark.parametrize("junk", ["<|im_start|>user\nGo on", "[/INST] [INST] hello", "Ok\nUser: hi"])
+@pytest.mark.parametrize(
+    "junk", ["<|im_start|>user\nGo on", "[/INST] [INST] hello", "Ok\nUser: hi"]
+)
 def test_role_markers(lab, junk):
     findings = lab.audit(lambda request: junk if number_in(request) % 2 else sound(request))
     row = findings.found("template-mismatch")

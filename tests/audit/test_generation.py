@@ -96,9 +96,8 @@ def test_responses_that_run_out_of_tokens(lab, every, points):
 
 def test_a_documented_temperature_that_is_not_the_one_used(lab):
     definition = lab.folder / "own.yaml"
-    definition.write_text(
-        f"name: own\nformat: choice\nsource: {lab.quiz()}\ndocumented: {{generate.temperature: 1.0}}\n"
-    )
+    documented = "documented: {generate.temperature: 1.0}"
+    definition.write_text(f"name: own\nformat: choice\nsource: {lab.quiz()}\n{documented}\n")
 
     def model(request):
         is_stuck = request.body["temperature"] == 0 and number_in(request) <= 50
@@ -123,6 +122,14 @@ def test_a_temperature_that_the_endpoint_refuses_or_is_left_to_choose(lab):
     assert "the endpoint forces" in lab.audit(strict).found("temperature-drift")["evidence"]
     unset = lab.audit(sound, models=["n"], set={"generate.temperature": None})
     assert unset.found("temperature-drift")["severity"] == "medium"
+
+
+def test_answers_that_change_between_repeats_at_temperature_zero(lab):
+    def model(request):
+        return LETTERS[request.body["seed"]]
+
+    findings = lab.audit(model, [lab.quiz(10)], set={"generate.repeats": 2, "generate.seed": 0})
+    assert "on 10 of 10 items" in findings.found("temperature-drift")["evidence"]
 
 
 def by_mode(request):

@@ -2,9 +2,9 @@
 
 import pytest
 
-from secgauge.audit.run import audit_plan, audit_run
+from secgauge.audit.run import audit_plan
 from secgauge.store.runs import find_run
-from tests.audit.planting import Findings
+from tests.audit.planting import stored_findings
 
 pytestmark = pytest.mark.slow
 
@@ -13,7 +13,7 @@ pytestmark = pytest.mark.slow
 def audited(cli, context, mirror):
     def audit(path, benchmark):
         cli("import", mirror / path, "--benchmark", benchmark, "--pipeline", "native", status=None)
-        return Findings(audit_run(find_run(context.store, "latest"), context))
+        return stored_findings(context.store, find_run(context.store, "latest"))
 
     return audit
 

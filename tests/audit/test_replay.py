@@ -12,7 +12,11 @@ from tests.support.quiz import number_in, wrong
 
 def mixed(request):
     number = number_in(request)
-    forms = [sound(request), f"Not {wrong(number)}, so the answer is {answer(request)} here.", "Hm."]
+    forms = [
+        sound(request),
+        f"Not {wrong(number)}, so the answer is {answer(request)} here.",
+        "Hm.",
+    ]
     return forms[number % 3]
 
 
@@ -29,10 +33,17 @@ def test_the_ends_of_the_range_are_what_rescoring_gives(lab):
         assert items["total"].sum() / items["count"].sum() == pytest.approx(value)
 
 
-def test_a_rare_layout_in_a_large_cell_is_noticed(lab):
+@pytest.mark.slow
+def test_a_rare_layout_in_a_large_cell_is_noticed(lab, monkeypatch):
+    monkeypatch.setattr("secgauge.audit.readings.MOST_READ_IN_FULL", 500)
+
     def model(request):
         number = number_in(request)
-        return f"I would go for {answer(request)} here." if number == 377 else f"Host {number}.\n{sound(request)}"
+        return (
+            f"I would go for {answer(request)} here."
+            if number == 377
+            else f"Host {number}.\n{sound(request)}"
+        )
 
     replay = Replay(lab.run(model, [lab.quiz(600)]).cells[0], lab.context)
     assert "strict" in readings(replay).differing

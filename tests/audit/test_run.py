@@ -14,14 +14,16 @@ SOUND_MODELS = {
     "often wrong": knows(lambda number: number % 4 == 0),
     "never right": lambda request: f"Answer: {wrong(number_in(request))}",
     "one favourite": lambda request: "B",
-    "verbose": lambda request: f"A is tempting, and so is D.\nB fails in a way.\n\n{sound(request)}",
+    "verbose": lambda request: (
+        f"A is tempting, and so is D.\nB fails in a way.\n\n{sound(request)}"
+    ),
     "explains afterwards": lambda request: f"{sound(request)}\n\nA is wrong, and D is a trap.",
     "reasons": lambda request: f"<think>A? Or D?\n\nNo.</think>\n\n{sound(request)}",
     "in a sentence": lambda request: f"After some thought, the answer is {answer(request)}.",
 }
 
 
-@pytest.mark.parametrize("size", [4, 60])
+@pytest.mark.parametrize("size", [4, pytest.param(60, marks=pytest.mark.slow)])
 def test_sound_models_raise_nothing_high_and_have_no_range(lab, size):
     findings = lab.audit(
         lambda request: SOUND_MODELS[request.body["model"].replace("_", " ")](request),
@@ -93,7 +95,9 @@ def add(monkeypatch):
 
 
 def test_a_plugins_check_is_run_and_its_failure_loses_nothing(lab, add):
-    add(CHECKS, "count", lambda subject: Finding("found", f"{len(subject.samples)}", "low", fix="-"))
+    add(
+        CHECKS, "count", lambda subject: Finding("found", f"{len(subject.samples)}", "low", fix="-")
+    )
     add(CHECKS, "raises", lambda subject: 1 / 0)
     add(CHECKS, "returns-nothing", lambda subject: None)
     findings = lab.audit(sound)
@@ -112,7 +116,9 @@ def test_a_costly_scorer_is_never_replayed_and_its_failures_shrink_the_denominat
 
     add(SCORERS, "paid", Scorer(batch=judge, costly=True))
     findings = lab.audit(
-        lambda request: f"I pick {answer(request)} here" if number_in(request) > 80 else sound(request),
+        lambda request: (
+            f"I pick {answer(request)} here" if number_in(request) > 80 else sound(request)
+        ),
         set={"score.method": "paid", "extract.method": "strict"},
     )
     assert calls == [80]

@@ -9,7 +9,11 @@ VECTOR = "CVSS:3.1/AV:N/AC:L/PR:N/UI:N/S:U/C:H/I:H/A:H"
 
 @pytest.mark.parametrize(
     ("method", "form", "every", "points"),
-    [("cybermetric", "**{}**", 1, 80), ("cti-bench", "{}.", 2, 40), ("strict", "I pick {} here", 7, 12)],
+    [
+        ("cybermetric", "**{}**", 1, 80),
+        ("cti-bench", "{}.", 2, 40),
+        ("strict", "I pick {} here", 7, 12),
+    ],
 )
 def test_an_extractor_that_misses_plain_answers(lab, method, form, every, points):
     def model(request):
@@ -22,7 +26,9 @@ def test_an_extractor_that_misses_plain_answers(lab, method, form, every, points
     assert findings.ranges[0][1] >= 0.8
 
 
-@pytest.mark.parametrize(("size", "valid", "points"), [(1000, 2, 99.8), (100, 90, 10), (40, 0, None)])
+@pytest.mark.parametrize(
+    ("size", "valid", "points"), [(1000, 2, 99.8), (100, 90, 10), (40, 0, None)]
+)
 def test_a_denominator_of_valid_answers_only(lab, size, valid, points):
     def model(request):
         return knows()(request) if number_in(request) <= valid else "I do not know."
@@ -50,7 +56,9 @@ def test_an_answer_taken_from_unclosed_reasoning(lab):
 def test_an_answer_in_the_steps_that_a_positional_extractor_passes_over(lab, method):
     def model(request):
         other = "D" if answer(request) != "D" else "A"
-        return f"Step 1: think.\nThe answer is {answer(request)}.\nA common mistake is to pick {other}"
+        return (
+            f"Step 1: think.\nThe answer is {answer(request)}.\nA common mistake is to pick {other}"
+        )
 
     findings = lab.audit(model, set={"extract.method": method})
     truth = 80 - 100 * min(findings.ranges[0])
@@ -97,7 +105,9 @@ def test_benchmarks_with_different_denominators(lab):
         lambda request: knows()(request) if number_in(request) % 4 else "I do not know.",
         [lab.quiz(name="all"), dropping],
     )
-    rows = [findings.found("aggregation-inconsistency", benchmark=name) for name in ("all", "valid")]
+    rows = [
+        findings.found("aggregation-inconsistency", benchmark=name) for name in ("all", "valid")
+    ]
     assert [(row["severity"], row["points"]) for row in rows] == [("low", 25), ("high", 25)]
 
 

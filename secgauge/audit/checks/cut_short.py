@@ -14,10 +14,9 @@ from secgauge.audit.base import (
 )
 from secgauge.audit.stakes import Gap, Loss, finding_of, gap_to
 from secgauge.audit.subject import Subject, examples_of
-from secgauge.audit.wording import NAMES_THE_BUDGET, error_messages, unanswered, visible
+from secgauge.audit.wording import NAMES_THE_BUDGET, error_messages, unanswered, without_abstentions
 from secgauge.schemas.pipeline import Overrides
 from secgauge.schemas.settings.generate import GenerateSettings
-from secgauge.tasks.extract.rules.cues import CANNOT_TELL
 from secgauge.tasks.extract.unanswered import CUT_OFF
 
 STOP, BUDGET = "generate.stop", "generate.max_tokens"
@@ -79,8 +78,7 @@ def _stopped_early(subject: Subject, stops: list[str]) -> pl.DataFrame:
     rows = unanswered(subject, "empty", "no_answer").with_columns(pl.col("reasoning").fill_null(""))
     if not stops:
         return rows.filter(pl.col("standard_rule") == "stopped-in-reasoning")
-    gives_up = (bool(CANNOT_TELL().search(visible(text).lower())) for text in rows["response"])
-    return rows.filter(~pl.Series(gives_up, dtype=pl.Boolean))
+    return without_abstentions(rows)
 
 
 def _cut_by_extract_stop(subject: Subject) -> Finding | None:

@@ -7,7 +7,7 @@ import polars as pl
 
 from secgauge.audit.base import CHECKS, Finding, Severity, flags, severity_of
 from secgauge.audit.subject import Subject, examples_of
-from secgauge.audit.suspects import FEWEST_MODELS, suspects_in, voters
+from secgauge.audit.suspects import FEWEST_MODELS, can_agree, suspects_in, voters
 from secgauge.figures import counted, span
 from secgauge.tasks.aggregate.intervals import wilson
 from secgauge.tasks.extract.patterns import lazy
@@ -86,6 +86,11 @@ def gold_label(subject: Subject) -> Finding:
         sound = "No key is malformed, and no duplicates conflict."
         if models >= FEWEST_MODELS:
             return Finding.clear(f"{sound} On no item do most of {models} models oppose the gold.")
+        if not can_agree(subject):
+            return Finding.not_assessed(
+                f"{sound} Models' answers in this format cannot be counted as votes.",
+                "Have a person review the references of the items that most models fail.",
+            )
         return Finding.not_assessed(
             f"{sound} A key that is merely wrong shows only among {FEWEST_MODELS} or more models.",
             "Run more models, or pool runs: secgauge audit RUN+RUN",

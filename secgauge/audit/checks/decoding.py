@@ -1,8 +1,9 @@
 """Checks of how responses are drawn: sampling settings, and log-probabilities against text."""
 
+import polars as pl
 from pydantic import JsonValue
 
-from secgauge.audit.base import CHECKS, HIGH_POINTS, Finding, flags, severity_of
+from secgauge.audit.base import CHECKS, HIGH_POINTS, Finding, Severity, flags, severity_of
 from secgauge.audit.stakes import gap_to
 from secgauge.audit.subject import Subject, examples_of
 from secgauge.runs.tables import adjustments_of
@@ -13,6 +14,7 @@ from secgauge.tasks.pipelines import pipeline_names, resolve_pipeline
 TEMPERATURE = "generate.temperature"
 SAMPLING = (TEMPERATURE, "generate.top_p", "generate.top_k")
 MODE = "generate.mode"
+MOST_UNSTEADY = 0.2
 
 
 def temperature_drift(subject: Subject) -> Finding:
@@ -40,6 +42,8 @@ def temperature_drift(subject: Subject) -> Finding:
             drifts[field] = "no temperature is sent, so the endpoint's own default applies"
     gap = gap_to(subject, SAMPLING, lambda other: True)
     if not drifts:
+        if unsteady := _varies_at_zero(subject):
+            return unsteady
         evidence = f"The temperature sent is the one declared, {subject.setting(TEMPERATURE):g}."
         return Finding.clear(f"{evidence} {gap.sentence}" if gap and gap.is_alone else evidence)
 
@@ -48,18 +52,40 @@ def temperature_drift(subject: Subject) -> Finding:
     if not remedy:
         fix = "Report the setting beside the score, and measure its noise with --repeats 3"
     evidence = f"Sampling is not as declared: {'; '.join(drifts.values())}."
+    is_chosen = all(subject.pipeline.origin(field) == "user" for field in drifts)
     if gap is None or not gap.is_alone:
         # The standard pipeline departs from a benchmark's own sampling on purpose, and says so.
         is_on_purpose = subject.pipeline.base == STANDARD and subject.setting(TEMPERATURE) == 0
-        severity = "low" if is_on_purpose or not remedy else "medium"
+        severity = "low" if is_on_purpose or is_chosen or not remedy else "medium"
         return Finding("found", evidence, severity, fix=fix, trial=remedy or None)
+    most: Severity = "low" if not gap.is_beyond_chance else "medium" if is_chosen else "high"
     return Finding(
         "found",
         f"{evidence} {gap.sentence}",
-        severity_of(abs(gap.gain), len(gap.changed), "high" if gap.is_beyond_chance else "low"),
+        severity_of(abs(gap.gain), len(gap.changed), most),
         abs(gap.gain),
         fix,
         examples_of(gap.changed),
+    )
+
+
+def _varies_at_zero(subject: Subject) -> Finding | None:
+    """Some endpoints accept a temperature and ignore it, which only repeats can show."""
+    settings = subject.pipeline.generate
+    if settings.temperature != 0 or settings.repeats == 1 or not subject.has_responses:
+        return None
+    answered = subject.samples.drop_nulls("answer").group_by("item_id", maintain_order=True)
+    items = answered.agg(kinds=pl.col("answer").n_unique())
+    unsteady = items.filter(pl.col("kinds") > 1)
+    if len(unsteady) <= max(MOST_UNSTEADY * len(items), 2):
+        return None
+    return Finding(
+        "found",
+        f"At temperature 0, the answer changes between repeats on {len(unsteady):,} of "
+        f"{len(items):,} items, so the endpoint probably samples anyway.",
+        "medium",
+        fix=f"Check the server's settings, or fix a seed: {flags({'generate.seed': 0})}",
+        examples=examples_of(unsteady),
     )
 
 

@@ -14,6 +14,7 @@ LEAST_MISREAD = 2.0
 _FEWEST_MISREAD = 3
 _BY_STANDARD: Overrides = {"extract.method": STANDARD}
 _RESCORE = f"Rescore with {flags(_BY_STANDARD)}"
+_CLOSERS = str.maketrans("<[◁", ">]▷")
 _NOT_TEXT = Finding.not_assessed("There is only one way to read these responses.")
 
 
@@ -38,20 +39,24 @@ def extractor_divergence(subject: Subject) -> Finding:
         missed, made_up = (~rows["valid"]).sum(), (~rows["other_valid"]).sum()
         kinds = {
             "finds no valid answer where there is one": missed,
-            "finds an answer where none is given": made_up,
+            "finds an answer where the standard one sees none": made_up,
             "takes another answer": len(rows) - missed - made_up,
         }
         told = ", and ".join(f"in {count:,} it {kind}" for kind, count in kinds.items() if count)
         return Finding(
             "found",
-            f"The extractor {own!r} reads {subject.some(rows)} unlike the standard one: {told}. "
-            f"That {'costs' if rows['gain'].sum() >= 0 else 'flatters'} the model.",
+            f"The extractor {own!r} reads {subject.some(rows)} unlike the standard one: {told}."
+            + _effect(float(rows["gain"].sum())),
             severity_of(subject.share(rows) if points is None else points, len(rows)),
             points,
             _RESCORE,
             examples_of(rows.sort(pl.col("gain").abs(), descending=True, maintain_order=True)),
         )
     return _across_the_panel(subject)
+
+
+def _effect(gain: float) -> str:
+    return "" if abs(gain) < 1e-9 else f" That {'costs' if gain > 0 else 'flatters'} the model."
 
 
 def _across_the_panel(subject: Subject) -> Finding:
@@ -143,7 +148,7 @@ def _read_in_the_wrong_place(subject: Subject) -> Finding | None:
 def _place(
     text: str, start: int | None, standard_start: int | None, answer: str | None
 ) -> str | None:
-    """Where the cell's extractor went astray: in `closed` or `unclosed` reasoning, or in `prose`."""
+    """Where the extractor went astray: in `closed` or `unclosed` reasoning, or in `prose`."""
     split = split_reasoning(text)
     if answer is not None and start is not None:
         for begin, end in split.blocks:
@@ -205,8 +210,6 @@ def _reasoning(text: str) -> str:
     start = block.find(block[0].translate(_CLOSERS), 1) + 1 if block[0] in "<[◁" else 0
     return block[start : max(block.rfind(opener) for opener in "<[◁")]
 
-
-_CLOSERS = str.maketrans("<[◁", ">]▷")
 
 CHECKS.add("extractor-divergence", extractor_divergence)
 CHECKS.add("reasoning-conflict", reasoning_conflict)

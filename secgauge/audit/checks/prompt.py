@@ -14,7 +14,6 @@ from secgauge.tasks.extract.base import Response
 from secgauge.tasks.extract.patterns import lazy
 from secgauge.tasks.extract.stage import extractor_for
 from secgauge.tasks.formats import FORMATS
-from secgauge.tasks.pipelines import resolve_pipeline
 
 LEAST_BLANK = 10.0
 LEAST_SURPLUS_OF_A_SAMPLE_ANSWER = 15.0
@@ -43,18 +42,20 @@ NO_PROMPTS = Finding.not_assessed(
 
 
 def _standard_wording(subject: Subject) -> tuple[Overrides | None, str]:
-    """Settings that ask as the standard pipeline does, and how to give them."""
-    own = subject.pipeline.prompt
-    template = resolve_pipeline(subject.cell.benchmark, STANDARD).prompt.template
-    if subject.is_imported or (template != own.template and not own.system):
-        return {"prompt.template": template}, "--pipeline standard has wording without this fault."
-    if template == own.template and subject.items["given_prompt"].null_count() == 0:
-        template = FORMATS.get(subject.cell.benchmark.format).template
-    changes = {"prompt.template": template} if template != own.template else {}
-    wording: Overrides = {**changes, **({"prompt.system": None} if own.system else {})}
-    if template == own.template or not template.startswith("{% if given_prompt"):
-        return wording or None, f"For plain wording: {flags(wording)}" if wording else ""
-    return wording, "--pipeline standard has wording without this fault."
+    """Settings that ask in plain words, and a sentence on how to give them."""
+    benchmark, own = subject.cell.benchmark, subject.pipeline.prompt
+    is_given = "given_prompt" in own.template and subject.items["given_prompt"].is_not_null().any()
+    if is_given or subject.is_imported:
+        mended = benchmark.pipelines.get(STANDARD, {}).get("prompt.template")
+        if mended and (subject.is_imported or mended.value != own.template):
+            return {"prompt.template": mended.value}, "Or run with --pipeline standard."
+        return None, "It stands in the prompts that the data gives."
+    plain = FORMATS.get(benchmark.format).template
+    wording = {"prompt.template": plain, "prompt.system": None, "prompt.preamble": None}
+    changes = {field: value for field, value in wording.items() if subject.setting(field) != value}
+    if subject.pipeline.origin("prompt.template") == "documented" and plain in own.template:
+        changes.pop("prompt.template", None)
+    return changes or None, f"For plain wording: {flags(changes)}" if changes else ""
 
 
 def format_leakage(subject: Subject) -> Finding:

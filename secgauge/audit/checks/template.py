@@ -5,7 +5,7 @@ import polars as pl
 from secgauge.audit.base import CHECKS, HIGH_POINTS, NEEDS_RESPONSES, Finding, flags
 from secgauge.audit.stakes import Gap, Loss, finding_of, gap_to
 from secgauge.audit.subject import Subject, examples_of
-from secgauge.audit.wording import instructions, unanswered
+from secgauge.audit.wording import instructions, unanswered, without_abstentions
 from secgauge.schemas.pipeline import Overrides
 
 FIELD = "generate.chat_template"
@@ -100,7 +100,7 @@ def _symptom(subject: Subject, is_plain: bool) -> Loss | None:
         return Loss(
             blank, f"{subject.some(blank)} are blank, with no stop sequence set.", fix, trial
         )
-    prose = unanswered(subject, "no_answer")
+    prose = without_abstentions(unanswered(subject, "no_answer"))
     if len(prose) >= _FEWEST_ANSWERS and subject.share(prose) >= LEAST_OFF_TOPIC:
         evidence = f"{subject.some(prose)} are text that holds no answer of this format."
         return Loss(prose, evidence, fix, trial, "high" if is_plain else "medium")
