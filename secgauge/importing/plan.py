@@ -35,6 +35,7 @@ PROVIDER = "imported"
 """No provider has this name, so nothing can be asked of an imported model."""
 
 _SAMPLING_FIELDS = ("dataset.limit", "dataset.seed")
+_READING_FIELDS = ("dataset.format", "dataset.key_base", "dataset.sheet")
 _ANY_MODEL = ModelSpec(model=f"{PROVIDER}:")
 
 
@@ -89,14 +90,8 @@ def _suite(request: Request) -> Suite:
     be set."""
     if not request.paths or not request.benchmarks:
         raise BadInputError("Name the files or folders to import, and their --benchmark.")
-    refuse_earlier_fields(
-        {
-            name: value
-            for name, value in request.set.items()
-            if stage_of(name) != "dataset" or name in _SAMPLING_FIELDS
-        },
-        "import",
-    )
+    others = {name: value for name, value in request.set.items() if name not in _READING_FIELDS}
+    refuse_earlier_fields(others, "import")
     pipelines = list(dict.fromkeys(request.pipelines))
     flags = Flags(benchmarks=request.benchmarks, pipelines=pipelines, set=request.set)
     return build_suite({"models": [_ANY_MODEL.model]}, flags)

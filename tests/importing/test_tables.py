@@ -208,7 +208,7 @@ def test_two_files_that_disagree_are_not_merged(cli, tmp_path, small):
 
 
 @pytest.mark.parametrize("key", ["id", "question"])
-def test_one_file_may_answer_several_benchmarks(run, small, tmp_path):
+def test_one_file_may_answer_several_benchmarks(run, small, tmp_path, key):
     flaws = [{"id": f"w{n}", "question": f"Flaw {n}?", "answer": f"CWE-{n}"} for n in range(1, 13)]
     items = [*map(json.loads, small.path.read_text().splitlines()), *flaws]
     rows = [{key: item[key], "response": item["answer"]} for item in items]
