@@ -28,6 +28,7 @@ def test_a_row_for_each_benchmark_with_holms_adjustment(cli, sit, tmp_path):
     assert {(row["better"], row["answer_a"] == row["gold"]) for row in items} == {("A", True)}
 
 
+@pytest.mark.slow
 def test_the_verdict_uses_the_adjusted_p_value(cli, sit, tmp_path):
     second = ("--benchmark", Quiz(tmp_path / "short.jsonl", size=20))
     sit("strong", up_to(46), *second)
@@ -92,6 +93,7 @@ def test_a_verdict_that_rests_on_the_denominator_is_flagged(cli, sit):
     assert "--set aggregate.denominator=valid" in row["note"]
 
 
+@pytest.mark.slow
 def test_an_ambiguous_pairing_shows_selectors_that_work(cli, sit):
     sit("one", up_to(50))
     sit("two", up_to(30))

@@ -91,12 +91,14 @@ def test_fields_that_need_responses_are_one_share_until_regenerated(cli, server,
         assert len(server.requests) == asked + 120
 
 
+@pytest.mark.slow
 def test_a_mix_that_cannot_be_generated_gives_no_shares(cli, server, two_asks):
     server.script = lambda request: fault(400)
     ended = cli("explain", "plain", "odd", "--regenerate", status=3)
     assert (ended.out, "could not be measured" in ended.err) == ("", True)
 
 
+@pytest.mark.slow
 def test_regenerating_stops_at_the_cost_limit(cli, server, quiz, tmp_path):
     server.script = touchy
     model = {"model": "openai:m", "base_url": server.url, "concurrency": 1}

@@ -40,6 +40,7 @@ def test_every_table_of_three_models(cli, three):
         assert words in cli("rank", *three, "--table", table).out
 
 
+@pytest.mark.slow
 def test_shifts_between_two_pipelines(cli, server, quiz, tmp_path):
     def script(request):
         number = number_in(request)
@@ -59,6 +60,7 @@ def test_shifts_between_two_pipelines(cli, server, quiz, tmp_path):
     assert [(row["value"], row["reliable"]) for row in kind] == [(1, False), (0.75, True)]
 
 
+@pytest.mark.slow
 def test_only_like_is_ranked_with_like(cli, sit):
     sit("m", up_to(50), name="monday")
     sit("m", up_to(20), "--draw", "again", "--limit", "30", name="tuesday")
