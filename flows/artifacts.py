@@ -1,8 +1,10 @@
 """A finished run as Prefect artifacts. They hold figures and names, and no prompt or response."""
 
+import re
 from typing import Any
 
 import polars as pl
+from prefect import get_run_logger
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 
 from secgauge.figures import dollars, figure, span
@@ -13,6 +15,8 @@ from secgauge.tasks.context import Context
 from secgauge.text import on_one_line
 
 MOST_ROWS = 1000
+_MOST_SCORES_LOGGED = 50
+_INSIDE_MARKUP = re.compile(r"(?<=<)(?=\S)|(?<=\])(?=[(\[])|(?<=:)(?=//)|(?<=www)(?=\.)")
 _SEVERITIES = {"high": 0, "medium": 1, "low": 2}
 
 
@@ -26,7 +30,9 @@ def publish_run(run: Run, context: Context) -> None:
     try:
         if not results.is_empty():
             about = f"Scores of run {run.run_id}. `secgauge show {run.run_id}` has the rest."
-            _table("results", [_result(row) for row in results.to_dicts()], about)
+            scores = [_result(row) for row in results.to_dicts()]
+            _table("results", scores, about)
+            _log_scores(scores)
         if not found.is_empty():
             about = f"What may distort these scores. `secgauge audit {run.run_id}` has every check."
             _table("findings", [_finding(row, private) for row in found.to_dicts()], about)
@@ -43,8 +49,21 @@ def publish_run(run: Run, context: Context) -> None:
 def _table(key: str, rows: list[dict[str, str]], about: str) -> None:
     if len(rows) > MOST_ROWS:
         about += f" These are the first {MOST_ROWS:,} of {len(rows):,} rows."
-    shown = [{name: on_one_line(text) for name, text in row.items()} for row in rows[:MOST_ROWS]]
+    shown = [{name: _inert(text) for name, text in row.items()} for row in rows[:MOST_ROWS]]
     create_table_artifact(shown, key, about)
+
+
+def _inert(text: str) -> str:
+    """One of Prefect's UIs reads a cell as Markdown and the other does not, so no escape suits
+    both. A word joiner cannot be seen, and breaks up tags and links."""
+    return _INSIDE_MARKUP.sub("\u2060", on_one_line(text))
+
+
+def _log_scores(scores: list[dict[str, str]]) -> None:
+    """The log is the tab that opens first."""
+    line = "{model} · {benchmark} · {pipeline}: {metric} {value} ({95% interval})"
+    lines = [on_one_line(line.format_map(score)) for score in scores[:_MOST_SCORES_LOGGED]]
+    get_run_logger().info("%s", "\n".join([*lines, "The Artifacts tab has the results table."]))
 
 
 def _result(row: dict[str, Any]) -> dict[str, str]:

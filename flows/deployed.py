@@ -2,7 +2,10 @@
 
 import os
 import signal
+import sys
 from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -57,7 +60,8 @@ def evaluate(
     """Evaluate models on benchmarks. Press **Run**, then **Custom run**, to choose them.
 
     Args:
-        suite: The suite to start from. What you fill in below takes the place of its own values.
+        suite: The suite to start from; what you fill in below replaces its values. Without one,
+            the starter suite's models or benchmarks stand in for those that you leave empty.
         models: Each is PROVIDER:NAME, such as openai:gpt-5, or the label of a served model.
         benchmarks: What to ask. A family, such as cti-bench, stands for all its members.
         pipelines: How to ask and score: standard is ours, and native the benchmark's own.
@@ -65,8 +69,8 @@ def evaluate(
         repeats: Responses for each item. Empty means one.
         max_tokens: The most tokens that a response may have, reasoning included.
         max_cost: Stop at this many US dollars. A suite's own lower limit still holds.
-        draw: Any new label asks the models again. Empty reuses stored responses, at no cost.
-        name: A name for the run, by which commands can find it.
+        draw: Any new label asks the models again. Empty reuses whatever responses are stored.
+        name: Names the run for commands and SQL, and takes the place of Run Name above.
         settings: More pipeline fields, as JSON, such as {"generate.temperature": 0.7}.
     """
     budget = {} if max_tokens is None else {"generate.max_tokens": max_tokens}
@@ -103,7 +107,7 @@ def rescore(
     Args:
         run: A run's id or name, or latest.
         pipelines: Whose extraction and scoring to apply. Empty keeps the run's own.
-        name: A name for the new run.
+        name: Names the new run, and takes the place of Run Name above.
         settings: Fields to change, as JSON, such as {"aggregate.denominator": "valid"}.
     """
 
@@ -150,10 +154,25 @@ def _night(name: str, draw: str, context: Context) -> State[Any]:
 
 
 def _deployed(work: Callable[[Context], State[Any]]) -> State[Any]:
+    console = _Console()
     try:
-        return work(Context(_operators_store(), reporter=FlowReporter(Reporter())))
+        state = work(Context(_operators_store(), reporter=FlowReporter(console)))
     except SecgaugeError as error:
-        return Failed(message=on_one_line(str(error)))
+        state = Failed(message=on_one_line(str(error)))
+    console.say(f"{state.name}: {state.message}")
+    return state
+
+
+class _Console(Reporter):
+    """The terminal or journal of `serve`, which several runs share."""
+
+    def warn(self, message: str) -> None:
+        self.say(f"Warning: {message}")
+
+    def say(self, message: str) -> None:
+        with suppress(OSError):
+            when = f"{datetime.now().astimezone():%Y-%m-%d %H:%M:%S}"
+            print(when, on_one_line(message), file=sys.stderr, flush=True)
 
 
 def _operators_store() -> Store:

@@ -29,10 +29,11 @@ def draw_of(flow_run: FlowRun) -> str:
 def is_superseded(flow_run: FlowRun) -> bool:
     """Whether this night was missed and a later one is due, so that only the last is made up."""
     now, due = datetime.now(UTC), due_at(flow_run)
-    if not flow_run.auto_scheduled or flow_run.run_count > 1 or now - due < _NOT_YET_MISSED:
+    if flow_run.run_count > 1 or now - due < _NOT_YET_MISSED:
         return False
     later = {
         "deployment_id": {"any_": [flow_run.deployment_id]},
+        "state": {"type": {"any_": ["SCHEDULED", "PENDING", "RUNNING", "COMPLETED", "FAILED"]}},
         "expected_start_time": {"after_": due + timedelta(seconds=1), "before_": now},
     }
     with get_client(sync_client=True) as client:

@@ -30,6 +30,14 @@ class OwnServer:
     process: subprocess.Popen[bytes]
     log: Path
 
+    def ui_url(self) -> str:
+        """Prefect redirects its front page to the current UI, but no deeper link."""
+        origin = self.server.api_url.removesuffix("/api")
+        with suppress(httpx.HTTPError, ValueError, KeyError):
+            settings = httpx.get(f"{origin}/ui-settings", trust_env=False).json()
+            return f"{origin}{settings[settings['default_ui'] + '_base_url']}".rstrip("/")
+        return origin
+
     def check_alive(self) -> None:
         if self.process.poll() is not None:
             raise IncompleteError(f"Prefect's server has stopped. Its log is {self.log}.")

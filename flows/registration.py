@@ -21,6 +21,9 @@ from secgauge.text import for_markdown
 
 Schema = dict[str, Any]
 
+_PLAIN = re.compile(r"(?!.*://)[\w .:/@+()-]+")
+"""Reads the same as text and as Markdown; Prefect's two UIs differ in which a description is."""
+
 
 def deployment_name(suite_name: str) -> str:
     """Without what Prefect refuses in a name, or takes for a file's ending."""
@@ -40,8 +43,9 @@ async def register_forms(runner: Runner, suites: Mapping[str, Suite]) -> dict[st
         form["properties"]["suite"]["enum"] = list(suites)
     else:
         del form["properties"]["suite"]
-    if labels := dict.fromkeys(model.shown_as for suite in served for model in suite.models):
-        form["properties"]["models"]["description"] += f" Served: {for_markdown(', '.join(labels))}"
+    labels = dict.fromkeys(model.shown_as for suite in served for model in suite.models)
+    if plain := [label for label in labels if _PLAIN.fullmatch(label)]:
+        form["properties"]["models"]["description"] += f" Served: {', '.join(plain)}."
     return {
         "evaluate": await _register(runner, evaluate, "evaluate", form),
         "rescore": await _register(runner, rescore, "rescore", _form(rescore, pipelines=pipelines)),
@@ -88,6 +92,7 @@ def _form(flow: Flow[..., Any], **choices: list[str]) -> Schema:
         if "anyOf" in field:
             field.update(field.pop("anyOf")[0])
             field.pop("default", None)
+        field["description"] = " ".join(field["description"].split())
         field["title"] = name.replace("_", " ").capitalize()
         if name in choices:
             field.get("items", field)["enum"] = choices[name]

@@ -1,5 +1,8 @@
 """What every flow does with its plan, wherever the plan was made."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -20,9 +23,22 @@ def run_in_flow(plan: Plan, context: Context) -> Run:
 
         if isinstance(context.workers, DaskWorkers):
             context = replace(context, workers=context.workers.in_this_flow())
-    run = execute(plan, context, run_step_as_task)
+    with _quiet_tasks():
+        run = execute(plan, context, run_step_as_task)
     publish_run(run, context)
     return run
+
+
+@contextmanager
+def _quiet_tasks() -> Iterator[None]:
+    """A nameless "Finished" for each stage and cell would bury all else in the flow run's log."""
+    logger = logging.getLogger("prefect.task_runs")
+    level = logger.level
+    logger.setLevel(logging.WARNING)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 def final_state(run: Run) -> State[Any]:

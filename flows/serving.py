@@ -3,7 +3,7 @@
 import asyncio
 import os
 import signal
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,6 +19,7 @@ from secgauge.flows.own_server import LOOPBACK, USUAL_PORT, OwnServer, checked_a
 from secgauge.flows.registration import register_forms, register_suite, when
 from secgauge.flows.served import announce, named_files, served_suite
 from secgauge.flows.server import configured_server, pointed_at
+from secgauge.providers.lookup import provider_for
 from secgauge.runs.plan import check_replayable_stages, plan_evaluation
 from secgauge.runs.prefect_server import SERVE_LOCK, noted
 from secgauge.schemas.errors import BadInputError, IncompleteError, SecgaugeError
@@ -28,6 +29,7 @@ from secgauge.store.layout import HOME_VARIABLE
 from secgauge.store.locks import holding
 from secgauge.tasks.context import Context
 from secgauge.text import on_one_line
+from secgauge.watch.delivery import destinations
 
 POLL_S = 2
 
@@ -87,6 +89,8 @@ class _Service:
         if suite.schedule or (suite.models and suite.benchmarks):
             plan = plan_evaluation(suite, None, self.context)
             check_replayable_stages((record.cell for record in plan.cells), self.context)
+        for lack in _lacks(suite):
+            self.context.reporter.warn(f"{name}: {lack}")
         self.suites[name] = suite
 
     async def run(self) -> None:
@@ -138,8 +142,7 @@ class _Service:
         return None
 
     def _print_addresses(self, evaluate: UUID) -> None:
-        settings = get_current_settings()
-        ui = self.own.server.api_url.removesuffix("/api") if self.own else settings.ui_url
+        ui = self.own.ui_url() if self.own else get_current_settings().ui_url
         lines = [
             f"Prefect UI:   {ui}",
             f"Start a run:  {ui}/deployments/deployment/{evaluate}/run",
@@ -151,6 +154,19 @@ class _Service:
         ]
         print("\n".join(lines), flush=True)
         self.context.reporter.say("Serving. Ctrl-C stops.")
+
+
+def _lacks(suite: Suite) -> Iterator[str]:
+    """What is better heard now than at two in the morning."""
+    for model in suite.models:
+        provider = provider_for(model)
+        try:
+            if not model.api_key_block:
+                provider.check()
+        except SecgaugeError as error:
+            yield str(error)
+    if suite.alerts and not destinations(suite.alerts):
+        yield f"No alert can be sent: set {' or '.join(suite.alerts.urls_env)}."
 
 
 def _stop_signals() -> list[signal.Signals]:

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from tests.support.cli import in_new_process, run_arguments
-from tests.support.prefect_server import eventually, prefect_server
+from tests.support.prefect_server import eventually, files_holding, prefect_server
 from tests.support.quiz import knows
 from tests.support.server import ScriptedServer, fault, unused_url
 
@@ -62,16 +62,7 @@ def test_a_key_is_nowhere_even_when_the_endpoint_quotes_it(prefect, quiz, store)
     assert task_states(prefect, 6)["generate"] == "Incomplete"
     assert newest_flow_run(prefect)["state_type"] == "FAILED"
     assert KEY not in ended.out + ended.err
-    for path in (*store.root.rglob("*"), *prefect.home.rglob("*")):
-        assert path.is_dir() or KEY not in text_of(path), path
-
-
-def text_of(path):
-    if path.suffix == ".parquet":
-        import polars as pl
-
-        return pl.read_parquet(path).write_ndjson()
-    return path.read_bytes().decode("latin-1")
+    assert files_holding(KEY, store.root, prefect.home) == []
 
 
 def test_a_temporary_server_serves_where_none_is_configured(quiz, tmp_path):

@@ -1,5 +1,6 @@
 """A real Prefect server on loopback, with a home of its own."""
 
+import json
 import os
 import socket
 import subprocess
@@ -8,6 +9,10 @@ import time
 from contextlib import contextmanager, suppress
 
 import httpx
+import polars as pl
+
+from secgauge.store import Store
+from tests.support.cli import PROGRAM
 
 START_S = 240
 
@@ -19,26 +24,121 @@ def free_port():
 
 
 class PrefectServer:
-    def __init__(self, home, api_url):
+    def __init__(self, home, api_url, login=None):
         self.home = home
         self.api_url = api_url
         self.env = {"PREFECT_HOME": str(home), "PREFECT_API_URL": api_url}
+        self._auth = tuple(login.split(":")) if login else None
+
+    def call(self, method, path, body=None):
+        url = f"{self.api_url}/{path}"
+        reply = httpx.request(method, url, json=body, auth=self._auth, timeout=60)
+        assert reply.is_success, reply.text
+        return reply.json() if reply.content else None
 
     def read(self, kind, **body):
         """Such as `read("flow_runs", sort="START_TIME_DESC")`."""
-        reply = httpx.post(f"{self.api_url}/{kind}/filter", json=body, timeout=60)
-        return reply.raise_for_status().json()
+        return self.call("POST", f"{kind}/filter", body)
+
+    def deployment(self, name):
+        return self.call("GET", f"deployments/name/{name}")
+
+    def start(self, deployment, more=None, **parameters):
+        """The id of a new flow run of `deployment`, which is FLOW/NAME."""
+        path = f"deployments/{self.deployment(deployment)['id']}/create_flow_run"
+        return self.call("POST", path, {"parameters": parameters, **(more or {})})["id"]
+
+    def set_state(self, flow_run_id, kind, name=None):
+        body = {"state": {"type": kind, "name": name}}
+        return self.call("POST", f"flow_runs/{flow_run_id}/set_state", body)
+
+    def ended(self, flow_run_id):
+        def flow_run():
+            found = self.call("GET", f"flow_runs/{flow_run_id}")
+            return found["state_type"] in ("COMPLETED", "FAILED", "CANCELLED", "CRASHED") and found
+
+        return eventually(flow_run, START_S)
+
+    def artifacts(self, flow_run_id):
+        found = self.read("artifacts", artifacts={"flow_run_id": {"any_": [flow_run_id]}})
+        return {
+            each["key"]: json.loads(each["data"]) if each["type"] == "table" else each["data"]
+            for each in found
+        }
+
+
+class Served(PrefectServer):
+    """`secgauge serve` in a process group of its own, as a terminal would run it."""
+
+    def __init__(self, folder, *suites, env=None, login=None):
+        port = free_port()
+        super().__init__(folder / "prefect", f"http://127.0.0.1:{port}/api", login)
+        self.store = Store(folder / "store")
+        self.log = folder / "serve.log"
+        self.terminal = bare_environment() | {
+            "PREFECT_HOME": str(self.home),
+            "SECGAUGE_HOME": str(self.store.root),
+        }
+        self._env = self.terminal | (env or {})
+        if login:
+            self._env["PREFECT_SERVER_API_AUTH_STRING"] = login
+        self._command = [*PROGRAM, "serve", *map(str, suites), "--port", str(port)]
+
+    def __enter__(self):
+        with self.log.open("wb") as log:
+            self.process = subprocess.Popen(
+                self._command, env=self._env, stdout=log, stderr=log, start_new_session=True
+            )
+        try:
+            eventually(lambda: "Serving." in self.said() or self.process.poll(), START_S)
+            assert self.process.poll() is None, self.said()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.process.terminate()
+        try:
+            self.process.wait(90)
+        finally:
+            self.process.kill()
+
+    def said(self):
+        return self.log.read_text()
+
+
+def bare_environment():
+    """Without the keys and servers of whoever runs the tests, for fixtures that outlast a test."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not name.endswith(("_API_KEY", "_BASE_URL"))
+        and not name.startswith(("SECGAUGE_", "PREFECT_"))
+    } | {"PREFECT_SERVER_ANALYTICS_ENABLED": "false", "DO_NOT_TRACK": "1"}
+
+
+def files_holding(text, *folders):
+    def content(path):
+        if path.suffix == ".parquet":
+            return pl.read_parquet(path).write_ndjson()
+        return path.read_bytes().decode("latin-1")
+
+    found = []
+    for path in (path for folder in folders for path in folder.rglob("*")):
+        with suppress(FileNotFoundError):
+            found += [path] if path.is_file() and text in content(path) else []
+    return found
 
 
 @contextmanager
 def prefect_server(home):
     port = free_port()
     server = PrefectServer(home, f"http://127.0.0.1:{port}/api")
-    quiet = {"PREFECT_SERVER_ANALYTICS_ENABLED": "false", "DO_NOT_TRACK": "1"}
     command = [sys.executable, "-m", "prefect", "server", "start", "--host", "127.0.0.1"]
     with subprocess.Popen(
         [*command, "--port", str(port), "--no-ui"],
-        env=os.environ | server.env | quiet,
+        env=bare_environment() | server.env,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
     ) as process:
