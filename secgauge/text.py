@@ -3,7 +3,9 @@
 import re
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>|&~$!#{}]|:(?=//)|(?<=www)\.|@")
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>|&~$!#{}]")
+_INSIDE_A_LINK = re.compile(r"(?<=:)(?=//)|(?<=www)(?=\.)|(?=@)", re.IGNORECASE)
+_WORD_JOINER = "\u2060"
 _FORMULA_START = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
@@ -19,7 +21,9 @@ def on_one_line(text: str) -> str:
 
 def for_markdown(text: str) -> str:
     """Fit for a table's cell or a line of prose: no markup, link or HTML is left active."""
-    return _MARKDOWN_SYNTAX.sub(lambda found: "\\" + found[0], " ".join(for_terminal(text).split()))
+    # Renderers look for bare links after they have undone escapes, so those are broken instead.
+    line = _INSIDE_A_LINK.sub(_WORD_JOINER, " ".join(for_terminal(text).split()))
+    return _MARKDOWN_SYNTAX.sub(lambda found: "\\" + found[0], line)
 
 
 def for_spreadsheet(text: str) -> str:

@@ -34,6 +34,13 @@ def report_new_run(run: Run, context: Context, format: TableFormat) -> int:
         print_table(result_rows(results), format)
     findings = read_run_table(store, run.run_id, "findings")
     print_findings(findings, run.run_id, to_stderr=format != "table")
+    return report_end(run, context)
+
+
+def report_end(run: Run, context: Context) -> int:
+    """Say how a run ended, and return the command's exit status."""
+    store = context.store
+    results = read_run_table(store, run.run_id, "results")
     sys.stdout.flush()
     for change in _forced_changes(store, run):
         context.reporter.warn(change)

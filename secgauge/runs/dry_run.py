@@ -31,6 +31,10 @@ FORECAST = pl.Schema(
 def forecast(plan: Plan, context: Context) -> pl.DataFrame:
     cells = [record.cell for record in plan.cells]
     check_replayable_stages(cells, context)
+    if any(cell.pipeline.prompt.paraphraser for cell in cells):
+        from secgauge.tasks.prompt.paraphraser import paraphrasing_cells
+
+        cells = [*cells, *paraphrasing_cells(cells)]
     planned: set[str] = set()
     rows = [_forecast_cell(cell, planned, context) for cell in cells]
     rows += [row for cell in cells if is_judged(cell) for row in _forecast_judges(cell, context)]

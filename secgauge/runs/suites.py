@@ -150,6 +150,8 @@ def _anchored(suite: Suite, base: Path, place: str) -> Suite:
             model["model"] = f"{provider}:{(base / name).resolve()}"
     for entry in (data, *data["models"], *data["benchmarks"], *data["pipelines"]):
         entry["set"] = with_absolute_paths(entry["set"], base, place)
+    for name, values in (data["sweep"] or {"vary": {}})["vary"].items():
+        values[:] = [with_absolute_paths({name: each}, base, place)[name] for each in values]
     for entry in data["benchmarks"]:
         if not entry["path"] and (base / entry["name"]).is_file():
             entry["name"], entry["path"] = None, entry["name"]
