@@ -51,11 +51,7 @@ def without_unjudged(
 def check_judging(
     cell: Cell, items: pl.DataFrame, context: Context, generates: Callable[[], object] = bool
 ) -> None:
-    """Refuse items that cannot be judged, and a judge that cannot be asked.
-
-    Stored verdicts need no key. So where no candidate is to be paid, which `generates` says,
-    a judge that has been heard before is let through, and is missed only if it is needed.
-    """
+    """Refuse items that cannot be judged, and a judge that cannot be asked."""
     if not is_judged(cell):
         return
     if grading := grading_of(cell):
@@ -63,9 +59,16 @@ def check_judging(
             grading.questions(sample, cell)
     if (replaced := replaced_rubrics(cell)) and replaced.keys().isdisjoint(items["item_id"]):
         context.reporter.warn(f"{cell.benchmark.name}: no id in score.rubric matches an item.")
+    check_judges(cell, context, generates)
+
+
+def check_judges(cell: Cell, context: Context, generates: Callable[[], object] = bool) -> None:
+    """Stored verdicts need no key. So where no candidate is to be paid, which `generates` says,
+    a judge that has been heard before is let through, and is missed only if it is needed."""
     for judge in judges_of(cell):
+        _refuse_unpriced(judge, context)
         try:
-            check_judge(judge, context)
+            _check_key(judge)
         except BadInputError:
             identity = provider_for(judge.model).identity()
             shelf = context.store.responses / ResponseShelf(context.store, identity, cell.draw).name
@@ -74,7 +77,7 @@ def check_judging(
 
 
 def check_rejudging(records: Sequence[CellRecord], context: Context) -> None:
-    """The same, for cells whose items and responses are already there."""
+    """`check_judging`, for cells whose items and responses are already there."""
     for record in records:
         if is_judged(record.cell):
             items = StoredTables(context.store, record.artifacts)["dataset"]
@@ -98,16 +101,18 @@ def _warn_of_newer_rubrics(cell: Cell, recorded: pl.DataFrame, context: Context)
         )
 
 
-def check_judge(judge: Judge, context: Context) -> None:
-    provider = provider_for(judge.model)
+def _check_key(judge: Judge) -> None:
     try:
-        provider.check()
+        provider_for(judge.model).check()
     except BadInputError as error:
         own_server = "score.judge={model: NAME, base_url: URL}"
         raise BadInputError(f"score.judge: {error}".replace("--base-url", own_server)) from None
+
+
+def _refuse_unpriced(judge: Judge, context: Context) -> None:
     if context.control.max_cost is None or judge.model.prices:
         return
-    if provider.cost(1, 1) is None:
+    if provider_for(judge.model).cost(1, 1) is None:
         raise BadInputError(
             f"--max-cost cannot be kept: the price of the judge {judge.name} is unknown. "
             "Give it `prices` in score.judge."

@@ -65,9 +65,9 @@ def grading_of(cell: Cell) -> Grading | None:
     return _GRADINGS.get(cell.pipeline.score.method)
 
 
-def as_judged(sample: Sample, cell: Cell) -> Sample:
+def as_judged(sample: Sample, cell: Cell, whole_response: bool = False) -> Sample:
     """The sample with the text to be judged as its answer, and nothing that names its author."""
-    in_prose = cell.benchmark.format in _ANSWERED_IN_PROSE
+    in_prose = cell.benchmark.format in _ANSWERED_IN_PROSE and not whole_response
     text = sample.answer if in_prose else split_reasoning(sample.response or "").visible.strip()
     subject = f"{sample.question or ''}\n{context_of(sample) or ''}"
     return replace(

@@ -33,7 +33,8 @@ class Scale:
         names = {"".join(words(name)): name for name in self.values}
         if len(self.values) == 2:
             yes, no = self.values
-            names |= dict.fromkeys(("yes", "true"), yes) | dict.fromkeys(("no", "false"), no)
+            names |= dict.fromkeys(("yes", "y", "true", "1"), yes)
+            names |= dict.fromkeys(("no", "n", "false", "0"), no)
         return names.get(said)
 
 

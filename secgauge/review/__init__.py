@@ -1,0 +1,1 @@
+"""Private. Checking scores by other means: blind human review, and probes of the judge."""

@@ -1,0 +1,188 @@
+"""The rows of a review: responses to be judged, or items whose gold is in doubt."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+from typing import Any
+
+import polars as pl
+
+from secgauge.audit.run import gold_suspects
+from secgauge.review.key import GOLD, Line, keep_review
+from secgauge.review.sampling import Drawn, draw
+from secgauge.review.sheets import EXCLUDE, SheetRow, check_new_file, write_review
+from secgauge.runs.selection import RunCell
+from secgauge.schemas.errors import BadInputError
+from secgauge.tasks.context import Context
+from secgauge.tasks.formats.base import LABELS
+from secgauge.tasks.judge.grading import as_judged, context_of, grading_of
+from secgauge.tasks.judge.questions import CORRECT, SCALES, SUPPORT
+from secgauge.tasks.score.base import metrics_of
+
+PANEL, SCORER, MODELS = "panel", "scorer", "most models"
+
+_Entry = tuple[Line, SheetRow]
+
+
+@dataclass(frozen=True)
+class Export:
+    output: Path
+    limit: int
+    seed: int = 0
+    golds: bool = False
+    include_private: bool = False
+
+
+def export_review(cells: Sequence[RunCell], export: Export, context: Context) -> int:
+    """Write the sheet, keep its key in the store, and return its number of rows."""
+    if export.limit < 1:
+        raise BadInputError("--limit must be 1 or more.")
+    check_new_file(export.output)
+    cells = _shareable(cells, export.include_private, context)
+    entries = list((_suspects if export.golds else _responses)(cells, export, context))
+    if not entries:
+        raise BadInputError(
+            "No gold of that run is suspect, so there is nothing to review. Suspects are malformed "
+            "keys, duplicates with two keys, and keys that most of three or more models reject."
+            if export.golds
+            else "That run has no response to review. Give its command again to finish it."
+        )
+    review = keep_review(context.store, [line for line, _ in entries])
+    write_review(export.output, review.row_ids(), [row for _, row in entries])
+    return len(entries)
+
+
+def _shareable(cells: Sequence[RunCell], with_private: bool, context: Context) -> list[RunCell]:
+    private = dict.fromkeys(c.benchmark for c in cells if c.record.cell.benchmark.private)
+    if with_private or not private:
+        return list(cells)
+    message = (
+        f"Private, and left out: {', '.join(private)}. --include-private puts it in the sheet."
+    )
+    kept = [cell for cell in cells if cell.benchmark not in private]
+    if not kept:
+        raise BadInputError(message)
+    context.reporter.warn(message)
+    return kept
+
+
+def _responses(cells: Sequence[RunCell], export: Export, context: Context) -> Iterator[_Entry]:
+    has_verdicts = pl.col("detail").str.contains('"verdicts": [{', literal=True)
+    has_text = pl.col("response").str.strip_chars() != ""
+    pools = [(cell, has_verdicts if grading_of(cell.record.cell) else has_text) for cell in cells]
+    for drawn in draw(context.store, pools, export.limit, export.seed):
+        yield from _judged(drawn) if grading_of(drawn.cell.record.cell) else [_scored(drawn)]
+
+
+def _line(drawn: Drawn, scale: str, machines: dict[str, str], criterion: str | None) -> Line:
+    cell = drawn.cell
+    return Line(
+        run_id=cell.run.run_id,
+        model=cell.model,
+        benchmark=cell.benchmark,
+        pipeline=cell.pipeline,
+        item_id=drawn.row["item_id"],
+        repeat=drawn.row["repeat"],
+        criterion_id=criterion,
+        scale=scale,
+        machines=machines,
+    )
+
+
+def _judged(drawn: Drawn) -> Iterator[_Entry]:
+    """A row for each question that the judge was asked, with what the judge was shown."""
+    sample = as_judged(drawn.sample, drawn.cell.record.cell)
+    for asked in json.loads(drawn.row["detail"])["verdicts"]:
+        scale = SCALES[asked["scale"]]
+        against = {"met": "", "support": context_of(sample) or ""}
+        row = SheetRow(
+            task="" if scale is SUPPORT and against["support"] else sample.prompt or "",
+            reference=against.get(scale.name, sample.item.gold),
+            response=sample.answer,
+            criterion="" if scale is CORRECT else asked["criterion"],
+            question=scale.ask,
+            allowed=tuple(scale.values),
+        )
+        yield _line(drawn, scale.name, _verdicts_of_judges(asked), asked["id"]), row
+
+
+def _verdicts_of_judges(asked: dict[str, Any]) -> dict[str, str]:
+    votes = {f"judge {each['judge']}": each.get("verdict") for each in asked["votes"]}
+    given = {judge: verdict for judge, verdict in votes.items() if verdict}
+    worth = SCALES[asked["scale"]].values
+    winning = [verdict for verdict in given.values() if worth[verdict] == asked["value"]]
+    if len(given) == len(votes) > 1 and winning:
+        return {PANEL: max(winning, key=winning.count), **given}
+    return given
+
+
+def _scored(drawn: Drawn) -> _Entry:
+    """A response that rules scored. Only full marks count as the scorer's `correct`."""
+    cell, row = drawn.cell.record.cell, drawn.row
+    said = drawn.sample
+    sample = as_judged(said, cell, whole_response=True)
+    metric = metrics_of(cell)[0]
+    best = metric.high if metric.higher_is_better else metric.low
+    is_correct = row["valid"] and (row["score"] == best or said.answer == said.item.gold)
+    unscored = row["valid"] and row["score"] is None
+    machines = {} if unscored else {SCORER: "correct" if is_correct else "incorrect"}
+    shown = dict(
+        zip(LABELS, zip(row["labels"] or (), said.choices or (), strict=False), strict=False)
+    )
+    golds = [
+        ". ".join(shown[each]) if each in shown else each for each in said.item.gold.split(",")
+    ]
+    elements = said.item.reference.get("elements")
+    reference = ("\n" if shown else ",").join(golds) or (json.dumps(elements) if elements else "")
+    sheet_row = SheetRow(
+        task=sample.prompt or "",
+        reference=reference,
+        response=sample.answer,
+        question=CORRECT.ask if reference else "Is the response correct?",
+        allowed=tuple(CORRECT.values),
+    )
+    return _line(drawn, CORRECT.name, machines, None), sheet_row
+
+
+def _suspects(cells: Sequence[RunCell], export: Export, context: Context) -> Iterator[_Entry]:
+    """Neither the gold nor the models' answer is shown: the reviewer answers afresh."""
+    suspects = gold_suspects(cells, context).sort("benchmark", "item_id").to_dicts()
+    if len(suspects) > export.limit:
+        context.reporter.warn(
+            f"The sheet takes {export.limit:,} of {len(suspects):,} suspects. Raise --limit."
+        )
+    chosen = Random(export.seed).sample(suspects, min(export.limit, len(suspects)))
+    items = _items(cells, {each["item_id"] for each in chosen}, context)
+    formats = {cell.benchmark: cell.record.cell.benchmark.format for cell in cells}
+    for suspect in chosen:
+        benchmark, item = suspect["benchmark"], items[suspect["benchmark"], suspect["item_id"]]
+        options, format = item["choices"] or [], formats[benchmark]
+        machines = {GOLD: item["gold"], MODELS: suspect["consensus"]}
+        line = Line(
+            benchmark=benchmark,
+            item_id=item["item_id"],
+            scale=GOLD,
+            machines={name: answer for name, answer in machines.items() if answer is not None},
+            format=format,
+            options=tuple(options),
+        )
+        listed = "".join(f"\n{label}. {text}" for label, text in zip(LABELS, options, strict=False))
+        question = (
+            f"What is the right answer ({format.replace('_', ' ')})? "
+            f"Write {EXCLUDE} if the item is broken or has no one right answer."
+        )
+        allowed = (*LABELS[: len(options)], EXCLUDE) if format == "choice" and options else ()
+        yield line, SheetRow(f"{item['question']}\n{listed}".strip(), question, allowed)
+
+
+def _items(
+    cells: Sequence[RunCell], ids: set[str], context: Context
+) -> dict[tuple[str, str], dict[str, Any]]:
+    wanted = pl.col("item_id").is_in(ids) & ~pl.col("is_shot")
+    return {
+        (cell.benchmark, item["item_id"]): item
+        for cell in cells
+        for item in cell.tables(context.store)["dataset"].filter(wanted).to_dicts()
+    }

@@ -1,0 +1,60 @@
+"""What a sheet's rows stand for. This stays in the store, so the sheet can be handed out."""
+
+import re
+from collections.abc import Sequence
+
+from pydantic import ValidationError
+
+from secgauge.schemas.errors import BadInputError
+from secgauge.schemas.keys import key_of
+from secgauge.schemas.spec import Spec
+from secgauge.store import Store
+from secgauge.store.files import write_whole
+
+GOLD = "gold"
+"""In place of a scale's name: the reviewer gives the item's right answer."""
+
+ROW_ID = re.compile(r"r([0-9a-f]{8})-(\d{1,9})")
+
+
+class Line(Spec):
+    run_id: str | None = None
+    model: str | None = None
+    benchmark: str
+    pipeline: str | None = None
+    item_id: str
+    repeat: int | None = None
+    criterion_id: str | None = None
+    scale: str
+    machines: dict[str, str]
+    """The verdicts that reviewers are compared with, the one that counted in the run first."""
+    format: str | None = None
+    options: tuple[str, ...] = ()
+
+
+class Review(Spec):
+    lines: list[Line]
+
+    @property
+    def name(self) -> str:
+        return key_of(self.model_dump(mode="json", exclude_defaults=True))[:8]
+
+    def row_ids(self) -> list[str]:
+        name = self.name
+        return [f"r{name}-{number:03}" for number in range(1, len(self.lines) + 1)]
+
+
+def keep_review(store: Store, lines: Sequence[Line]) -> Review:
+    review = Review(lines=list(lines))
+    write_whole(store.root / "reviews" / f"{review.name}.json", review.model_dump_json().encode())
+    return review
+
+
+def find_review(store: Store, name: str, place: str) -> Review:
+    try:
+        return Review.model_validate_json((store.root / "reviews" / f"{name}.json").read_bytes())
+    except (OSError, ValidationError):
+        raise BadInputError(
+            f"{place}: the store {store.root} has no key to this sheet. Set SECGAUGE_HOME to the "
+            "store that it was exported from, and leave the column `id` as it was."
+        ) from None
