@@ -106,6 +106,10 @@ class Benchmark(Spec):
     name: str
     format: str
     source: Source
+    reader: Literal["table", "sigmahq"] = Field(
+        "table",
+        description="What the source is: a table of items, or a folder laid out as SigmaHQ/sigma.",
+    )
     description: str | None = None
     licence: Licence | None = None
     citation: str | None = None

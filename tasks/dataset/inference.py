@@ -94,15 +94,18 @@ def _format_shown(written: Written, header: Sequence[str], path: Path) -> str:
     texts = [text for text, _ in written if text]
     for formats in (FORMATS.built_in, FORMATS.all):
         known = formats()
+        by_columns = [
+            name for name, each in known.items() if find_column(each.reference_columns, header)
+        ]
+        # Beside a rubric or required elements, a key such as CWE-79 is just the reference text.
+        if len(by_columns) == 1 and not known[by_columns[0]].needs_key:
+            return by_columns[0]
         shares = {
             name: sum(bool(each.recognises(text)) for text in texts) for name, each in known.items()
         }
         best = max(shares, key=shares.__getitem__)
         if shares[best] * 2 >= len(texts) > 0:
             return best
-        by_columns = [
-            name for name, each in known.items() if find_column(each.reference_columns, header)
-        ]
         if len(by_columns) == 1:
             return by_columns[0]
     if texts and all(place_of_letter(text) is not None for text in texts):

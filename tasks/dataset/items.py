@@ -1,6 +1,7 @@
 """From the rows of a table to items."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from secgauge.tasks.dataset.layout import (
 )
 from secgauge.tasks.dataset.rows import at_row, selected_rows
 from secgauge.tasks.dataset.tables import Table, column_key
+from secgauge.tasks.dataset.tables.limits import check_bytes
 from secgauge.tasks.formats import FORMATS
 from secgauge.tasks.formats.base import Key, MalformedKeyError, UnreadableKeyError
 
@@ -40,20 +42,26 @@ class Item:
     faults: list[str] = field(default_factory=list)
 
 
-def read_items(benchmark: Benchmark, table: Table, path: Path) -> list[Item]:
-    """The items in file order.
+def read_items(
+    benchmark: Benchmark, table: Table, path: Path, references: Sequence[str] | None = None
+) -> list[Item]:
+    """The items in file order. `references`, one for each row, stand in for its columns.
 
     Published data cannot be mended by its user, so what would be an error in a local file
     is a flagged fault there.
     """
     reader = _Reader(benchmark, table, path)
     numbers = selected_rows(benchmark, table, path)
-    items = []
+    items, size = [], 0
     for number, item_id in zip(numbers, reader.ids(numbers), strict=True):
         try:
-            items.append(reader.item(table.rows[number], item_id))
+            row = table.rows[number]
+            reference = references[number] if references else reader.reference(row)
+            items.append(reader.item(row, item_id, reference))
         except (ValueError, BadInputError) as error:
             raise at_row(table, number, error) from None
+        if reference:
+            check_bytes(size := size + len(reference), path, "what its items are scored against")
     for number, item, key in zip(numbers, items, reader.keys(numbers, items), strict=True):
         reader.set_gold(item, key, number)
     return items
@@ -102,7 +110,7 @@ class _Reader:
             raise at_row(self.table, number, f"{problem}. Give each item an id of its own")
         return ids
 
-    def item(self, row: Row, item_id: str) -> Item:
+    def item(self, row: Row, item_id: str, reference: str | None) -> Item:
         layout = self.layout
         prompt = text_of(row.get(layout.prompt)) if layout.prompt else ""
         prompt = prompt if prompt.strip() else ""
@@ -118,17 +126,18 @@ class _Reader:
             question=question or prompt.strip(),
             choices=options or None,
             given_prompt=prompt or None,
-            reference=self._reference(row) if self.reference_columns else None,
+            reference=reference,
             metadata=self._metadata(row) if self.metadata_columns else "{}",
         )
 
-    def _reference(self, row: Row) -> str | None:
+    def reference(self, row: Row) -> str | None:
         cells = {
             name: row[column]
             for name, column in self.reference_columns.items()
             if text_of(row.get(column)).strip()
         }
-        return _json(self.format.reference(cells, self.folder)) if cells else None
+        wanted = cells or self.format.needs_reference
+        return _json(self.format.reference(cells, self.folder)) if wanted else None
 
     def _metadata(self, row: Row) -> str:
         cells = {}

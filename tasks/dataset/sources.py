@@ -18,7 +18,7 @@ def fetch(source: Source, context: Context, licence: Licence | None = None) -> P
     """The source as a file on this machine, whose content is the expected one."""
     if source.repo is None:
         return local_file(source)
-    kept = context.store.sources / source.repo / (source.commit or "latest") / source.path
+    kept = _kept(source, context)
     for copy, pinned in _mirror_copies(source):
         if copy.is_file():
             _check(copy, pinned, kept, context, "Replace the mirror's copy with the original.")
@@ -29,6 +29,16 @@ def fetch(source: Source, context: Context, licence: Licence | None = None) -> P
         _download(source, kept, context, licence)
     _check(kept, source.sha256, kept, context, "Delete it, and it is downloaded again.")
     return kept
+
+
+def at_hand(source: Source, context: Context) -> bool:
+    """Whether a source in a repository can be had without a download."""
+    copies = [copy for copy, _ in _mirror_copies(source)]
+    return any(file.is_file() for file in (*copies, _kept(source, context)))
+
+
+def _kept(source: Source, context: Context) -> Path:
+    return context.store.sources / str(source.repo) / (source.commit or "latest") / source.path
 
 
 def local_file(source: Source) -> Path:

@@ -64,6 +64,10 @@ def _as_set(benchmark: Benchmark, settings: DatasetSettings) -> Benchmark:
 
 
 def _read(benchmark: Benchmark, context: Context) -> list[Item]:
+    if benchmark.reader == "sigmahq":
+        from secgauge.tasks.dataset.sigmahq import read_sigmahq
+
+        return read_sigmahq(benchmark, context)
     path = fetch(benchmark.source, context, benchmark.licence)
     table = table_of(benchmark, path)
     if benchmark.answers:
@@ -96,10 +100,16 @@ def _settings(cell: Cell, context: Context) -> object:
         return [digest_of(path), path.suffix.lower()]
 
     references = None
-    if answer_format.reads_files:
-        references = key_of([item.reference for item in _read(benchmark, context)])
+    if benchmark.reader == "sigmahq":
+        from secgauge.tasks.dataset.sigmahq import content_key
+
+        files = content_key(benchmark, context)
+    else:
+        files = [content(each) for each in (benchmark.source, benchmark.answers, benchmark.shots)]
+        if answer_format.reads_files:
+            references = key_of([item.reference for item in _read(benchmark, context)])
     return {
-        "files": [content(each) for each in (benchmark.source, benchmark.answers, benchmark.shots)],
+        "files": files,
         "reading": benchmark.model_dump(mode="json", include=_READING_FIELDS),
         "published": benchmark.source.repo is not None,
         "format_version": answer_format.version,

@@ -51,6 +51,8 @@ class Format:
     has_options: bool = False
     needs_key: bool = True
     """False if items may be scored by their reference alone."""
+    needs_reference: bool = False
+    """True if `reference` is called for an item without reference cells too, to refuse it."""
     reference_columns: tuple[str, ...] = ()
     """Columns that only scorers see. A file that has one is taken to be of this format."""
     reference: Callable[[Mapping[str, JsonValue], Path], dict[str, JsonValue]] = (

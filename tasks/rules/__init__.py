@@ -1,0 +1,1 @@
+"""Private. Runs detection rules, which are untrusted, on labelled events and files."""

@@ -1,0 +1,32 @@
+"""What a rule may use, and the libraries that run it."""
+
+from functools import cache
+from typing import Literal
+
+from secgauge.schemas.errors import missing_extra
+
+Language = Literal["sigma", "yara"]
+
+DEADLINE_S = 10.0
+MOST_MEMORY_BYTES = 1 << 30
+MOST_RULE_BYTES = 64 << 10
+MOST_CASE_BYTES = 32 << 20
+"""Of one item's events or files, as JSON."""
+
+_LIBRARIES = {"sigma": ("pysigma", "pysigma-backend-sqlite", "google-re2"), "yara": ("yara-x",)}
+
+
+class RefusedRuleError(Exception):
+    """A rule that may be well formed, but that is not run here. The message says why."""
+
+
+@cache
+def engine_versions(language: Language) -> dict[str, str]:
+    """For the keys of stages, since another release may read a rule differently."""
+    from importlib.metadata import PackageNotFoundError, version
+
+    try:
+        return {library: version(library) for library in _LIBRARIES[language]}
+    except PackageNotFoundError:
+        name = "Sigma" if language == "sigma" else "YARA"
+        raise missing_extra(f"Running {name} rules", "rules") from None
