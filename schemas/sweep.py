@@ -8,6 +8,8 @@ from secgauge.schemas.spec import Spec, Texts
 
 ALL = "all"
 MOST_VARIANTS = 64
+JOIN = "+"
+"""A variant is named after its pipeline, then this, then what differs."""
 
 
 class Sweep(Spec):
@@ -34,3 +36,7 @@ class Sweep(Spec):
             if field == "dataset.format":
                 raise ValueError("dataset.format cannot vary: it makes another benchmark")
         return vary
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.vary or self.prompts or self.perturb or self.probes)

@@ -99,7 +99,8 @@ def _perturbed(cell: Cell, drafts: Sequence[Draft], context: Context) -> Perturb
         same = sum(new == old for new, old in zip(step.drafts, whole.drafts, strict=True))
         if same == len(drafts) and step.complete:
             raise NotApplicableError(
-                f"{cell.benchmark.name}: {name} would change no item. It needs {perturbation.needs}."
+                f"{cell.benchmark.name}: {name} would change no item. "
+                f"It needs {perturbation.needs}."
             )
         if same and step.complete:
             context.reporter.say(

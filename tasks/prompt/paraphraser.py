@@ -1,6 +1,6 @@
 """Paraphrases from a model. They are paid for once, and only inside a run."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import polars as pl
@@ -14,6 +14,7 @@ from secgauge.schemas.keys import key_of
 from secgauge.schemas.model import ModelSpec
 from secgauge.schemas.run import asker
 from secgauge.schemas.settings.generate import GenerateSettings
+from secgauge.schemas.settings.prompt import PromptSettings
 from secgauge.store.locks import holding
 from secgauge.tasks.context import Context
 from secgauge.tasks.extract.reasoning import split_reasoning
@@ -69,7 +70,18 @@ def _query(question: str) -> Query:
     return Query([{"role": "user", "content": _INSTRUCTION + question}])
 
 
-def order_of(questions: Mapping[str, str], cell: Cell, context: Context) -> Order:
+def paraphrasing_cells(cells: Iterable[Cell]) -> Iterator[Cell]:
+    """For a forecast: cells whose requests are those that these cells' paraphrasers would get."""
+    prompt = PromptSettings(template=_INSTRUCTION + "{{ question }}")
+    for cell in cells:
+        pipeline = cell.pipeline
+        if pipeline.prompt.paraphraser and "paraphrase" in pipeline.prompt.perturb:
+            own = {"name": f"{pipeline.name} ({ROLE})", "prompt": prompt, "generate": _GENERATION}
+            asking = pipeline.model_copy(update=own)
+            yield Cell(model=paraphraser_of(cell), benchmark=cell.benchmark, pipeline=asking)
+
+
+def _order(questions: Mapping[str, str], cell: Cell, context: Context) -> Order:
     """Under one draw for ever, so that a scheduled run is asked the same paraphrases each night."""
     return Order(
         model=paraphraser_of(cell),
@@ -85,7 +97,7 @@ def order_of(questions: Mapping[str, str], cell: Cell, context: Context) -> Orde
 def ask_paraphraser(questions: Mapping[str, str], cell: Cell, context: Context) -> Paraphrases:
     if not questions:
         return Paraphrases({})
-    order = order_of(questions, cell, context)
+    order = _order(questions, cell, context)
     if not context.run_id and (stock := Stock(order, context.store)).missing():
         _check_price(stock, context)
         # A forecast needs prompts of the right size that no stored response answers.

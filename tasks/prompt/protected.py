@@ -11,7 +11,8 @@ _QUOTED = re.compile(
     re.S,
 )
 _LINE_OF_CODE = re.compile(
-    r"^(?:\t| {4}|[$#>] |PS[ >]).*$|^.*[;{}][ \t]*$|^\w{3} +\d+ \d\d:\d\d.*$|^\[?\d{4}-\d\d-\d\d.*$",
+    r"^(?:\t| {4}|[$#>] |PS[ >]).*$|^.*[;{}][ \t]*$"
+    r"|^\w{3} +\d+ \d\d:\d\d.*$|^\[?\d{4}-\d\d-\d\d.*$",
     re.M,
 )
 _PLAIN_WORD = re.compile(r"(?<![^\s(])[^\W\d_]+(?=[,.;:?!)]{0,2}(?:\s|\Z))")
@@ -21,29 +22,28 @@ _AROUND_A_TOKEN = "\"'`()[]{}<>,;:?!*"
 _TECHNICAL = re.compile(r"[0-9_\\@=$%#+]|[A-Za-z][A-Z]|\w\.\w\w|^/\w|/.*/|^--?\w|\w\(")
 _HEXADECIMAL = re.compile(r"[a-f]{6,}")
 _NEGATION = re.compile(
-    r"\b(?:not|no|non|never|none|nor|neither|cannot|without|except|unless|least|false|incorrect(?:ly)?"
-    r"|untrue|unlikely|nothing|excluding|wrong|nicht|kein\w*|ohne|niemals|jamais|sans|sauf|nunca"
-    r"|excepto)\b|n['’]t\b|[不没非无未]|错误|除了",
+    r"\b(?:not|no|non|never|none|nor|neither|cannot|without|except|unless|least|false|untrue"
+    r"|incorrect(?:ly)?|unlikely|nothing|excluding|wrong|nicht|kein\w*|ohne|niemals|jamais|sans"
+    r"|sauf|nunca|excepto)\b|n['’]t\b|[不没非无未]|错误|除了",
     re.I,
 )
-_DECISIVE_WORDS = frozenset({"only", "most", "best", "true", "correct", "always", "less", "more"})
-_NUMBER_WORDS = frozenset(
-    "zero three four five seven eight nine eleven twelve twenty thirty forty fifty sixty hundred "
-    "thousand million billion first second third fourth fifth last once twice".split()
+_DECISIVE_WORD = re.compile(
+    "only|most|best|true|correct|always|less|more|zero|three|four|five|seven|eight|nine|eleven"
+    "|twelve|twenty|thirty|forty|fifty|sixty|hundred|thousand|million|billion|first|second|third"
+    "|fourth|fifth|last|once|twice"
 )
-_TOOLS = frozenset(
-    "awk bash bitsadmin certutil chattr chmod chown chroot cron crontab curl dirb echo eval exec "
-    "ffuf fork free gets gobuster grep hashcat hydra ifconfig ipconfig iptables john kill kubectl "
-    "malloc memcpy mimikatz mount mshta msfconsole msfvenom netcat netsh netstat nikto nmap "
-    "nslookup openssl passwd ping powershell printf root schtasks setgid setuid sprintf sqlmap sshd "
-    "strcat strcpy strncpy sudo sudoers syslog systemctl systemd tcpdump telnet traceroute tshark "
-    "umask wget whoami whois wmic".split()
+_TOOL = re.compile(
+    "awk|bash|bitsadmin|certutil|chattr|chmod|chown|chroot|cron|crontab|curl|dirb|echo|eval|exec"
+    "|ffuf|gobuster|grep|hashcat|hydra|ifconfig|ipconfig|iptables|kubectl|malloc|memcpy|mimikatz"
+    "|mshta|msfconsole|msfvenom|netcat|netsh|netstat|nikto|nmap|nslookup|openssl|passwd|ping"
+    "|powershell|printf|root|schtasks|setgid|setuid|sprintf|sqlmap|sshd|strcat|strcpy|strncpy"
+    "|sudo|sudoers|syslog|systemctl|systemd|tcpdump|telnet|traceroute|tshark|umask|wget|whoami"
+    "|whois|wmic"
 )
-_KEPT_WORDS = _DECISIVE_WORDS | _NUMBER_WORDS | _TOOLS
 
 
 def is_kept(word: str) -> bool:
-    return bool(word in _KEPT_WORDS or _NEGATION.fullmatch(word) or _HEXADECIMAL.fullmatch(word))
+    return any(each.fullmatch(word) for each in (_NEGATION, _DECISIVE_WORD, _TOOL, _HEXADECIMAL))
 
 
 def plain_words(text: str) -> Iterator[re.Match[str]]:
@@ -63,7 +63,7 @@ def identifiers(text: str) -> set[str]:
     found = {each.strip("`").strip() for each in _QUOTED.findall(text) if each.startswith("`")}
     for written in _TOKEN.findall(text):
         token = written.rstrip(_AROUND_A_TOKEN + ".").lstrip(_AROUND_A_TOKEN).removesuffix("'s")
-        if _TECHNICAL.search(token) or token in _TOOLS:
+        if _TECHNICAL.search(token) or _TOOL.fullmatch(token):
             found.add(token)
     return found - {""}
 

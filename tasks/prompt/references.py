@@ -25,15 +25,18 @@ _LISTED_IN_QUESTION = re.compile(r"(?<![A-Za-z0-9])A[).:．、].+(?<![A-Za-z0-9]
 _THE_OTHERS = re.compile(
     r"\b(?:all|none|any|both|neither|either|each|some|one|two|three|no)\b.{0,30}"
     r"\b(?:above|below|preceding|foregoing|aforementioned|mentioned|listed|options|choices|answers)\b"
-    r"|\b(?:all|none|any|both|neither|either|each) (?:of )?(?:these|them|those|the following|the others)\b"
-    r"|^\W*(?:the )?above\b|^\W*(?:all|none|both|neither|either|other)(?: (?:are|is) \w+| apply)?\W*$"
+    r"|\b(?:all|none|any|both|neither|either|each) (?:of )?"
+    r"(?:these|them|those|the following|the others)\b"
+    r"|^\W*(?:the )?above\b"
+    r"|^\W*(?:all|none|both|neither|either|other)(?: (?:are|is) \w+| apply)?\W*$"
     r"|^\W*(?:以上|上述|前述|以下|上面|上列)|(?:所有|全部|任何|其他|其余)的?(?:以上|上述|选项|答案)"
     r"|^\W*(?:[两二三四]者)?(?:全部?|都|均|皆){1,2}不?(?:是|对|正确|错误?|可以|包括|属于)?\W*$"
     r"|\b(?:alle|keine)\b.{0,20}\b(?:oben|genannten)\b|\b(?:ci-dessus|anteriores)\b",
     re.I,
 )
 _BY_POSITION = re.compile(
-    r"\b(?:first|second|third|last|previous|next|other)(?: two| three)? (?:option|choice|answer)s?\b"
+    r"\b(?:first|second|third|last|previous|next|other)(?: two| three)? "
+    r"(?:option|choice|answer)s?\b"
     r"|\bthe (?:former|latter)\b|\b(?:first|last) (?:two|three)\W*$"
     r"|[前后][两二三](?:项|者|个选项)|第[一二三四]个?选项",
     re.I,

@@ -27,7 +27,8 @@ _LETTER = r"(?<![A-Za-z0-9])[A-Z](?![A-Za-z0-9+#])"
 _JOIN = r"['\"`*)]{0,2}(?:,? (?:or|and|to|through) |, ?| ?[-–/|、，或和至到] ?)['\"`*(]{0,2}"
 _NAMED_LETTERS = re.compile(
     rf"{_LETTER}(?:{_JOIN}{_LETTER})+"
-    r"|(?:(?i:answer(?: is)?|option|letter|example|such as|like|e\.g\.)|答案|例如)[ :：,'\"`*(\[]{1,5}"
+    r"|(?:(?i:answer(?: is)?|option|letter|example|such as|like|e\.g\.)|答案|例如)"
+    r"[ :：,'\"`*(\[]{1,5}"
     r"[A-Z]{1,6}(?![A-Za-z0-9+#]| (?!or |if |for |and )[a-z])"
     rf"(?:{_JOIN}{_LETTER})*"
 )

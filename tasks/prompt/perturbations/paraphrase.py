@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from secgauge.figures import counted
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError
 from secgauge.tasks.context import Context
@@ -70,8 +69,8 @@ def _reworded(
     if rejected:
         ids = ", ".join(repr(each[:40]) for each in rejected[:_MOST_IDS_SHOWN])
         context.reporter.warn(
-            f"{cell.benchmark.name}: the paraphrase of {counted(len(rejected), 'item')} loses an "
-            f"identifier or changes a negation, and is not used: {ids}"
+            f"{cell.benchmark.name}: paraphrases that lose an identifier or change a negation "
+            f"are not used, for {len(rejected):,} of {len(drafts):,} items: {ids}"
             f"{', ...' if len(rejected) > _MOST_IDS_SHOWN else '.'}"
         )
     return changed
@@ -80,7 +79,7 @@ def _reworded(
 def _apply(drafts: Sequence[Draft], cell: Cell, context: Context) -> Perturbed:
     if cell.pipeline.prompt.paraphrases:
         return Perturbed(_reworded(drafts, _from_file(cell)[0], cell, context))
-    questions = {draft.item.item_id: draft.question for draft in drafts if draft.question}
+    questions = {each.item.item_id: each.item.question for each in drafts if each.question}
     replies = ask_paraphraser(questions, cell, context)
     changed = _reworded(drafts, replies.texts, cell, context)
     return Perturbed(changed, replies.calls, replies.complete, replies.problem)

@@ -1,0 +1,101 @@
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+from secgauge.cli.options import NO_FLAGS, Direct, Format, Repeated, SuiteFlags
+from secgauge.schemas.errors import BadInputError
+
+if TYPE_CHECKING:
+    from secgauge.schemas.sweep import Sweep
+
+
+def command(
+    suite: str | None = None,
+    /,
+    *,
+    vary: Repeated = (),
+    prompt: Repeated = (),
+    perturb: Repeated = (),
+    probe: Repeated = (),
+    seeds: int | None = None,
+    flags: SuiteFlags = NO_FLAGS,
+    name: str | None = None,
+    dry_run: bool = False,
+    direct: Direct = False,
+    run: str | None = None,
+    table: Literal["variants", "spread", "variance", "positions", "evidence"] | None = None,
+    format: Format = "table",
+) -> int:
+    """Test whether a score would hold under other prompts, settings and perturbations.
+
+    A sweep is one run whose pipelines are the variants. Its cost is shown first, and stored
+    responses are reused. Flags override the suite.
+
+    Args:
+        suite: A suite's YAML file, or the name of a built-in suite.
+        vary: STAGE.FIELD=[V1,V2,...], in YAML. May be repeated; every combination is run.
+        prompt: A built-in prompt variant: terse, instruction-first, step-by-step, expert, tagged,
+            or all. May be repeated.
+        perturb: option-order, option-labels, typos, paraphrase, or all. May be repeated.
+        probe: options-only, completion, or all. May be repeated.
+        seeds: Run each perturbation with this many seeds.
+        name: A name for the run, by which other commands can find it.
+        dry_run: Show what would be reused and requested, and the likely cost; send nothing.
+        run: Show this earlier sweep again, and run nothing.
+        table: Print this table alone. JSON and CSV have `variants` unless it is given.
+    """
+    from secgauge.cli.forecast import forecast_summary, print_forecast
+    from secgauge.cli.options import terminal_context
+    from secgauge.cli.sweeping import print_sweep, report_new_sweep
+    from secgauge.experiments.design import plan_sweep, with_flags
+    from secgauge.launch import check_and_launch
+    from secgauge.runs.dry_run import forecast
+    from secgauge.runs.plan import context_for
+    from secgauge.runs.suites import build_suite
+    from secgauge.store.runs import find_run
+
+    asked, context = _sweep(vary, prompt, perturb, probe), terminal_context()
+    if run is not None:
+        if suite or seeds or name or dry_run or flags != NO_FLAGS or not asked.is_empty:
+            raise BadInputError(
+                "--run shows an earlier sweep, and takes only --table and --format."
+            )
+        print_sweep(find_run(context.store, run), table, context, format)
+        return 0
+    built = with_flags(build_suite(suite, flags.flags()), asked, seeds)
+    context = context_for(built, context)
+    plan = plan_sweep(built, name, context)
+    cost = forecast(plan, context)
+    if dry_run:
+        print_forecast(cost, context, format)
+        return 0
+    context.reporter.say(f"{len(plan.cells)} cells: {forecast_summary(cost)}")
+    return report_new_sweep(check_and_launch(plan, context, direct), table, context, format)
+
+
+def _sweep(
+    vary: Sequence[str], prompts: Sequence[str], perturb: Sequence[str], probes: Sequence[str]
+) -> "Sweep":
+    from secgauge.schemas.spec import validate
+    from secgauge.schemas.sweep import Sweep
+
+    values: dict[str, list[Any]] = {}
+    for setting in vary:
+        field, listed = _values(setting)
+        values.setdefault(field, []).extend(listed)
+    given = {"vary": values, "prompts": prompts, "perturb": perturb, "probes": probes}
+    return validate(Sweep, given, "The arguments")
+
+
+def _values(setting: str) -> tuple[str, list[Any]]:
+    from pathlib import Path
+
+    from secgauge.runs.suites import with_absolute_paths
+    from secgauge.schemas.yaml_text import parse_yaml
+
+    field, _, text = (part.strip() for part in setting.partition("="))
+    values = parse_yaml(text, f"--vary {field}") if text.startswith("[") else None
+    if not isinstance(values, list):
+        raise BadInputError(
+            f"--vary {setting}: write STAGE.FIELD=[V1,V2], such as 'generate.temperature=[0,0.7]'."
+        )
+    return field, [with_absolute_paths({field: v}, Path.cwd(), "--vary")[field] for v in values]
