@@ -70,10 +70,13 @@ def _sort_extractors(replay: Replay) -> Readings:
         if plain is None:
             plain = _is_plain(cell, trial, standard)
         agrees = answers["answer"].eq_missing(standard["answer"])
-        reads = answers["answer"].is_not_null() if extractor.family == "panel" else agrees
+        is_panel, answered = extractor.family == "panel", standard["answer"].is_not_null()
+        unread = answers["answer"].is_null() if is_panel else ~agrees
         suits = (
             _share(~agrees, plain, standard) <= MOST_PLAIN_MISREAD
-            and _share(~reads, standard["answer"].is_not_null(), standard) <= 1 - LEAST_READ
+            and _share(unread, answered, standard) <= 1 - LEAST_READ
+            # Another harness's extractor may find a letter in nearly any text.
+            and (is_panel or _share(~agrees, standard["weight"] > 0, standard) <= 1 - LEAST_READ)
         )
         if not suits and method not in own_harness:
             found.unsuited.append(method)

@@ -28,6 +28,8 @@ def named(cell: Cell, others: Sequence[Cell]) -> str:
     first = others[0]
     names = zip(_names(first), _names(cell), strict=True)
     title = " · ".join(name for name, own in names if name != own) or "another run of it"
+    if title == first.pipeline.name:
+        title = f"the pipeline {title!r}"
     return title + (f" and {counted(len(others) - 1, 'other cell')}" if len(others) > 1 else "")
 
 

@@ -114,15 +114,17 @@ class Loss:
     fix: str
     trial: Overrides | None = None
     most: Severity = "high"
+    may_be_the_model: bool = False
+    """A weak model does the same, so only a measurement gives points."""
 
 
 def finding_of(subject: Subject, loss: Loss, gap: Gap | None = None) -> Finding:
-    points, basis = _estimate(subject, loss.rows)
+    points, basis = (None, "") if loss.may_be_the_model else _estimate(subject, loss.rows)
     weight = subject.share(loss.rows) if len(subject.samples) else 100.0
     if gap and gap.is_alone:
         points, basis = abs(gap.gain), gap.sentence
     elif gap:
-        basis = f"{basis} {gap.sentence}"
+        basis = f"{basis} {gap.sentence}".strip()
     count = len(loss.rows) if len(subject.samples) else len(subject.items)
     return Finding(
         "found",

@@ -19,18 +19,22 @@ _SEVERITIES = ["high", "medium", "low"]
 def print_findings(
     findings: pl.DataFrame, run_id: str | None = None, to_stderr: bool = False
 ) -> None:
-    """The worst case of each check that found something of high or medium severity."""
+    """The worst case of each check that found something of high or medium severity.
+
+    Without a run whose audit has the rest, as in a dry run, no check is left out.
+    """
     found = _worst_first(findings)
-    # Two checks can see one fault from two sides.
-    serious = found.filter(
-        pl.col("severity") != "low", pl.struct(*_CELL, "points", _flags()).is_first_distinct()
-    )
-    groups = serious.partition_by("check_id", maintain_order=True)[:MOST_SHOWN]
+    groups = found.partition_by("check_id", maintain_order=True)
+    if run_id:
+        # Two checks can see one fault from two sides.
+        is_new = pl.struct(*_CELL, "points", _flags()).is_first_distinct()
+        serious = found.filter(pl.col("severity") != "low", is_new)
+        groups = serious.partition_by("check_id", maintain_order=True)[:MOST_SHOWN]
     with redirect_stdout(sys.stderr if to_stderr else sys.stdout):
         if groups:
             print("\nFindings")
         for rows in groups:
-            _print_finding(rows, f"{rows['check_id'][0]} ", with_examples=False)
+            _print_finding(rows, f"{rows['check_id'][0]} ", with_examples=run_id is None)
         if run_id and groups and len(found) > len(groups):
             print(f"  `secgauge audit {run_id}` has all {len(found):,} findings.")
         elif run_id and len(found) and not groups:

@@ -4,6 +4,7 @@ from secgauge.audit.run import audit_run
 from secgauge.cli.findings import print_findings
 from secgauge.store.runs import list_runs
 from tests.audit.planting import sound
+from tests.support.cli import run_arguments
 from tests.support.quiz import knows, number_in
 
 PRICED = [{"label": "m", "prices": {"input": 1000, "output": 1000}}]
@@ -72,6 +73,7 @@ def test_regenerating_shows_the_cost_measures_a_sample_and_changes_no_run(cli, l
     assert cli.rows("audit", "latest") == before
 
 
+@pytest.mark.slow
 def test_regenerating_stops_at_the_cost_limit(cli, lab, stopped):
     ended = cli("audit", "latest", "--regenerate", "--max-cost", 0.1, status=3)
     assert "--max-cost" in ended.err
@@ -92,6 +94,7 @@ def test_flags_that_make_no_sense(cli, stopped, flags):
     assert "--limit" in cli("audit", "latest", *flags, status=2).err
 
 
+@pytest.mark.slow
 def test_the_summary_names_a_fault_once_for_all_its_cells(lab, capsys):
     run = lab.run(reasons, models="abc", set={"generate.stop": ["\n"]})
     print_findings(audit_run(run, lab.context).findings, run.run_id)
@@ -104,3 +107,10 @@ def test_the_summary_names_a_fault_once_for_all_its_cells(lab, capsys):
     run = lab.run(sound, models="d")
     print_findings(audit_run(run, lab.context).findings, run.run_id)
     assert capsys.readouterr().out == ""
+
+
+def test_a_dry_run_shows_even_minor_findings(cli, lab):
+    arguments = run_arguments(lab.server, lab.quiz())
+    out = cli(*arguments, "--set", "generate.chat_template=false", "--dry-run").out
+    assert "template-mismatch (low)" in out
+    assert lab.server.requests == []

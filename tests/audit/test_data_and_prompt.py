@@ -156,6 +156,11 @@ def test_role_markers(lab, junk):
     assert row["points"] == pytest.approx(40, abs=2)
 
 
+def test_a_favourite_option_alone_puts_no_points_at_stake(lab):
+    row = lab.audit(lambda request: "B", [lab.quiz(20)]).found("template-mismatch")
+    assert (row["severity"], row["points"]) == ("medium", None)
+
+
 def test_the_other_template_measures_the_harm(lab):
     def model(request):
         return answer(request) if "messages" in request.body else wrong(number_in(request))

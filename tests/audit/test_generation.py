@@ -94,6 +94,7 @@ def test_responses_that_run_out_of_tokens(lab, every, points):
     assert findings.of_severity("high") == {"token-budget"}
 
 
+@pytest.mark.slow
 def test_a_documented_temperature_that_is_not_the_one_used(lab):
     definition = lab.folder / "own.yaml"
     documented = "documented: {generate.temperature: 1.0}"
@@ -119,7 +120,7 @@ def test_a_temperature_that_the_endpoint_refuses_or_is_left_to_choose(lab):
             return fault(400, {"error": {"message": "Unsupported parameter: 'temperature'"}})
         return sound(request)
 
-    assert "the endpoint forces" in lab.audit(strict).found("temperature-drift")["evidence"]
+    assert "the endpoint rejects" in lab.audit(strict).found("temperature-drift")["evidence"]
     unset = lab.audit(sound, models=["n"], set={"generate.temperature": None})
     assert unset.found("temperature-drift")["severity"] == "medium"
 

@@ -20,6 +20,7 @@ def mixed(request):
     return forms[number % 3]
 
 
+@pytest.mark.slow
 def test_the_ends_of_the_range_are_what_rescoring_gives(lab):
     run = lab.run(mixed)
     replay = Replay(run.cells[0], lab.context)
@@ -61,6 +62,10 @@ def test_an_extractor_for_another_layout_is_left_out_for_both_cells(lab):
 
     assert "first" in methods(one)
     assert "first" not in methods(one, other)
+
+
+def test_an_extractor_that_finds_a_letter_in_any_text_widens_no_range(lab):
+    assert lab.audit(lambda request: "ANSWER: X", [lab.quiz(8)]).ranges == [(0, 0)]
 
 
 def test_a_table_that_is_not_at_hand_is_not_downloaded(lab):

@@ -37,6 +37,7 @@ def test_sound_models_raise_nothing_high_and_have_no_range(lab, size):
     assert all(row["evidence"] and "failed" not in row["evidence"] for row in findings.rows)
 
 
+@pytest.mark.slow
 def test_a_sound_run_over_every_format(lab):
     replies = {
         "choice": "B",

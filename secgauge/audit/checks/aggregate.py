@@ -36,6 +36,7 @@ def denominator_inflation(subject: Subject) -> Finding:
         kept = subject.samples.filter(~is_dropped)["merit"]
         points = subject.points(kept * len(dropped) / len(kept)) if len(kept) else None
         effect = "The points are what the score would lose if they counted as wrong."
+        effect = effect if len(kept) else "None is left to score."
     else:
         points = _points_between(subject, _ALL)
         values = [

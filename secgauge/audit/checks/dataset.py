@@ -100,7 +100,7 @@ def gold_label(subject: Subject) -> Finding:
     outvoted = suspects.filter(pl.col("kind") == "consensus")
     unanimous = outvoted.filter(pl.col("n_agreeing") == pl.col("n_models"))
     parts = [
-        f"{counted(len(rows), 'item')} where {why}"
+        f"{counted(len(rows), 'item')} where {why}{_sample_key(subject, rows)}"
         if kind == "malformed-gold"
         else f"{counted(len(rows), 'duplicate')} with conflicting golds"
         for (kind, why), rows in faulty.with_columns(
@@ -113,6 +113,8 @@ def gold_label(subject: Subject) -> Finding:
             f"answer ({len(unanimous):,} unanimously), though models can share a mistake"
         )
     severity: Severity = severity_of(100 * len(faulty) / total, len(faulty))
+    if severity == "low" and (faulty["kind"] == "malformed-gold").any():
+        severity = "medium"  # However few, no model can get these right.
     if severity == "low" and _are_better_than_a_constant(subject):
         severity = severity_of(100 * len(unanimous) / total, len(unanimous), "medium")
     return Finding(
@@ -124,6 +126,11 @@ def gold_label(subject: Subject) -> Finding:
         f"with {flags({'score.errata': 'errata.csv'})}",
         examples_of(pl.concat([faulty, unanimous, outvoted])),
     )
+
+
+def _sample_key(subject: Subject, rows: pl.DataFrame) -> str:
+    key = rows["gold"][0]
+    return subject.quoted(key) if key else ""
 
 
 def _are_better_than_a_constant(subject: Subject) -> bool:

@@ -33,7 +33,7 @@ def temperature_drift(subject: Subject) -> Finding:
         sent = configured
         if field in forced and forced[field]["action"] != "rename":
             sent = forced[field]["to"]
-            drifts[field] = f"{name} is set to {configured}, but the endpoint forces {_shown(sent)}"
+            drifts[field] = f"the endpoint rejects {name} {configured}, so {_shown(sent)} is used"
         elif field in documented and documented[field] != sent:
             drifts[field] = (
                 f"{name} is documented as {documented[field]}, but {_shown(sent)} is used"
@@ -52,11 +52,14 @@ def temperature_drift(subject: Subject) -> Finding:
     if not remedy:
         fix = "Report the setting beside the score, and measure its noise with --repeats 3"
     evidence = f"Sampling is not as declared: {'; '.join(drifts.values())}."
-    is_chosen = all(subject.pipeline.origin(field) == "user" for field in drifts)
+    is_chosen = all(
+        subject.pipeline.origin(field) == "user" and subject.setting(field) is not None
+        for field in drifts
+    )
     if gap is None or not gap.is_alone:
         # The standard pipeline departs from a benchmark's own sampling on purpose, and says so.
         is_on_purpose = subject.pipeline.base == STANDARD and subject.setting(TEMPERATURE) == 0
-        severity = "low" if is_on_purpose or is_chosen or not remedy else "medium"
+        severity: Severity = "low" if is_on_purpose or is_chosen or not remedy else "medium"
         return Finding("found", evidence, severity, fix=fix, trial=remedy or None)
     most: Severity = "low" if not gap.is_beyond_chance else "medium" if is_chosen else "high"
     return Finding(
@@ -90,7 +93,7 @@ def _varies_at_zero(subject: Subject) -> Finding | None:
 
 
 def _shown(value: object) -> str:
-    return "its own default" if value is None else str(value)
+    return "the endpoint's default" if value is None else str(value)
 
 
 def _documented(subject: Subject) -> dict[str, JsonValue]:
@@ -129,7 +132,7 @@ def logprob_divergence(subject: Subject) -> Finding:
         evidence = (
             f"The score depends on whether text or log-probabilities are read. {gap.sentence}"
         )
-        severity = "high" if gap.gain > 0 else "medium"
+        severity: Severity = "high" if gap.gain > 0 else "medium"
         return Finding(
             "found", evidence, severity, abs(gap.gain), one_mode, examples_of(gap.changed)
         )

@@ -15,7 +15,7 @@ _FEWEST_MISREAD = 3
 _BY_STANDARD: Overrides = {"extract.method": STANDARD}
 _RESCORE = f"Rescore with {flags(_BY_STANDARD)}"
 _CLOSERS = str.maketrans("<[◁", ">]▷")
-_NOT_TEXT = Finding.not_assessed("There is only one way to read these responses.")
+_ONE_READING = Finding.not_assessed("There is only one way to read these responses.")
 
 
 def _gains(subject: Subject, changes: Overrides) -> pl.DataFrame:
@@ -31,12 +31,12 @@ def extractor_divergence(subject: Subject) -> Finding:
     if not subject.has_responses:
         return NEEDS_RESPONSES
     if not subject.has_text:
-        return _NOT_TEXT
+        return _ONE_READING
     own = subject.pipeline.extract.method
     rows = _gains(subject, _BY_STANDARD)
     points = subject.points(rows["gain"])
     if len(rows) >= _FEWEST_MISREAD and subject.share(rows) >= LEAST_MISREAD:
-        missed, made_up = (~rows["valid"]).sum(), (~rows["other_valid"]).sum()
+        missed, made_up = int((~rows["valid"]).sum()), int((~rows["other_valid"]).sum())
         kinds = {
             "finds no valid answer where there is one": missed,
             "finds an answer where the standard one sees none": made_up,
@@ -62,10 +62,12 @@ def _effect(gain: float) -> str:
 def _across_the_panel(subject: Subject) -> Finding:
     sorted_readings = readings(subject.replay)
     tried = {method: _gains(subject, read_by(method)) for method in sorted_readings.differing}
-    method = max(tried, key=lambda each: abs(tried[each]["gain"].sum()))
+    method = max(tried, key=lambda each: abs(float(tried[each]["gain"].sum())))
     rows, points = tried[method], subject.points(tried[method]["gain"])
     if points is None or points <= HIGH_POINTS or len(rows) < _FEWEST_MISREAD:
         count = len({*tried, *sorted_readings.alike, subject.pipeline.extract.method})
+        if count == 1:
+            return _ONE_READING
         within = "" if points is None else f" to within {points:.1f} points"
         return Finding.clear(f"The {count} extractors that suit these responses agree{within}.")
     is_standard = subject.pipeline.extract.method == STANDARD
@@ -86,7 +88,7 @@ def reasoning_conflict(subject: Subject) -> Finding:
     if not subject.has_responses:
         return NEEDS_RESPONSES
     if not subject.has_text:
-        return _NOT_TEXT
+        return _ONE_READING
     findings = [
         each for each in (_read_in_the_wrong_place(subject), _left_in_reasoning(subject)) if each
     ]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from secgauge.audit.base import CHECKS, HIGH_POINTS, Finding, flags, severity_of
+from secgauge.audit.base import CHECKS, HIGH_POINTS, Finding, Severity, flags, severity_of
 from secgauge.audit.stakes import Loss, finding_of, gap_to
 from secgauge.audit.subject import Subject, examples_of
 from secgauge.audit.wording import Instructions, instructions, unanswered, visible
@@ -181,7 +181,7 @@ def _several(subject: Subject, told: Instructions) -> Finding:
     place = "those questions" if allows else "prompt.template"
     fix = f'Add "Select all that apply." to {place}. {how}'.strip()
     if not subject.has_responses:
-        severity = "low" if allows else "high" if forbids else "medium"
+        severity: Severity = "low" if allows else "high" if forbids else "medium"
         return Finding("found", evidence, severity, fix=fix, examples=examples_of(at_odds))
 
     asked = subject.samples.filter("valid").join(

@@ -79,9 +79,7 @@ def metric_drift(subject: Subject) -> Finding:
         cause = f"This cell is scored by {own!r}, and {named(subject.cell, rivals)} by {other!r}."
         is_mixed = is_beside(subject.cell, rivals[0])
         if not subject.has_responses:
-            return Finding(
-                "found", cause, "medium" if is_mixed else "low", fix=_one_scorer(subject)
-            )
+            return Finding("found", cause, "low", fix=_one_scorer(subject))
         try:
             most: Severity = "high" if is_mixed else "low" if own == standard else "medium"
             if finding := _rescored(subject, [other], cause, most, least=0.0):
@@ -119,7 +117,7 @@ def _rescored(
         method: subject.merits({"score.method": method}) - subject.samples["merit"]
         for method in methods
     }
-    method = max(gains, key=lambda each: abs(gains[each].sum()))
+    method = max(gains, key=lambda each: abs(float(gains[each].sum())))
     rows = subject.samples.filter(pl.lit(gains[method]).abs() > 1e-9)
     points = subject.points(gains[method])
     weight = subject.share(rows) if points is None else points

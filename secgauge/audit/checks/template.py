@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from secgauge.audit.base import CHECKS, HIGH_POINTS, NEEDS_RESPONSES, Finding, flags
+from secgauge.audit.base import CHECKS, HIGH_POINTS, NEEDS_RESPONSES, Finding, Severity, flags
 from secgauge.audit.stakes import Gap, Loss, finding_of, gap_to
 from secgauge.audit.subject import Subject, examples_of
 from secgauge.audit.wording import instructions, unanswered, without_abstentions
@@ -86,9 +86,8 @@ def _symptom(subject: Subject, is_plain: bool) -> Loss | None:
             )
             return Loss(rows, evidence, f"{fix} Rescore with --set extract.method=standard", trial)
         evidence += " A model that guesses does this too."
-        return Loss(
-            rows, evidence, fix, trial, "high" if is_plain and subject.has_text else "medium"
-        )
+        most: Severity = "high" if is_plain and subject.has_text else "medium"
+        return Loss(rows, evidence, fix, trial, most, may_be_the_model=True)
 
     told = instructions(subject)
     if subject.setting("generate.stop") or (told and told.placeholders):
@@ -116,7 +115,10 @@ def _fixation(subject: Subject) -> tuple[pl.DataFrame, str] | None:
         return None
     favourite = answered["answer"].mode().min()
     rows = answered.filter(pl.col("answer") == favourite)
-    given, due = len(rows) / len(answered), (answered["gold"] == favourite).sum() / len(answered)
+    given, due = (
+        len(rows) / len(answered),
+        int((answered["gold"] == favourite).sum()) / len(answered),
+    )
     if given <= MOST_OF_ONE_ANSWER or given - due < LEAST_SURPLUS:
         return None
     return rows, f"{given:.0%} of the answers are {favourite!s}, against {due:.0%} of the golds."
