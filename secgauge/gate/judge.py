@@ -34,7 +34,7 @@ def judge_cells(
     check_scopes(rules, cells_of(*runs.values()))
     if reference := baseline or rules.baseline:
         rules = rules.model_copy(update={"max_regression": rules.max_regression or 0.0})
-    judge = _Judge(store, rules)
+    judge = _Judge(store, rules, list(runs.values()))
     left_out = items_left_out(store, rules, cells)
     checks = [
         check
@@ -42,7 +42,7 @@ def judge_cells(
         for check in judge.alone(cell, left_out.get(place, []))
     ]
     compared = [cell for cell in cells if judge.margin(cell) is not None]
-    before = judge.baseline_cells(cells, reference or PREVIOUS) if compared else []
+    before = judge.baseline_cells(reference or PREVIOUS) if compared else []
     checks += judge.regressions(compared, before)
     baseline_ids = "+".join(dict.fromkeys(cell.run.run_id for cell in before))
     return Verdict("+".join(runs), baseline_ids or None, checks)
@@ -52,6 +52,7 @@ def judge_cells(
 class _Judge:
     store: Store
     rules: GateRules
+    runs: list[Run]
 
     def __post_init__(self) -> None:
         self._table = cache(partial(read_run_table, self.store))
@@ -75,15 +76,11 @@ class _Judge:
             elif (limit := getattr(limits, rule)) is not None:
                 yield Check(name, rule, judge(evidence, limit))
 
-    def baseline_cells(self, cells: Sequence[RunCell], reference: str) -> list[RunCell]:
+    def baseline_cells(self, reference: str) -> list[RunCell]:
         if reference != PREVIOUS:
             return chosen_cells(self.store, reference)
-        found: list[RunCell] = []
-        for run in {cell.run.run_id: cell.run for cell in cells}.values():
-            if previous := previous_run(self.store, run, self.rules.max_error_rate):
-                not_chosen = {name_of(cell) for cell in cells_of(run)} - set(map(name_of, cells))
-                found += [cell for cell in cells_of(previous) if name_of(cell) not in not_chosen]
-        return found
+        earlier = (previous_run(self.store, run, self.rules.max_error_rate) for run in self.runs)
+        return cells_of(*filter(None, earlier))
 
     def regressions(self, cells: Sequence[RunCell], before: Sequence[RunCell]) -> list[Check]:
         if not before:
@@ -98,7 +95,7 @@ class _Judge:
         ]
         trials = [each for _, each in tried if isinstance(each, Trial)]
         decided = iter(decide(trials, self.rules.false_alarm_rate))
-        present = set(map(key, cells))
+        present = set(map(key, cells_of(*self.runs)))
         gone = Ruling("broken", "The baseline has this cell, and the run does not.")
         return [
             Check(name_of(cell), REGRESSION, next(decided) if isinstance(each, Trial) else each)

@@ -214,3 +214,13 @@ def test_files_for_ci_keep_hostile_text_as_text_and_private_text_out(nights, cli
         written = junit.read_text() + markdown.read_text() + ended.out
         assert "\x1b" not in written
         assert "protects host" not in written
+
+
+def test_a_part_of_a_run_can_be_judged_and_one_model_against_another(nights, cli):
+    nights.suite["models"] = [nights.model, {**nights.model, "label": "b", "model": "openai:b"}]
+    first = nights.run()
+    nights.run(lambda request: (WORSE if request.body["model"] == "b" else GOOD)(request))
+    for baseline in ("previous", first.run_id):
+        cli("gate", "latest", "--baseline", baseline, status=1)
+        cli("gate", "latest,model=house", "--baseline", baseline)
+    cli("gate", "latest,model=b", "--baseline", "latest,model=house", status=1)

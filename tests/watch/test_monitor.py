@@ -153,6 +153,14 @@ def test_files_from_windows(log, totals, encoding):
     assert totals(log) == [40]
 
 
+@pytest.mark.parametrize(
+    ("start", "between", "end"), [("", "\r", ""), ("", ",\n", ",\n"), ("[", ",", "]")]
+)
+def test_rows_that_are_joined_otherwise(log, totals, start, between, end):
+    log.write_text(start + between.join(map(json.dumps, day_of(0))) + end)
+    assert totals(log) == [40]
+
+
 def test_a_draft_keeps_its_answers_and_runs_as_a_benchmark(log, cli):
     draft = log.with_name("draft.jsonl")
     log.write_text(lines(day_of(0)))

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from secgauge.schemas.errors import BadInputError
-from secgauge.tasks.dataset.tables import stream_rows
+from secgauge.tasks.dataset.tables import read_table, stream_rows
 from secgauge.tasks.dataset.tables.limits import MOST_LINE_BYTES
 from secgauge.tasks.dataset.tables.text import wide_encoding
 from secgauge.watch.logs.settings import USUAL_COLUMNS, Bookmark
@@ -22,6 +22,7 @@ Record = dict[str, Any] | None
 """None for a line that is not a JSON object."""
 
 _LOG_NAME = re.compile(r"\.(jsonl|ndjson|json|log|parquet)([._-][\d._T-]+)?(\.gz)?$", re.IGNORECASE)
+_ARRAY = re.compile(rb"\s*\[\s*\{")
 _TABLES = (".parquet", ".csv", ".tsv", ".xlsx")
 _MARKED_BYTES = 4096
 
@@ -54,9 +55,10 @@ def records(path: Path, bookmark: Bookmark) -> Iterator[tuple[str, Record]]:
         return
     with path.open("rb") as file:
         start = file.read(_MARKED_BYTES)
-    is_array = start.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"[")
-    is_table = path.suffix.lower() in _TABLES or (is_array and path.suffix.lower() == ".json")
-    if start and (is_table or start.startswith(b"PAR1")):
+    if _ARRAY.match(start.removeprefix(codecs.BOM_UTF8)):
+        table = read_table(path)
+        yield from ((table.place(index), row) for index, row in enumerate(table.rows))
+    elif start and (path.suffix.lower() in _TABLES or start.startswith(b"PAR1")):
         yield from stream_rows(path, expect=[*USUAL_COLUMNS["time"], "prompt", "response"])
     else:
         yield from _lines(path, start, bookmark)
@@ -86,7 +88,8 @@ def _lines(path: Path, start: bytes, bookmark: Bookmark) -> Iterator[tuple[str, 
             place = f"{path}, line {bookmark.lines + 1}"
             if len(line) == MOST_LINE_BYTES:
                 raise BadInputError(f"{place}: a line may have {MOST_LINE_BYTES >> 20} MB at most.")
-            yield from _record(line, place)
+            for part in line.split(b"\r") if b"}\r{" in line else [line]:
+                yield from _record(part, place)
             if not line.endswith(b"\n"):
                 break
             bookmark.offset += len(line)
@@ -96,7 +99,7 @@ def _lines(path: Path, start: bytes, bookmark: Bookmark) -> Iterator[tuple[str, 
 
 def _record(line: bytes, place: str) -> Iterator[tuple[str, Record]]:
     """Nothing for a blank line, or for a last line that is still being written."""
-    if not (content := line.removeprefix(codecs.BOM_UTF8).strip(b" \t\r\n\0\x1a")):
+    if not (content := line.removeprefix(codecs.BOM_UTF8).strip(b", \t\r\n\0\x1a")):
         return
     try:
         text = content.decode()
