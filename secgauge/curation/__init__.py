@@ -1,0 +1,1 @@
+"""Private. Item quality, subsets, holdouts and evidence of contamination."""

@@ -1,0 +1,108 @@
+"""A subset's items, taken from its parent's and checked against its fingerprint."""
+
+from collections.abc import Iterable
+
+from secgauge.schemas.benchmark import Benchmark, Source
+from secgauge.schemas.errors import BadInputError
+from secgauge.schemas.keys import key_of
+from secgauge.schemas.subset import Replacements, Subset
+from secgauge.store.holdouts import held_files
+from secgauge.tasks.context import Context
+from secgauge.tasks.dataset.items import Item, read_items
+from secgauge.tasks.dataset.rows import table_of
+from secgauge.tasks.dataset.sources import DATA_FOLDER, digest_of, local_file
+
+_MOST_IDS_SHOWN = 5
+
+
+def selected(benchmark: Benchmark, items: list[Item]) -> list[Item]:
+    """Those that the benchmark's `subset` names, if it has one, and every worked example."""
+    subset = benchmark.subset
+    if subset is None:
+        return items
+    added = [item for each in subset.replacements for item in replacing_items(benchmark, each)]
+    wanted = set(subset.items)
+    kept = [item for item in items + added if item.item_id in wanted and not item.is_shot]
+    refuse_missing(benchmark.name, subset, {item.item_id for item in kept})
+    if subset.fingerprint not in (None, found := fingerprint(kept)):
+        changed = " or ".join([subset.parent, *(each.path for each in subset.replacements)])
+        raise BadInputError(
+            f"{benchmark.name}: its items are not those that were chosen, so {changed} or the "
+            "list of ids has changed. Restore it, or make the subset again. To accept the change, "
+            f"set its fingerprint to {found}."
+        )
+    return kept + [item for item in items if item.is_shot]
+
+
+def refuse_missing(name: str, subset: Subset, known: set[str]) -> None:
+    if missing := [item_id for item_id in subset.items if item_id not in known]:
+        more = len(missing) - _MOST_IDS_SHOWN
+        raise BadInputError(
+            f"{name}: its parent {subset.parent} has no item {', '.join(missing[:_MOST_IDS_SHOWN])}"
+            f"{f' and {more:,} more' if more > 0 else ''}. Restore the parent, or make the subset "
+            "again."
+        )
+
+
+def replacing_items(benchmark: Benchmark, replacements: Replacements) -> list[Item]:
+    """The file is the user's own, so its columns have the usual names, whatever the parent's."""
+    own = Benchmark(
+        name=benchmark.name,
+        format=benchmark.format,
+        source=Source(path=replacements.path),
+        private=benchmark.private,
+        key_base=benchmark.key_base,
+    )
+    path = local_file(own.source)
+    items = [item for item in read_items(own, table_of(own, path), path) if not item.is_shot]
+    for item in items:
+        item.item_id = f"v{replacements.version}-{item.item_id}"
+    return items
+
+
+def fingerprint(items: Iterable[Item]) -> str:
+    """Neither the items' order nor their metadata is part of it."""
+    return key_of(
+        {
+            item.item_id: [
+                item.question,
+                item.choices,
+                item.gold,
+                item.given_prompt,
+                item.reference,
+            ]
+            for item in items
+        }
+    )
+
+
+def selection_key(benchmark: Benchmark) -> dict[str, object]:
+    """What a subset adds to the dataset stage's key."""
+    subset = benchmark.subset
+    if subset is None:
+        return {}
+    files = [
+        [each.version, digest_of(local_file(Source(path=each.path)))]
+        for each in subset.replacements
+    ]
+    return {"subset": [key_of(sorted(subset.items)), subset.fingerprint, files]}
+
+
+def guarded(benchmark: Benchmark, context: Context) -> Benchmark:
+    """Private, if it has items of a holdout that was made in this store: its parent has, for one."""
+    if benchmark.holdout or benchmark.source.repo:
+        return benchmark
+    path, subset = DATA_FOLDER / benchmark.source.path, benchmark.subset
+    for held in held_files(context.store):
+        shares_items = not (subset and held.items) or not set(held.items).isdisjoint(subset.items)
+        is_its_file = held.source == str(path) or (
+            path.is_file() and held.sha256 == digest_of(path)
+        )
+        if shares_items and is_its_file:
+            if not benchmark.private:
+                context.reporter.warn(
+                    f"{benchmark.name} has items of the holdout {held.holdout}, so it is private "
+                    "here, and this counts as a use. The development set has none."
+                )
+            return benchmark.model_copy(update={"private": True, "holdout": held.holdout})
+    return benchmark

@@ -1,0 +1,73 @@
+"""The record of who has seen a private benchmark. It is written before anything is sent."""
+
+import secrets
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+
+from secgauge.schemas.cell import Cell
+from secgauge.schemas.keys import key_of
+from secgauge.schemas.run import Run, asker
+from secgauge.store import Store
+from secgauge.store.artifacts import read_table
+from secgauge.store.holdouts import uses_folder, write_use
+from secgauge.tasks.context import Context
+from secgauge.tasks.generate.order import CANDIDATE, Stock
+
+
+def record_sending(stock: Stock, context: Context, role: str | None = None) -> None:
+    """If the record cannot be written this raises, and so nothing is sent."""
+    order, cell = stock.order, stock.order.cell
+    if cell is None or not cell.benchmark.private:
+        return
+    role, identity = role or order.role, stock.identity
+    pairs = zip(order.asks, stock.requests, strict=True)
+    items = (ask.item_id for ask, request in pairs if request.key not in stock.settled)
+    use = _use(cell, context.run_id, identity, items) | {"role": role, "sent": True}
+    name = _name(context.run_id or secrets.token_hex(6), cell, role, identity)
+    is_new = not (uses_folder(context.store) / f"{name}.parquet").exists()
+    write_use(context.store, name, use)
+    # A run tells of its uses when it ends.
+    if is_new and not (context.run_id and (context.store.runs / context.run_id).is_dir()):
+        context.reporter.say(
+            f"{cell.benchmark.name} is private. Recorded in `holdout_uses`: it is sent to "
+            f"{use['model']} at {use['endpoint']}."
+        )
+
+
+def record_reuses(run: Run, store: Store) -> None:
+    """A score from stored responses is a look at the holdout too, though nothing is sent."""
+    for record in run.cells:
+        cell, generated = record.cell, record.artifacts.get("generate")
+        if not (cell.benchmark.private and generated):
+            continue
+        found = generated.facts.get("identity")
+        identity = found if isinstance(found, dict) else {"model": cell.model.name}
+        name = _name(run.run_id, cell, CANDIDATE, identity)
+        if (uses_folder(store) / f"{name}.parquet").exists():
+            continue
+        responses = read_table(store, "generate", generated.digest, ["item_id", "outcome"])
+        asked = responses.filter(responses["outcome"] != "not_asked")["item_id"]
+        if not asked.is_empty():
+            use = _use(cell, run.run_id, identity, asked)
+            write_use(store, name, use | {"role": CANDIDATE, "sent": False})
+
+
+def _name(run_id: str, cell: Cell, role: str, identity: Mapping[str, object]) -> str:
+    return f"{run_id}-{key_of([asker(run_id, cell), role, identity])[:16]}"
+
+
+def _use(
+    cell: Cell, run_id: str, identity: Mapping[str, object], items: Iterable[str]
+) -> dict[str, object]:
+    benchmark = cell.benchmark
+    return {
+        "used_at": datetime.now(UTC),
+        "holdout": benchmark.holdout or benchmark.name,
+        "benchmark": benchmark.name,
+        "version": benchmark.subset.version if benchmark.subset else 1,
+        "run_id": run_id or None,
+        "pipeline": cell.pipeline.name,
+        "endpoint": identity.get("endpoint"),
+        "model": identity.get("model"),
+        "item_ids": list(dict.fromkeys(items)),
+    }
