@@ -11,7 +11,7 @@ from secgauge.cli.options import TableFormat
 from secgauge.cli.output import print_prose, print_table
 from secgauge.cli.results import report_end
 from secgauge.experiments.sensitivity import EXPERIMENT, sensitivity
-from secgauge.figures import UNKNOWN, dollars, figure, span
+from secgauge.figures import dollars, figure, span
 from secgauge.schemas.run import Run
 from secgauge.tasks.context import Context
 from secgauge.text import on_one_line
@@ -28,6 +28,7 @@ _POLICIES = {
     "best": "best: an item counts by its best repeat, chosen with the gold; it is an upper bound.",
 }
 _SOURCES = {"variants": "prompts and settings", "interaction": "their interaction"}
+_NO_REPEATS = "needs --repeats"
 _TEXT_COLUMNS = ("variant", "metric", "policy", " ", "source", "position", "model", "benchmark")
 
 
@@ -120,9 +121,10 @@ def _print_variance(rows: list[Row]) -> None:
     lines = [
         {
             "source": _SOURCES.get(row["source"], row["source"]),
-            "share of variance": figure(row["share"], True),
+            "share of variance": _NO_REPEATS
+            if row["variance"] is None
+            else figure(row["share"], True),
             "sd of the score": figure(row["score_sd"], row["is_fraction"]).rstrip("%"),
-            " ": "needs --repeats" if row["variance"] is None else "",
         }
         for row in rows
     ]
@@ -159,7 +161,7 @@ def _spread_line(row: Row, several_pipelines: bool) -> dict[str, str]:
         "own": shown("value"),
         "lowest": shown("low"),
         "highest": shown("high"),
-        "sd": shown("sd").rstrip("%") or UNKNOWN,
+        "sd": shown("sd").rstrip("%"),
         "ranks": str(best or "") if best == worst else f"{best} to {worst}",
     }
 

@@ -91,7 +91,7 @@ def _dependence(reference: Arm, compared: Sequence[tuple[Arm, Row]]) -> _Finding
     moved = [(arm, row) for arm, row in tested if row["p_adjusted"] <= ALPHA]
     if not moved:
         ends = [row[end] for _, row in tested for end in ("drop_low", "drop_high")]
-        clear = f"No {noun} of the {len(tested)} tried moves the score beyond chance."
+        clear = f"No {noun} moves the score beyond chance ({len(tested)} tried)."
         if None in ends:
             return "clear", clear
         widest = _amount(max(map(abs, ends)), reference.metric.is_fraction)

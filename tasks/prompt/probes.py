@@ -46,7 +46,7 @@ def without_question(draft: Draft, cell: Cell) -> Draft:
         return replace(draft, question=WITHHELD)
     item = replace(draft.item, question=WITHHELD)
     anew = cut(item, by_format(cell, item))
-    return replace(anew, system=draft.system, preamble=draft.preamble)
+    return replace(anew, item=draft.item, system=draft.system, preamble=draft.preamble)
 
 
 def halves(question: str) -> tuple[str, str] | None:

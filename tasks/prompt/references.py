@@ -9,19 +9,24 @@ from collections.abc import Sequence
 from secgauge.tasks.formats.base import LABELS
 from secgauge.tasks.prompt.draft import Draft
 
-_JOIN = r"[)\]）]?\s*(?:,?\s*(?:and|or|nor|plus|but not)\b|[,&+/、，和与及或]|以及)\s*[(\[（]?"
+_JOIN = (
+    r"[)\]）]?\s{0,3}(?:,?\s{0,3}\b(?:and|or|nor|plus|but not)\b|[,&+/、，和与及或]|以及)"
+    r"\s{0,3}[(\[（]?"
+)
 _LIST = re.compile(
     rf"(?<![a-z0-9:.])(?:[a-z](?:{_JOIN}[a-z])+|[1-9](?:{_JOIN}[1-9])+)(?![a-z0-9#:]|\+\+)", re.I
 )
 _RANGE = re.compile(r"(?<![A-Za-z0-9])([A-Z]) ?(?:[-–至到]|to|through) ?([A-Z])(?![A-Za-z0-9])")
-_ALONE = re.compile(r"(?<![A-Za-z0-9:/&\\'’_.-])[A-Z](?![A-Za-z0-9:/&\\+#'’_-]|\.\w)")
-_ARTICLE = re.compile(r"(?:^|[.!?:]\s+|[\n\"'“])\s*A(?= (?!(?:and|or|only|is|but|plus)\b)\S)")
+_ALONE = re.compile(r"(?<![A-Za-z0-9:/&\\'’_.-])[A-Z](?![A-Za-z0-9:/&\\+#$'’_-]|\.\w)")
+_ARTICLE = re.compile(r"(?:^|[.!?:]\s|[\n\"'“])\s{0,8}A(?= (?!(?:and|or|only|is|but|plus)\b)\S)")
 _RUN_TOGETHER = re.compile(r"(?:[Bb]oth |[Oo]nly )?([A-Z]{2,8})(?:[^\x00-\x7f].{0,6}| only|\.)?")
 _NAMED = re.compile(
-    r"(?:\b(?i:options?|choices?|answers?|alternatives?)\s+\(?|选项\s*)([A-Z1-9])(?![A-Za-z0-9])"
-    r"|(?<![A-Za-z0-9])([A-Z])\s*选?项"
+    r"(?:\b(?i:options?|choices?|answers?|alternatives?)\s{1,3}\(?|选项\s{0,3})([A-Z1-9])(?![A-Za-z0-9])"
+    r"|(?<![A-Za-z0-9])([A-Z])\s{0,3}选?项"
 )
-_LISTED_IN_QUESTION = re.compile(r"(?<![A-Za-z0-9])A[).:．、].+(?<![A-Za-z0-9])B[).:．、]", re.S)
+_LISTED_IN_QUESTION = re.compile(
+    r"(?<![A-Za-z0-9])A[).:．、].{1,400}(?<![A-Za-z0-9])B[).:．、]", re.S
+)
 _THE_OTHERS = re.compile(
     r"\b(?:all|none|any|both|neither|either|each|some|one|two|three|no)\b.{0,30}"
     r"\b(?:above|below|preceding|foregoing|aforementioned|mentioned|listed|options|choices|answers)\b"

@@ -104,7 +104,17 @@ def test_an_option_and_those_that_it_names_stay_in_place(last):
 
 @pytest.mark.parametrize(
     "option",
-    ["A firewall", "C++", "C2 traffic", "ABAC", "负载均衡", "七年以上有期徒刑", "C:\\Temp"],
+    [
+        "A firewall",
+        "Logs for a day",
+        "C$",
+        "C++",
+        "C2 traffic",
+        "ABAC",
+        "负载均衡",
+        "七年以上有期徒刑",
+        "C:\\Temp",
+    ],
 )
 def test_an_option_that_only_looks_like_a_reference_moves(option):
     assert all(order[3] != 3 and order[0] != 0 for order in orders([*OPTIONS[:3], option]))
@@ -272,6 +282,14 @@ def test_the_options_alone_show_no_question(ask, given):
     [row] = ask([item(given=given)], prompt__probe="options-only")
     assert WITHHELD in row["prompt"] and "SSH" in row["prompt"] and row["gold"] == "B"
     assert "remote shells" not in row["prompt"].lower()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_withheld_question_is_not_shown_as_an_example(ask, seed):
+    shouted = GIVEN.replace("{question}", QUESTION.upper())
+    rows = [item(given=shouted), item(question="Which of these is encrypted?")]
+    own, _ = ask(rows, prompt__probe="options-only", prompt__shots=1, dataset__seed=seed)
+    assert "remote shells" not in str(own["messages"]).lower()
 
 
 def test_a_completion_is_judged_by_the_second_half_alone():
