@@ -6,6 +6,7 @@ from secgauge.analysis.paired import ALPHA
 from secgauge.experiments.arms import Arm, Experiment, Row
 from secgauge.figures import counted, figure, span
 from secgauge.tasks.prompt.perturbations.base import PERTURBATIONS
+from secgauge.tasks.prompt.perturbations.option_order import NAME as OPTION_ORDER
 from secgauge.tasks.prompt.probes import COMPLETION
 
 MOST_RECALL_BY_CHANCE = 0.05
@@ -38,10 +39,11 @@ def evidence_rows(
     findings: dict[str, _Finding] = {}
     if positions:
         findings["position-bias"] = _position_bias(positions)
+    is_biased = any(verdict == "found" for verdict, _ in findings.values())
     compared = list(zip(experiment.variants, variants[1:], strict=True))
     for kind, (trait, _, _) in _TRAITS.items():
         if own := [(arm, row) for arm, row in compared if arm.kind == kind]:
-            findings[trait] = _dependence(experiment.reference, own)
+            findings[trait] = _dependence(experiment.reference, own, is_biased)
     for arm in experiment.variants:
         if arm.kind == "probe" and arm.prompt.probe == COMPLETION:
             findings["recall"] = _recall(arm)
@@ -78,7 +80,7 @@ def _when(reference: Arm, arm: Arm) -> str:
     )
 
 
-def _dependence(reference: Arm, compared: Sequence[tuple[Arm, Row]]) -> _Finding:
+def _dependence(reference: Arm, compared: Sequence[tuple[Arm, Row]], is_biased: bool) -> _Finding:
     kind = compared[0][0].kind
     _, noun, meaning = _TRAITS[kind]
     tested = [
@@ -106,6 +108,8 @@ def _dependence(reference: Arm, compared: Sequence[tuple[Arm, Row]]) -> _Finding
     more = f"; and {len(largest) - len(changes)} more" if len(largest) > len(changes) else ""
     if not all(arm.result["reliable"] for arm in (reference, *(arm for arm, _ in moved))):
         meaning = "Many responses failed, were cut off or were empty, which may be the cause."
+    elif is_biased and all(OPTION_ORDER in arm.prompt.perturb for arm, _ in moved):
+        meaning = "Its position bias can account for that."
     elif kind == "perturbation" and all(row["drop"] < 0 for _, row in moved):
         meaning = "The score rests partly on the items' exact form."
     return "found", f"The score is {'; '.join(changes)}{more}. {meaning}"

@@ -154,11 +154,14 @@ def test_the_first_option_picker_is_never_consistent(sweep):
     assert "position-bias, found: 100.0% of answers are in position A" in out
 
 
-def test_skewed_keys_and_wrong_answers_are_no_position_bias(sweep, tmp_path):
+def test_skewed_keys_are_taken_neither_for_memory_nor_for_position_bias(sweep, tmp_path):
     rows = [
         {"question": QUESTIONS[0], "choices": options_of(4 * n), "answer": "A"} for n in range(SIZE)
     ]
-    sweep("wrong", "--perturb", "option-order", benchmark=write(tmp_path / "skewed.jsonl", rows))
+    skewed = write(tmp_path / "skewed.jsonl", rows)
+    sweep("first", "--perturb", "option-order", benchmark=skewed)
+    assert "Its position bias can account for that." in latest().evidence["evidence"][1]
+    sweep("wrong", "--perturb", "option-order", benchmark=skewed)
     assert latest().positions["excess"].to_list() == [0] * 4
     assert latest().variants["consistent"][1] == 1
 
@@ -197,6 +200,18 @@ def test_voting_and_best_of_n_share_their_repeats_and_say_so(sweep):
     assert latest().variants["value"].to_list() == pytest.approx([2 / 3, 1, 1])
     assert "vote of 3" in ended.out and "chosen with the gold" in ended.out
     assert "at temperature 0" in ended.err
+
+
+def test_a_vote_is_disclosed_by_run_and_costs_all_its_repeats(cli, server, bench, tmp_path):
+    def result(**fields):
+        model = {"model": "openai:sound", "base_url": server.url, "prices": PRICES}
+        suite = {"models": [model], "benchmarks": [bench.name], **fields}
+        return cli.rows("run", write(tmp_path / "suite.yaml", json.dumps(suite)), "--direct")[0]
+
+    one, vote = result(), result(repeats=3, set={"aggregate.policy": "vote"})
+    for cost in ("cost_usd", "cost_per_correct_usd"):
+        assert vote[cost] == pytest.approx(3 * one[cost])
+    assert "commonest of 3" in vote["note"] and one["note"] is None
 
 
 def test_a_suite_shows_its_cost_first_and_pays_for_paraphrases_once(cli, server, bench, tmp_path):
