@@ -29,12 +29,12 @@ def publish_run(run: Run, context: Context) -> None:
     private = {record.cell.benchmark.name for record in run.cells if record.cell.benchmark.private}
     try:
         if not results.is_empty():
-            about = f"Scores of run {run.run_id}. `secgauge show {run.run_id}` has the rest."
+            about = f"The scores of run {run.run_id}."
             scores = [_result(row) for row in results.to_dicts()]
             _table("results", scores, about)
             _log_scores(scores)
         if not found.is_empty():
-            about = f"What may distort these scores. `secgauge audit {run.run_id}` has every check."
+            about = f"What may distort the scores of run {run.run_id}."
             _table("findings", [_finding(row, private) for row in found.to_dicts()], about)
         elif not findings.is_empty():
             clear = (findings["verdict"] == "clear").sum()

@@ -9,19 +9,21 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 from secgauge.providers.kinds.services import SERVICES
 from secgauge.runs.suites import Flags, build_suite
 from secgauge.schemas.errors import BadInputError, suggestion, unknown
 from secgauge.schemas.model import ModelSpec
-from secgauge.schemas.pipeline import STANDARD, Overrides, stage_of
+from secgauge.schemas.pipeline import FIELDS, STANDARD, Overrides, stage_of
+from secgauge.schemas.spec import validate
 from secgauge.schemas.suite import BenchmarkEntry, Suite
 from secgauge.tasks.dataset.catalog import built_in_benchmarks, find_benchmarks
 from secgauge.tasks.pipelines import NATIVE
 
 _SETTABLE = {
     "dataset": "limit seed",
-    "prompt": "system preamble shots shot_style perturb",
+    "prompt": "system preamble shots shot_style variant perturb perturb_seed typo_rate",
     "generate": "mode chat_template max_tokens temperature top_p top_k seed stop "
     "reasoning_effort stream batch_size repeats",
     "extract": "method stop",
@@ -113,7 +115,7 @@ def _model(name: str, suites: Sequence[Suite]) -> ModelSpec:
         if not Path(wanted.name).exists():
             return wanted
     elif wanted.provider in SERVICES and _REMOTE_MODEL.fullmatch(wanted.name):
-        return _beside(wanted, served)
+        return _beside(wanted, [model for each in suites for model in _every_model(each)])
     labels = [model.shown_as for model in served]
     raise BadInputError(
         f"A form cannot use the model {name[:200]!r}. Write PROVIDER:NAME, such as openai:gpt-5, "
@@ -150,14 +152,24 @@ def _keep_private(suite: Suite, served: Sequence[Suite]) -> None:
             (model.model, model.base_url)
             for each in served
             if entry.model_dump(exclude={"set"}) in _sources(each)
-            for model in each.models
+            for model in _every_model(each)
         }
-        for model in suite.models:
+        for model in _every_model(suite):
             if (model.model, model.base_url) not in trusted:
                 raise BadInputError(
                     f"{_name_of(entry)} is private, so a form sends it only to the models of its "
                     f"own suite. {model.shown_as} is not one."
                 )
+
+
+def _every_model(suite: Suite) -> Iterator[ModelSpec]:
+    """Judges and the others that a setting names, too."""
+    yield from suite.models
+    for entry in (suite, *suite.models, *suite.benchmarks, *suite.pipelines):
+        for field, value in entry.set.items():
+            if value and ModelSpec in get_args(FIELDS[field].annotation):
+                named = value if isinstance(value, list) else [value]
+                yield from (validate(ModelSpec, each, field) for each in named)
 
 
 def _sources(suite: Suite) -> Iterator[dict[str, object]]:

@@ -14,6 +14,7 @@ from secgauge.tasks.context import Reporter
 from secgauge.text import for_markdown, on_one_line
 
 UPDATE_EVERY_S = 1.0
+_LAST_UPDATE_S = 3.0
 
 
 @dataclass(eq=False)
@@ -65,7 +66,9 @@ class FlowReporter(Reporter):
     @contextmanager
     def _tracking(self, work: _Work) -> Iterator[None]:
         ended = threading.Event()
-        updater = threading.Thread(target=copy_context().run, args=(self._update, ended))
+        updater = threading.Thread(
+            target=copy_context().run, args=(self._update, ended), daemon=True
+        )
         self._open.append(work)
         if self._open[0] is work:
             updater.start()
@@ -74,7 +77,7 @@ class FlowReporter(Reporter):
         finally:
             if self._open[0] is work:
                 ended.set()
-                updater.join()
+                updater.join(_LAST_UPDATE_S)
             self._open.remove(work)
 
     def _update(self, ended: threading.Event) -> None:

@@ -1,12 +1,16 @@
 """Stopping a flow without losing what has arrived."""
 
 import multiprocessing
+import os
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from secgauge.tasks.context import Control
+
+TO_STORE_A_RUN_S = 15
 
 
 @contextmanager
@@ -37,6 +41,9 @@ def follow_parent(control: Control) -> None:
     def stop_with_parent() -> None:
         parent.join()
         control.interrupt()
+        # Prefect would go on calling the dead server for minutes.
+        time.sleep(TO_STORE_A_RUN_S)
+        os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=stop_with_parent, daemon=True).start()

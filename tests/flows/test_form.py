@@ -106,6 +106,19 @@ def test_a_private_benchmark_goes_only_to_its_own_suites_models(quiz, tmp_path):
             filled(suites, models=["anthropic:claude"])
 
 
+def test_nor_to_another_suites_judge(quiz):
+    judged = served(set={"score.judge": "anthropic:claude"})
+    suites = [judged, served(benchmarks=[{"path": str(quiz), "private": True}])]
+    with pytest.raises(BadInputError, match="anthropic:claude is not one"):
+        filled(suites, benchmarks=["quiz"])
+
+
+@pytest.mark.parametrize("field", ["score.judge", "prompt.paraphraser"])
+def test_the_key_of_a_model_in_a_setting_stays_at_its_endpoint_too(field):
+    suite = served("anthropic:claude", set={field: {"model": "openai:judge", "base_url": URL}})
+    assert filled([suite], models=["openai:gpt-5"]).models[0].base_url == URL
+
+
 @pytest.mark.parametrize(("asked", "kept"), [(None, 2), (1, 1), (0, 0), (500, 2)])
 def test_a_form_can_lower_the_suites_cost_limit_but_not_raise_it(asked, kept):
     assert filled([served(max_cost=2)], max_cost=asked).max_cost == kept

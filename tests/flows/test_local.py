@@ -1,9 +1,13 @@
+import json
 import os
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
 from tests.support.cli import in_new_process, run_arguments
-from tests.support.prefect_server import eventually, files_holding, prefect_server
+from tests.support.prefect_server import bare_environment, eventually, files_holding, prefect_server
 from tests.support.quiz import knows
 from tests.support.server import ScriptedServer, fault, unused_url
 
@@ -63,6 +67,30 @@ def test_a_key_is_nowhere_even_when_the_endpoint_quotes_it(prefect, quiz, store)
     assert newest_flow_run(prefect)["state_type"] == "FAILED"
     assert KEY not in ended.out + ended.err
     assert files_holding(KEY, store.root, prefect.home) == []
+
+
+def test_a_work_pool_runs_the_same_night(prefect, quiz, cli, store, tmp_path):
+    definition = Path(__file__).parents[2] / "deployments" / "prefect.yaml"
+    suite = tmp_path / "nightly.yaml"
+    env = bare_environment() | prefect.env
+    env |= {"SECGAUGE_HOME": str(store.root), "SECGAUGE_SUITES": f"{{nightly: {suite}}}"}
+
+    def run_prefect(*arguments):
+        command = [sys.executable, "-m", "prefect", "--no-prompt", *arguments]
+        subprocess.run(command, env=env, cwd=tmp_path, check=True, timeout=300)
+
+    run_prefect("work-pool", "create", "secgauge", "--type", "process")
+    run_prefect("deploy", "--all", "--prefect-file", definition)
+    assert len(prefect.read("deployments")) == 3
+    assert prefect.deployment("nightly/nightly")["schedules"][0]["schedule"]["cron"] == "0 2 * * *"
+    with ScriptedServer(knows()) as server:
+        model = {"model": "openai:scripted", "base_url": server.url}
+        suite.write_text(json.dumps({"models": [model], "benchmarks": [str(quiz)]}))
+        night = prefect.start("nightly/nightly")
+        run_prefect("worker", "start", "--pool", "secgauge", "--run-once")
+    assert prefect.ended(night)["state_name"] == "Completed"
+    assert prefect.artifacts(night)["results"][0]["value"] == "100.0%"
+    assert cli.sql("SELECT suite, state FROM runs") == [{"suite": "nightly", "state": "complete"}]
 
 
 def test_a_temporary_server_serves_where_none_is_configured(quiz, tmp_path):

@@ -28,11 +28,16 @@ class PrefectServer:
         self.home = home
         self.api_url = api_url
         self.env = {"PREFECT_HOME": str(home), "PREFECT_API_URL": api_url}
-        self._auth = tuple(login.split(":")) if login else None
+        self._client = httpx.Client(auth=tuple(login.split(":")) if login else None, timeout=60)
 
     def call(self, method, path, body=None):
-        url = f"{self.api_url}/{path}"
-        reply = httpx.request(method, url, json=body, auth=self._auth, timeout=60)
+        def served():
+            """503 means that SQLite is busy; Prefect's own client tries again too."""
+            url = f"{self.api_url}/{path}"
+            reply = self._client.request(method, url, json=body, headers={"Connection": "close"})
+            return reply.status_code != 503 and reply
+
+        reply = eventually(served)
         assert reply.is_success, reply.text
         return reply.json() if reply.content else None
 
@@ -115,7 +120,12 @@ def bare_environment():
         for name, value in os.environ.items()
         if not name.endswith(("_API_KEY", "_BASE_URL"))
         and not name.startswith(("SECGAUGE_", "PREFECT_"))
-    } | {"PREFECT_SERVER_ANALYTICS_ENABLED": "false", "DO_NOT_TRACK": "1"}
+    } | {
+        "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+        "DO_NOT_TRACK": "1",
+        # Creating a work pool makes Prefect look for a list of workers, which has no switch.
+        "HTTPS_PROXY": f"http://127.0.0.1:{free_port()}",
+    }
 
 
 def files_holding(text, *folders):
