@@ -39,7 +39,8 @@ def after_run(run: Run, context: Context) -> Watched:
     name = run.suite.name or run.name or ""
     try:
         try:
-            verdict = run.suite.gate and judge_run(context.store, run, run.suite.gate)
+            if run.suite.gate is not None:
+                verdict = judge_run(context.store, run, run.suite.gate)
         except BadInputError as error:
             fault = f"The gate could not judge run {run.run_id}. {error}"
             context.reporter.warn(fault)
