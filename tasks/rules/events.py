@@ -19,7 +19,7 @@ _ATTRIBUTES, _TEXT = "#attributes", "#text"
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
 
 
-def read_events(path: Path) -> list[Mapping[str, Any]]:
+def read_events(path: Path) -> list[dict[str, Any]]:
     """A table's rows, or JSON objects: in an array, one to a line, or one after another."""
     if path.suffix.lower() == ".evtx":
         raise BadInputError(f"{path}: this is a binary event log. Export it as JSON.")
@@ -68,8 +68,11 @@ def flatten(event: Mapping[str, Any]) -> Event:
         data |= _mapping(child) if name != _ATTRIBUTES else {}
     listed = data.pop("Data", None)
     for entry in listed if isinstance(listed, list) else [listed]:
-        name = _mapping(_mapping(entry).get(_ATTRIBUTES)).get("Name")
-        data[str(name or "Data")] = entry if name else [*data.get("Data", ()), entry]
+        field = str(_mapping(_mapping(entry).get(_ATTRIBUTES)).get("Name") or "Data")
+        if field == "Data":
+            data.setdefault(field, []).append(entry)
+        else:
+            data[field] = entry
     return header | {name.replace(" ", ""): text for name, text in _flat(data).items()}
 
 

@@ -54,6 +54,6 @@ def belongs(header: Event, log_source: Mapping[str, str]) -> bool:
     channel = header.get("Channel", "").casefold()
     if "category" in log_source:
         wanted, ids = _CATEGORIES.get(log_source["category"], ("", ()))
-        return channel == wanted.casefold() and header.get("EventID") in map(str, ids)
+        return channel == wanted.casefold() and header.get("EventID") in [*map(str, ids)]
     service = _SERVICES.get(log_source.get("service", ""))
     return service is not None and channel == service.casefold()

@@ -3,13 +3,13 @@
 import ipaddress
 import sqlite3
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import lru_cache
 from typing import Any, ClassVar
 
 import re2
 import yaml
-from sigma.backends.sqlite import sqliteBackend
+from sigma.backends.sqlite.sqlite import sqliteBackend
 from sigma.collection import SigmaCollection
 from sigma.conversion.state import ConversionState
 from sigma.types import SigmaCasedString, SigmaString
@@ -23,7 +23,7 @@ _SQL_NAMES = frozenset({"rowid", "oid", "_rowid_", "true", "false"})
 _ALLOWED = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION)
 
 
-class _Backend(sqliteBackend):  # type: ignore[misc]
+class _Backend(sqliteBackend):
     """Each field that the rule names gets two numbered columns, so no name of its own reaches SQL.
 
     One holds the text as it is. The other is case-folded, as the rule's values are, because SQLite
@@ -39,7 +39,7 @@ class _Backend(sqliteBackend):  # type: ignore[misc]
 
     def __init__(self) -> None:
         self.columns: dict[str, str] = {}
-        super().__init__(fulltext_field=_ALL_TEXT)
+        super().__init__(fulltext_field=_ALL_TEXT)  # type: ignore[no-untyped-call]
 
     def resolve_table(self, state: object = None) -> str:
         return "logs"
@@ -77,14 +77,19 @@ def matches(rule: str, events: Sequence[Event]) -> list[int]:
         return sorted({row[0] for query in queries for row in database.execute(query)})
 
 
-def _detection(rule: str) -> Any:
+def _require_one_plain_document(rule: str) -> None:
     documents = 0
-    for event in yaml.parse(rule, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
-        documents += isinstance(event, yaml.DocumentStartEvent)
-        if isinstance(event, yaml.AliasEvent):
-            raise RefusedRuleError("it uses a YAML alias")
-        if documents > 1:
-            raise RefusedRuleError("it has several YAML documents")
+    with suppress(yaml.YAMLError):  # `parse_yaml` puts it better.
+        for event in yaml.parse(rule, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+            documents += isinstance(event, yaml.DocumentStartEvent)
+            if isinstance(event, yaml.AliasEvent):
+                raise RefusedRuleError("it uses a YAML alias")
+            if documents > 1:
+                raise RefusedRuleError("it has several YAML documents")
+
+
+def _detection(rule: str) -> Any:
+    _require_one_plain_document(rule)
     content = parse_yaml(rule, "the rule")
     if isinstance(content, dict) and "correlation" in content:
         raise RefusedRuleError("it is a correlation rule")

@@ -8,11 +8,9 @@ source:
   sha256: f8cddfec58041ddb229ed83e19895082cf8c95251b6c9c9391de5a08b3bbdb3b
 columns: {options: [], answer: answer}
 pipelines:
-  standard:
-    score.method: terms
   native:
     assumed:
       prompt.template: "{{ question }}"
       generate.max_tokens: 2048
       extract.method: standard
-      score.method: terms
+      score.method: elements

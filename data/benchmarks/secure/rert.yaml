@@ -8,8 +8,6 @@ source:
   sha256: 58cbdad2bebc7438ec51b3fdd1d57907cdce9ca2ae1082a935c387c631e1fa94
 columns: {question: vulnerability-overview}
 pipelines:
-  standard:
-    score.method: terms
   native:
     assumed:
       extract.method: standard

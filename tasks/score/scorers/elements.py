@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from secgauge.tasks.score.base import SCORERS, Item, Metric, Score, Scorer
-from secgauge.tasks.score.wording.kinds import others_of_the_kind
+from secgauge.tasks.score.wording.kinds import others_in
 from secgauge.tasks.score.wording.lists import Lists
 from secgauge.tasks.score.wording.mentions import Mention, Text
 from secgauge.tasks.score.wording.tokens import terms, tokens
@@ -14,6 +14,7 @@ from secgauge.tasks.score.wording.tokens import terms, tokens
 _Claim = Mapping[str, Any]
 
 _SPARE_TERMS = 50
+_SPARE_NAMES = 4
 _LONGEST_GOLD_AS_ELEMENT = 10
 _GOLDS_TRIED = 60
 
@@ -81,7 +82,7 @@ def _focus(text: Text, found: list[list[Mention]], wordings: str, gold: str) -> 
     lists = Lists(text, known := terms(reference.tokens))
     for mention in {mention for each in found for mention in each}:
         lists.add(mention)
-    others = others_of_the_kind(text, Text(wordings), reference)
+    others, names = others_in(text, Text(wordings), reference)
     beside = sum(any(text.member_at[p] in lists.beside for p in at) for at in others.values())
     wanted = len(found)
     spare = wanted + 1 if wanted > 1 else 0 if lists.hedged else 1
@@ -90,7 +91,8 @@ def _focus(text: Text, found: list[list[Mention]], wordings: str, gold: str) -> 
         wanted / (wanted + beside),
         2 * wanted / (wanted + len(others)),
         (wanted + spare) / (wanted + lists.rivals),
-        (_SPARE_TERMS + _size(known)) / max(strange, 1),
+        (wanted + _SPARE_NAMES) / (wanted + names),
+        (_SPARE_TERMS + _size(_terms_of(gold))) / max(strange, 1),
     )
     return share, max(lists.rivals, len(others))
 
@@ -129,7 +131,8 @@ def _by_elements(answer: str, item: Item) -> Score:
         focus = shared["term_f1"] / recall if recall else 0.0
         detail["scored_by"] = "terms"
     credit = max(0.0, recall - sum(claim["weight"] for claim in claimed) / total) * focus
-    values = {"credit": credit, "elements_found": recall, "forbidden_claims": float(bool(claimed))}
+    erred = float(bool(claimed)) if forbidden else None
+    values = {"credit": credit, "elements_found": recall, "forbidden_claims": erred}
     return Score(values, detail=detail)
 
 

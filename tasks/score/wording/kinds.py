@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from typing import NamedTuple
 
 from secgauge.tasks.score.wording.mentions import Text
 
@@ -68,16 +69,29 @@ def _ids(text: Text, shape: str) -> dict[str, list[int]]:
     return found
 
 
-def others_of_the_kind(answer: Text, elements: Text, reference: Text) -> dict[str, list[int]]:
-    """What the answer asserts of an element's kind and the reference does not name, and where."""
-    others: dict[str, list[int]] = {}
+class Others(NamedTuple):
+    """What an answer asserts and its reference does not name."""
+
+    of_the_kind: dict[str, list[int]]
+    """Alternatives to an element, and where they stand."""
+    of_any_kind: int
+
+
+def others_in(answer: Text, elements: Text, reference: Text) -> Others:
+    alike: dict[str, list[int]] = {}
+    named: set[str] = set()
     for kind in _members():
-        if any(_asserts(elements, names) for names in kind):
-            for names in kind:
-                if not any(reference.mentions(name, exactly=True) for name in names):
-                    others[names[0]] = _asserts(answer, names)
+        others = {
+            names[0]: places
+            for names in kind
+            if (places := _asserts(answer, names))
+            and not any(reference.mentions(name, exactly=True) for name in names)
+        }
+        named.update(others)
+        if others and any(_asserts(elements, names) for names in kind):
+            alike |= others
     for shape in _SHAPES:
         if _ids(elements, shape):
-            named = _ids(reference, shape)
-            others |= {each: at for each, at in _ids(answer, shape).items() if each not in named}
-    return {name: places for name, places in others.items() if places}
+            known = _ids(reference, shape)
+            alike |= {each: at for each, at in _ids(answer, shape).items() if each not in known}
+    return Others(alike, len(named))

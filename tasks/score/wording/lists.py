@@ -11,6 +11,7 @@ _FURTHEST = 40
 _NEAR = 4
 _LONGEST_NAME = 10
 _LONGEST_PHRASE = 7
+_BEFORE_EXAMPLES = frozenset({"such", "e.g", "like", "including", "ideally", "preferably", "如"})
 
 
 class _Neighbour(NamedTuple):
@@ -62,6 +63,8 @@ class Lists:
         rest = range(edge + step, own.end if step > 0 else own.start - 1, step)[:_FURTHEST]
         if sum(text.tokens[place].size for place in rest if self._is_term(place)) > _NEAR:
             return
+        if step > 0 and any(text.tokens[place].word in _BEFORE_EXAMPLES for place in rest):
+            return
         joints: set[str] = set()
         for _ in range(_FURTHEST):
             if not 0 <= (number := number + step) < len(text.members):
@@ -105,7 +108,7 @@ class Lists:
         words = [token.word for token in tokens[mention.end : min(start + 1, mention.end + 3)]]
         before = tokens[mention.start - 1].word if mention.start else ""
         described = words in ([",", "a"], [",", "an"]) and before not in ("a", "an")
-        return described or tokens[start].word in AUXILIARIES
+        return described or tokens[start].word in AUXILIARIES | _BEFORE_EXAMPLES
 
     def _heap(self, mention: Mention) -> set[str]:
         """Strange words in a run of terms too long for a phrase: a list without its commas."""

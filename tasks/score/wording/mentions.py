@@ -11,7 +11,9 @@ from secgauge.tasks.score.wording.tokens import (
     ARTICLES,
     AUXILIARIES,
     BREAKS,
+    LINKS,
     SUBJECTS,
+    Kind,
     Token,
     tokens,
 )
@@ -37,10 +39,17 @@ _DENIES = lazy(
 )
 _DOUBTS = lazy(
     r"(?:\w+ )?(?:is|are|was|were|do|does|did|will|would|can|should|must) (?:not|never)\b"
+    r"|resistant\b"
 )
 
-
 _wording = lru_cache(maxsize=4096)(tokens)
+
+
+def _is_needed(token: Token, is_first: bool) -> bool:
+    """Of a wording's small words, those of "read only" and "with MD5" matter; "the" does not."""
+    if token.word in LINKS:
+        return is_first
+    return token.kind not in BREAKS and token.word not in ARTICLES | AUXILIARIES | SUBJECTS
 
 
 class Member(NamedTuple):
@@ -79,7 +88,9 @@ class Text:
     def mentions(self, wording: str, exactly: bool = False) -> list[Mention]:
         """Its terms in order, with up to two words between each and the next unless `exactly`."""
         said = _wording(wording)
-        wanted = [token for token in said if exactly or token.kind in ("term", "not")]
+        if exactly and said[0].term not in self._places:
+            return []
+        wanted = [t for place, t in enumerate(said) if exactly or _is_needed(t, place == 0)]
         if not any(token.kind == "term" for token in wanted):
             wanted = [token for token in said if token.kind != "stop"]
         if not wanted:
@@ -98,7 +109,7 @@ class Text:
         return found
 
     def _end(
-        self, start: int, wanted: list[Token], tight: set[tuple[str, str]], crossable: set[str]
+        self, start: int, wanted: list[Token], tight: set[tuple[str, str]], crossable: set[Kind]
     ) -> int | None:
         place = start + 1
         for before, token in pairwise(wanted):

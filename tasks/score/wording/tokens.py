@@ -21,6 +21,12 @@ _AUXILIARIES = (
 _SUBJECTS = "it this they these we you i he she there 这 它 是"
 AUXILIARIES, SUBJECTS = frozenset(_AUXILIARIES.split()), frozenset(_SUBJECTS.split())
 
+_LINKS = (
+    "of to in on at for from by with as into onto that its their his her your our my s "
+    "的 了 地 得 着 把 被 将 在"
+)
+LINKS = frozenset(_LINKS.split())
+
 _WORDS: dict[Kind, str] = {
     "not": "not no never neither without unlike "
     "不是 并非 而非 绝非 并不 没有 不要 不应 不能 不会 不需 不必 不用 不属于 不存在 不涉及 不使用 "
@@ -31,17 +37,20 @@ _WORDS: dict[Kind, str] = {
     "which who where when if unless until whether then instead allowing letting leading causing "
     "enabling resulting making specifically namely "
     "但 但是 而是 然而 不过 因为 由于 所以 因此 从而 导致 如果 否则 以便 然后",
-    "small": "of to in on at for from by with as into onto that those its their his her your our "
-    "my them any all each every some such also very more most just only either both than s "
+    "small": f"{_LINKS} those them "
+    "any all each every some such also very more most just only either both than "
     "perhaps maybe possibly probably likely e.g i.e etc answer "
-    "yes sure definitely certainly clearly "
-    "的 了 地 得 着 把 被 将 在 为 也 都 等 可能 也许 答案 不仅 不但 不只",
+    "yes sure definitely certainly clearly next finally additionally furthermore "
+    "为 也 都 等 可能 也许 答案 不仅 不但 不只",
 }
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(ARTICLES | AUXILIARIES | SUBJECTS, "small"),
     **{word: kind for kind, words in _WORDS.items() for word in words.split()},
 }
-_MARKS: dict[str, Kind] = dict.fromkeys(",、/| ", "comma") | dict.fromkeys(".!?;:。\n—", "stop")
+_MARKS: dict[str, Kind] = {
+    **dict.fromkeys(",、/| ", "comma"),
+    **dict.fromkeys(".!?;:。\n—", "stop"),
+}
 # These hold a character of the words above, and are no such word.
 _PLAIN_CHINESE = "地址 本地 目的 参与 涉及 及时 行为 存在 在线 被动 等级 获得 获取"
 _REWORDINGS = (
