@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
 from secgauge.schemas.pipeline import Origin
 from secgauge.schemas.spec import Spec, Texts
+from secgauge.schemas.subset import Subset
 
 _NAME = r"\w[\w.-]*"
 _ORIGIN_GROUPS = ("documented", "code", "assumed")
@@ -115,6 +116,10 @@ class Benchmark(Spec):
     citation: str | None = None
     rows: int | None = None
     private: bool = False
+    holdout: str | None = Field(
+        None, description="The holdout whose items it has. It is then private, whatever is said."
+    )
+    subset: Subset | None = Field(None, description="Keep only these items of another benchmark.")
     columns: Columns = Field(default_factory=Columns)
     where: dict[str, str] = Field({}, description="Keep the rows with these column values.")
     key_base: Literal[0, 1] | None = Field(
@@ -135,6 +140,11 @@ class Benchmark(Spec):
     documented: dict[str, JsonValue] = Field(
         {}, description="What the authors' paper or README gives, where their code differs."
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _holdout_is_private(cls, data: Any) -> Any:
+        return data | {"private": True} if isinstance(data, dict) and data.get("holdout") else data
 
     @property
     def family(self) -> str:

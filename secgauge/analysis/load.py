@@ -21,6 +21,7 @@ from secgauge.store.files import parquet_bytes, write_whole
 from secgauge.tasks.context import Context
 from secgauge.tasks.generate.order import Stock
 from secgauge.tasks.generate.stage import order_for
+from secgauge.tasks.generate.uses import record_sending
 from secgauge.tasks.graph import prepare_prompts
 
 ROUNDS_PER_LEVEL = 8
@@ -151,6 +152,7 @@ def _levels(test: LoadTest, rows: dict[int, dict[str, Any]]) -> Iterator[int]:
 def _warm_up(stock: Stock, context: Context) -> None:
     """One request that is not measured: it loads the model, and finds a rejected parameter."""
     stock.provider.check()
+    record_sending(stock, context, role="load")
     while True:
         try:
             return stock.provider.send(

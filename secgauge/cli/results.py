@@ -9,6 +9,7 @@ import polars as pl
 from secgauge.cli.findings import print_findings
 from secgauge.cli.options import TableFormat
 from secgauge.cli.output import print_aligned, print_prose, print_table
+from secgauge.curation.uses import use_notes
 from secgauge.figures import UNKNOWN, age, counted, dollars, figure, seconds, span
 from secgauge.runs.tables import primary_rows, result_rows
 from secgauge.schemas.errors import IncompleteError
@@ -45,6 +46,8 @@ def report_end(run: Run, context: Context) -> int:
     for change in _forced_changes(store, run):
         context.reporter.warn(change)
     context.reporter.say(f"\n{summary(run, results)}")
+    for note in use_notes(run, store):
+        context.reporter.say(note)
     for problem in run.problems[:MOST_PROBLEMS_SHOWN]:
         print(f"Error: {for_terminal(problem)}", file=sys.stderr)
     if len(run.problems) > MOST_PROBLEMS_SHOWN:

@@ -16,6 +16,7 @@ from secgauge.schemas.run import CellRecord, Run
 from secgauge.store.catalog import refresh_catalog
 from secgauge.store.runs import running, write_manifest, write_run_table
 from secgauge.tasks.context import Context
+from secgauge.tasks.generate.uses import record_reuses
 from secgauge.tasks.graph import Executor, run_cell, run_step
 
 
@@ -36,6 +37,7 @@ def execute(plan: Plan, context: Context, executor: Executor = run_step) -> Run:
     with running(store, run), ThreadPoolExecutor(1) as background:
         catalog = background.submit(refresh_catalog, store)
         run = run.model_copy(update={"cells": _run_cells(plan, context, executor)})
+        record_reuses(run, store)
         write_run_table(store, run.run_id, "settings", settings_table(run))
         audit = audit_run(run, context) if plan.audit and not context.control.interrupted else None
         if audit:

@@ -18,6 +18,7 @@ from secgauge.store.artifacts import StoredTables
 from secgauge.tasks.aggregate.slices import breakdowns
 from secgauge.tasks.context import Context, Control
 from secgauge.tasks.dataset.catalog import find_benchmarks
+from secgauge.tasks.dataset.selection import guarded
 from secgauge.tasks.generate.order import Stock
 from secgauge.tasks.generate.stage import order_for
 from secgauge.tasks.graph import STAGES, prepare_prompts
@@ -67,7 +68,7 @@ def cells_of(suite: Suite, context: Context) -> list[Cell]:
 
 def benchmark_pipelines(suite: Suite, context: Context) -> Iterator[tuple[Benchmark, Pipeline]]:
     """Later settings win: the suite's, then the benchmark's, then the pipeline's own."""
-    benchmarks = _benchmarks(suite)
+    benchmarks = [(guarded(each, context), own) for each, own in _benchmarks(suite)]
     for entry in suite.pipelines:
         warn_of_missing_pipeline(entry, [benchmark for benchmark, _ in benchmarks], context)
     for benchmark, overrides in benchmarks:

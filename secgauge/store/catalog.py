@@ -12,12 +12,14 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from secgauge.schemas.holdout_uses import HOLDOUT_USES
 from secgauge.schemas.keys import key_of
 from secgauge.schemas.loads import LOADS
 from secgauge.schemas.run_tables import RUN_TABLES
 from secgauge.schemas.windows import WINDOWS
 from secgauge.store.artifacts import ARTIFACT_SCHEMAS
 from secgauge.store.files import StoreWriteError, parquet_bytes, write_whole
+from secgauge.store.holdouts import uses_folder
 from secgauge.store.layout import Store
 from secgauge.store.runs import PLACEHOLDER, run_file
 
@@ -123,6 +125,7 @@ def _relations(store: Store) -> dict[str, str]:
         for kind in ARTIFACT_SCHEMAS
     }
     others = {
+        "holdout_uses": read(uses_folder(store), "*.parquet", "union_by_name = true"),
         "loads": read(store.loads, "*.parquet", "union_by_name = true"),
         "windows": read(store.root / "monitor", "*/windows.parquet", "union_by_name = true"),
     }
@@ -136,6 +139,7 @@ def _placeholders(store: Store) -> dict[Path, pl.Schema]:
         **{run_file(store, PLACEHOLDER, table): schema for table, schema in RUN_TABLES.items()},
         **{store.artifacts / kind / name: schema for kind, schema in ARTIFACT_SCHEMAS.items()},
         store.loads / name: LOADS,
+        uses_folder(store) / name: HOLDOUT_USES,
         store.root / "monitor" / PLACEHOLDER / "windows.parquet": WINDOWS,
     }
 

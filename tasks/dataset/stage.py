@@ -15,6 +15,7 @@ from secgauge.tasks.dataset.faults import fault_summary, flag_faults
 from secgauge.tasks.dataset.items import Item, read_items
 from secgauge.tasks.dataset.rows import table_of, with_answers
 from secgauge.tasks.dataset.sampling import seeded_order
+from secgauge.tasks.dataset.selection import selected, selection_key
 from secgauge.tasks.dataset.sources import digest_of, fetch
 from secgauge.tasks.dataset.tables import Table
 from secgauge.tasks.formats import FORMATS
@@ -26,7 +27,7 @@ _READING_FIELDS = {"format", "columns", "where", "key_base", "sheet", "quoting",
 def load_items(benchmark: Benchmark, settings: DatasetSettings, context: Context) -> pl.DataFrame:
     """The items to ask, in file order, and then any worked examples."""
     benchmark = _as_set(benchmark, settings)
-    items = _read(benchmark, context)
+    items = selected(benchmark, _read(benchmark, context))
     asked = [item for item in items if not item.is_shot]
     if not asked:
         raise BadInputError(f"{benchmark.name}: every row is a worked example. Add items to ask.")
@@ -115,6 +116,7 @@ def _settings(cell: Cell, context: Context) -> object:
         "format_version": answer_format.version,
         "references": references,
         "sample": settings.limit and [settings.limit, settings.seed],
+        **selection_key(benchmark),
     }
 
 

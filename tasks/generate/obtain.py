@@ -11,6 +11,7 @@ from secgauge.tasks.context import Context
 from secgauge.tasks.generate.early_stop import FIRST_RESPONSES, EarlyStop, last_error
 from secgauge.tasks.generate.order import Order, Stock
 from secgauge.tasks.generate.receiver import StoringReceiver
+from secgauge.tasks.generate.uses import record_sending
 from secgauge.tasks.stage import Output
 
 MOST_ADJUSTMENTS = 16
@@ -52,6 +53,7 @@ def _request_missing(stock: Stock, context: Context, early_stop: EarlyStop | Non
         try:
             if context.workers is None:
                 stock.provider.check()
+            record_sending(stock, context)
             with (
                 stock.shelf.writing() as journal,
                 context.reporter.progress(order.title, len(stock.missing())) as advance,

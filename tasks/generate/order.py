@@ -7,11 +7,14 @@ import polars as pl
 
 from secgauge.providers.base import Adjustment, Query, Request
 from secgauge.providers.lookup import provider_for
+from secgauge.schemas.cell import Cell
 from secgauge.schemas.keys import key_of
 from secgauge.schemas.model import ModelSpec
 from secgauge.schemas.settings.generate import GenerateSettings
 from secgauge.store import Store
 from secgauge.store.responses import ResponseShelf
+
+CANDIDATE = "candidate"
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +36,9 @@ class Order:
     """Fields whose values must not be changed, whatever the endpoint says."""
     private: bool = False
     """An endpoint's error may quote the prompt, so it is then kept out of messages."""
+    cell: Cell | None = None
+    role: str = CANDIDATE
+    """Whose items the model sees, and as what, for the record of a private benchmark's uses."""
 
     def allows(self, adjustment: Adjustment) -> bool:
         return adjustment.action == "rename" or adjustment.field not in self.fixed

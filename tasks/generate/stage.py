@@ -30,6 +30,7 @@ def order_for(cell: Cell, prompts: pl.DataFrame, context: Context) -> Order:
         title=cell.title,
         fixed=_fixed_fields(cell),
         private=cell.benchmark.private,
+        cell=cell,
     )
 
 

@@ -82,11 +82,20 @@ def hear(
         if problem := session.problem(outcomes):
             hearing.problems.append(problem)
         in_effect[judge.name] = session.settings_in_effect()
+    _say_what_was_paid(hearing.calls, cell, context)
     hearing.facts["settings"] = {
         "score.judge_prompt": instructions,
         "score.judge_generate": in_effect,
     }
     return hearing
+
+
+def _say_what_was_paid(calls: pl.DataFrame, cell: Cell, context: Context) -> None:
+    sent = calls.filter(pl.col("outcome") != "not_asked")
+    if paid := int(sent["asked_by"].eq_missing(asker(context.run_id, cell)).sum()):
+        context.reporter.say(
+            f"{cell.title}: judge's replies: {paid:,} requested, {len(sent) - paid:,} reused."
+        )
 
 
 class _Session:
@@ -105,6 +114,8 @@ class _Session:
             title=f"{cell.title} · judge {judge.name}",
             fixed=judge.fixed,
             private=cell.benchmark.private,
+            cell=cell,
+            role=ROLE,
         )
         self.calls: list[pl.DataFrame] = []
         self.adjustments: list[Any] = []

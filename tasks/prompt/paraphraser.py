@@ -91,6 +91,8 @@ def _order(questions: Mapping[str, str], cell: Cell, context: Context) -> Order:
         asked_by=asker(context.run_id, cell),
         title=f"Paraphrases of {cell.benchmark.name}",
         private=cell.benchmark.private,
+        cell=cell,
+        role=ROLE,
     )
 
 
