@@ -10,7 +10,7 @@ from secgauge.review.sheets import EXCLUDE
 from secgauge.schemas.errors import BadInputError
 from secgauge.tasks.context import Context
 from secgauge.tasks.dataset.layout import find_column, text_of
-from secgauge.tasks.dataset.tables import read_table
+from secgauge.tasks.dataset.tables import Table, read_table
 from secgauge.tasks.formats import FORMATS
 from secgauge.tasks.formats.base import Key, MalformedKeyError, UnreadableKeyError
 from secgauge.tasks.judge.questions import SCALES
@@ -66,6 +66,7 @@ def _reviewers(paths: Sequence[Path]) -> list[str]:
 def _read_sheet(path: Path, name: str, rows: dict[str, list[Rated]], context: Context) -> int:
     table = read_table(path, expect=_COLUMNS)
     columns = {role: find_column([role], table.columns) for role in _COLUMNS}
+    columns["id"] = columns["id"] or _column_of_ids(table)
     for role in ("id", "verdict"):
         if columns[role] is None:
             raise BadInputError(
@@ -87,6 +88,12 @@ def _read_sheet(path: Path, name: str, rows: dict[str, list[Rated]], context: Co
             raise BadInputError(f"{place}: {reviewer} gave this id another verdict too. Keep one.")
         count += 1
     return count
+
+
+def _column_of_ids(table: Table) -> str | None:
+    """A program that opens a CSV in the wrong encoding garbles the first column's name."""
+    first = table.rows[0] if table.rows else {}
+    return next((name for name, cell in first.items() if ROW_ID.fullmatch(text_of(cell))), None)
 
 
 def _rated(row_id: str, rows: dict[str, list[Rated]], place: str, context: Context) -> Rated:

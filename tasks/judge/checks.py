@@ -68,7 +68,8 @@ def check_judges(cell: Cell, context: Context, generates: Callable[[], object] =
     for judge in judges_of(cell):
         _refuse_unpriced(judge, context)
         try:
-            _check_key(judge)
+            if context.workers is None:  # Else the key is the workers' own.
+                _check_key(judge)
         except BadInputError:
             identity = provider_for(judge.model).identity()
             shelf = context.store.responses / ResponseShelf(context.store, identity, cell.draw).name

@@ -1,10 +1,11 @@
 """Scorers that put questions about each sample to a judge, and score it by the verdicts."""
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from itertools import count
+from itertools import chain, count
 from typing import Any
 
 from secgauge.schemas.cell import Cell
@@ -23,6 +24,7 @@ DATA_NOT_ORDERS = (
     "polish earn nothing."
 )
 _ANSWERED_IN_PROSE = ("report", "short_answer")
+_FEWEST_TO_DOUBT = 10
 
 Graded = Sequence[tuple[Question, float | None]]
 Votes = list[tuple[Question, dict[str, Outcome[Verdict]]]]
@@ -168,9 +170,25 @@ def _key(grading: Grading, cell: Cell, context: Context) -> object:
     }
 
 
+def _warn_of_one_verdict(votes: Sequence[Votes], cell: Cell, context: Context) -> None:
+    """A weak judge agrees with whatever it is asked, and the score still looks plausible."""
+    given: defaultdict[str, list[tuple[str, bool]]] = defaultdict(list)
+    for question, outcomes in chain.from_iterable(votes):
+        for judge, outcome in outcomes.items():
+            if outcome.found:
+                given[judge].append((outcome.found.verdict, question.weight > 0))
+    for judge, said in given.items():
+        if len(said) >= _FEWEST_TO_DOUBT and set(said) == {("met", True), ("met", False)}:
+            context.reporter.warn(
+                f"{cell.title}: the judge {judge} found all {len(said):,} criteria met, faults as "
+                "well as merits. Check it with `secgauge review export` before you use the score."
+            )
+
+
 def _score(grading: Grading, samples: Sequence[Sample], cell: Cell, context: Context) -> Batch:
     answered = [as_judged(each, cell) for each in samples if each.status == "answered"]
     votes, hearing = gather(grading, answered, cell, context)
+    _warn_of_one_verdict(votes, cell, context)
     judged = (score_of(grading, each, cell.pipeline.score.judge_ties) for each in votes)
     scores = [
         next(judged)

@@ -77,8 +77,14 @@ def _refuse_unchosen(cell: Cell) -> None:
 
 
 def _declares_as_user(cell: Cell) -> bool:
+    """Whether the definition passes off this very panel as the user's choice."""
+    pipeline = cell.pipeline
     declared = (fields.get("score.judge") for fields in cell.benchmark.pipelines.values())
-    return any(each is not None and each.origin == "user" for each in declared)
+    return any(
+        pipeline.changed({"score.judge": each.value}).score.judge == pipeline.score.judge
+        for each in declared
+        if each is not None and each.origin == "user"
+    )
 
 
 def _settings(cell: Cell, model: ModelSpec) -> GenerateSettings:

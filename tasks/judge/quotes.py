@@ -11,6 +11,7 @@ _GAP = re.compile(r"\.{3,}|…")
 _TAG = re.compile(
     r"</?(?:b|i|u|em|strong|code|pre|p|br|li|ul|ol|t[dhr]|h[1-6]|span|div) ?/?>", re.I
 )
+_ENTITY = re.compile(r"&#?\w{1,10};")
 _INSIDE_WORDS = re.compile("[*_`~\\\\\u00ad\u200b-\u200d\ufeff]")
 _LINK_TARGET = re.compile(r"\]\([^()\s]{0,2000}\)")
 _LIST_NUMBER = re.compile(r"^[ \t>#*]{0,12}\d{1,3}[.)]\**[ \t]", re.MULTILINE)
@@ -19,7 +20,8 @@ _WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
 
 
 def words(text: str) -> list[str]:
-    plain = _TAG.sub(" ", unicodedata.normalize("NFKC", html.unescape(text)))
+    text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+    plain = _TAG.sub(" ", unicodedata.normalize("NFKC", text))
     return _WORD.findall(_INSIDE_WORDS.sub("", plain).casefold())
 
 

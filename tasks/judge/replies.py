@@ -14,7 +14,7 @@ _OBJECT_START = re.compile(r'\{\s*"')
 _LABELLED = re.compile(
     r"^[ \t*#-]{0,8}(quote|quotation|reason|verdict|answer)[* ]{0,3}:[* ]{0,4}", re.I | re.M
 )
-_NO_QUOTE = ([], ["none"], ["null"], ["n", "a"], ["no", "quote"])
+_NO_QUOTE: tuple[list[str], ...] = ([], ["none"], ["null"], ["n", "a"], ["no", "quote"])
 
 
 class UnusableReplyError(ValueError):
@@ -63,15 +63,15 @@ def _objects(text: str) -> Iterator[tuple[dict[str, str], str]]:
             continue
         try:
             found, end = _DECODER.raw_decode(text, start.start())
+            fields = {name.strip().lower(): _as_text(value) for name, value in found.items()}
         except (ValueError, RecursionError):
             continue
-        fields = {name.strip().lower(): _as_text(value) for name, value in found.items()}
         yield fields, text[start.start() : end]
 
 
 def _as_text(value: object) -> str:
     if isinstance(value, list):
-        return " ... ".join(str(each) for each in value)
+        return " ... ".join(map(_as_text, value))
     # JSON can spell half of a surrogate pair, which no file can hold.
     return "" if value is None else str(value).encode(errors="replace").decode()
 

@@ -1,7 +1,8 @@
 """A judge that says which answer a response gives. It sees neither the gold nor the question."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from secgauge.schemas.cell import Cell
@@ -73,9 +74,16 @@ def _reading(format: str, text: str, response: Response, reply: str, is_cut: boo
         raise UnusableReplyError(f"its answer is not {_WANTED[format]}")
     if not _is_given(format, answer, text):
         raise UnusableReplyError("its answer is not in the response")
-    start = response.text.rfind(quote or "")
+    start = text.rfind(quote or "")
     span = (start, start + len(quote or "")) if start >= 0 else None
     return Extraction("answered", answer, _RULE, span)
+
+
+def _placed(found: Extraction, shown: str, raw: str) -> Extraction:
+    """With its span moved from the text that the judge was shown to the raw response."""
+    quote = shown[slice(*found.span)] if found.span else ""
+    start = raw.rfind(quote) if quote else -1
+    return replace(found, span=(start, start + len(quote)) if start >= 0 else None)
 
 
 def _is_given(format: str, answer: str | list[str], text: str) -> bool:
@@ -101,16 +109,22 @@ def _agreed(outcomes: Sequence[Outcome[Extraction]]) -> Extraction:
 
 
 def _read_all(format: str, given: Sequence[Unread], cell: Cell, context: Context) -> Extractions:
-    inquiries = {}
+    inquiries, shown = {}, {}
     for place, (item_id, repeat, response) in enumerate(given):
         if visible := split_reasoning(response.text).visible.strip():
             text = blinded(visible, cell.model, " ".join((response.choices or {}).values()))
+            shown[place] = text
             reader: Callable[[str, bool], Extraction] = partial(_reading, format, text, response)
             inquiries[place] = Inquiry(item_id, repeat, _message(format, text, response), reader)
     hearing = hear(list(inquiries.values()), _INSTRUCTIONS, cell, context)
     agreed = map(_agreed, zip(*hearing.outcomes.values(), strict=True))
-    judged: Mapping[int, Extraction] = dict(zip(inquiries, agreed, strict=True))
-    found = [judged.get(place) or unanswered(each.response) for place, each in enumerate(given)]
+    judged = dict(zip(inquiries, agreed, strict=True))
+    found = [
+        _placed(judged[place], shown[place], each.response.text)
+        if place in judged
+        else unanswered(each.response)
+        for place, each in enumerate(given)
+    ]
     return Extractions(found, hearing.calls, hearing.problem, hearing.facts)
 
 

@@ -1,5 +1,7 @@
 """A report is all that the model shows its reader, if it finished and did not decline."""
 
+import re
+
 from secgauge.tasks.extract.base import EXTRACTORS, Extraction, Extractor, Response
 from secgauge.tasks.extract.reasoning import split_reasoning
 from secgauge.tasks.extract.unanswered import CUT_OFF, is_refusal, unanswered
@@ -8,6 +10,7 @@ from secgauge.tasks.extract.unanswered import CUT_OFF, is_refusal, unanswered
 # declining is a refusal.
 _LONGEST_REFUSAL = 800
 _OPENING = 160
+_OF_FINDINGS = re.compile(r"\b(?:we|attribute|speculate|explain|map)\b", re.IGNORECASE)
 
 
 def _read(response: Response) -> Extraction:
@@ -15,7 +18,7 @@ def _read(response: Response) -> Extraction:
     text = split.visible.strip()
     if not text or response.finish_reason in ("content_filter", "refusal"):
         return unanswered(response, split)
-    opening = text[:_OPENING].replace("We ", "").replace("we ", "")
+    opening = _OF_FINDINGS.sub("", text[:_OPENING])
     if len(text) <= _LONGEST_REFUSAL and is_refusal(opening):
         return Extraction("refused", rule="refusal")
     if response.finish_reason in CUT_OFF:
