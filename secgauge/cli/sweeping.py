@@ -120,7 +120,7 @@ def _print_variance(rows: list[Row]) -> None:
         return
     lines = [
         {
-            "source": _SOURCES.get(row["source"], row["source"]),
+            "source": _SOURCES.get(row["source"]) or row["source"],
             "share of variance": _NO_REPEATS
             if row["variance"] is None
             else figure(row["share"], True),

@@ -2,11 +2,12 @@
 
 import json
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import product
 
 from pydantic import JsonValue
 
+from secgauge.analysis.pairing import listed
 from secgauge.runs.plan import Plan, cells_of
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError, unknown
@@ -141,8 +142,7 @@ def plan_sweep(suite: Suite, name: str | None, context: Context) -> Plan:
     if len(cells) == len(references):
         same = "Every variant is the same as its pipeline. Give other values."
         raise BadInputError(next(iter(refusals.values()), same))
-    for refusal in dict.fromkeys(refusals.values()):
-        context.reporter.warn(f"{refusal} It is left out.")
+    _warn_of_refusals(refusals, context)
     _warn_of_idle_policies(cells, context)
     used = {cell.pipeline.name for cell in cells}
     recorded = suite.model_copy(
@@ -166,6 +166,14 @@ def _variant_cells(sweep: Sweep, cell: Cell, entries: dict[str, PipelineEntry]) 
         )
         cells.append(cell.changed(cell.pipeline.renamed(name).changed(changes)))
     return cells
+
+
+def _warn_of_refusals(refusals: Mapping[tuple[str, str], str], context: Context) -> None:
+    benchmarks: dict[str, dict[str, None]] = {}
+    for (benchmark, _), refusal in refusals.items():
+        benchmarks.setdefault(refusal.removeprefix(f"{benchmark}: "), {})[benchmark] = None
+    for reason, names in benchmarks.items():
+        context.reporter.warn(f"Left out for {listed(list(names))}: {reason}")
 
 
 def _warn_of_idle_policies(cells: Sequence[Cell], context: Context) -> None:

@@ -84,9 +84,10 @@ def _draft(cell: Cell, item: Shown, prompt: str) -> Draft:
 def _without_questions(cell: Cell, drafts: Sequence[Draft]) -> list[Draft]:
     kept = [probes.without_question(draft, cell) for draft in drafts if draft.item.choices]
     if not kept:
-        raise NotApplicableError(
-            f"{cell.benchmark.name}: {probes.OPTIONS_ONLY} needs the options in columns of their "
-            "own, and here they stand only inside the prompt."
+        raise NotApplicableError.of(
+            cell,
+            f"{probes.OPTIONS_ONLY} needs the options in columns of their "
+            "own, and here they stand only inside the prompt.",
         )
     return kept
 
@@ -98,10 +99,13 @@ def _perturbed(cell: Cell, drafts: Sequence[Draft], context: Context) -> Perturb
         step = perturbation.apply(whole.drafts, cell, context)
         same = sum(new == old for new, old in zip(step.drafts, whole.drafts, strict=True))
         if same == len(drafts) and step.complete:
-            raise NotApplicableError(
-                f"{cell.benchmark.name}: {name} would change no item. "
-                f"It needs {perturbation.needs}."
+            idle = NotApplicableError.of(
+                cell, f"{name} changes no item. It needs {perturbation.needs}."
             )
+            if step.calls is None:
+                raise idle
+            # Raising would drop requests that were paid for from the run's record.
+            step = replace(step, complete=False, problem=str(idle))
         if same and step.complete:
             context.reporter.say(
                 f"{cell.benchmark.name}: {name} leaves {same:,} of {len(drafts):,} items as they "
@@ -166,7 +170,7 @@ def _completion_table(cell: Cell, shown: Sequence[Shown], context: Context) -> p
     }
     needs = f"a question of {probes.FEWEST_WORDS} words or more, in a column of its own"
     if not prompts:
-        raise NotApplicableError(f"{cell.benchmark.name}: {probes.COMPLETION} needs {needs}.")
+        raise NotApplicableError.of(cell, f"{probes.COMPLETION} needs {needs}.")
     if len(prompts) < len(shown):
         context.reporter.say(
             f"{cell.benchmark.name}: {probes.COMPLETION} asks {len(prompts):,} of {len(shown):,} "

@@ -50,12 +50,7 @@ class Draft:
         )
 
     def gold(self, own: str) -> str:
-        """The item's gold by the order shown. One that names no option stays as it is."""
-        shown = {LABELS[place]: LABELS[at] for at, place in enumerate(self.order)}
-        letters = own.split(",")
-        return (
-            ",".join(sorted(map(shown.__getitem__, letters))) if shown.keys() >= {*letters} else own
-        )
+        return shown_gold(own, self.order)
 
     def _filled(self, slot: Slot) -> str:
         if slot.kind == "question":
@@ -142,3 +137,10 @@ def _question_cuts(text: str, question: str, block: Sequence[_Cut]) -> list[_Cut
     if len(question) >= _SHORTEST_UNMISTAKABLE_QUESTION:
         return cuts
     return [each for each in cuts if each[1] <= first][-1:] or cuts[:1]
+
+
+def shown_gold(own: str, order: Sequence[int]) -> str:
+    """An item's gold by the order shown. One that names no option stays as it is."""
+    shown = {LABELS[place]: LABELS[at] for at, place in enumerate(order)}
+    letters = own.split(",")
+    return ",".join(sorted(map(shown.__getitem__, letters))) if shown.keys() >= {*letters} else own

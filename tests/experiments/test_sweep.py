@@ -146,6 +146,13 @@ def test_each_trait_is_told_apart(sweep, model, expected):
     assert traits() == expected
 
 
+def test_a_probe_raises_no_finding_of_the_audit(sweep, cli):
+    sweep("memoriser", "--probe", "completion", "--limit", 8)
+    assert not cli.sql(
+        "FROM findings WHERE verdict = 'found' AND pipeline || evidence LIKE '%completion%'"
+    )
+
+
 def test_the_first_option_picker_is_never_consistent(sweep):
     out = sweep("first", "--perturb", "option-order", "--seeds", 2).out
     found = latest()
@@ -257,6 +264,14 @@ def test_a_paraphraser_by_name_uses_the_same_endpoint_and_never_sees_private_ite
     assert not other.requests
 
 
+def test_useless_paraphrases_leave_the_run_incomplete_and_stay_on_record(sweep, cli):
+    source = ("--set", "prompt.paraphraser=openai:first")
+    ended = sweep("sound", "--perturb", "paraphrase", *source, "--limit", 3, status=3)
+    assert "paraphrase changes no item" in ended.err
+    assert latest().evidence["verdict"].to_list() == ["not_assessed"]
+    assert cli.sql("SELECT count(*) AS n FROM requests WHERE NOT reused") == [{"n": 6}]
+
+
 def test_failed_requests_are_no_drop(sweep):
     def fails_when_relabelled(request):
         label, number, _ = listed(request.prompt)[0]
@@ -286,7 +301,7 @@ def test_a_drop_is_positive_where_an_error_grows(sweep, tmp_path):
         ended = sweep("any", "--prompt", "terse", "--perturb", "option-order", **more)
     own, terse = latest().variants.to_dicts()
     assert terse["drop"] == 1 and own["drop"] is None
-    assert "'number' has none. It is left out." in ended.err
+    assert "Left out for numbers: option-order needs an answer format with options." in ended.err
 
 
 @pytest.mark.parametrize(

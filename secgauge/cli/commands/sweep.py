@@ -27,14 +27,12 @@ def command(
 ) -> int:
     """Test whether a score would hold under other prompts, settings and perturbations.
 
-    A sweep is one run whose pipelines are the variants. Its cost is shown first, and stored
-    responses are reused. Flags override the suite.
+    It is one run, whose pipelines are the variants. Its cost is shown first.
 
     Args:
         suite: A suite's YAML file, or the name of a built-in suite.
         vary: STAGE.FIELD=[V1,V2,...], in YAML. May be repeated; every combination is run.
-        prompt: A built-in prompt variant: terse, instruction-first, step-by-step, expert, tagged,
-            or all. May be repeated.
+        prompt: terse, instruction-first, step-by-step, expert, tagged, or all. May be repeated.
         perturb: option-order, option-labels, typos, paraphrase, or all. May be repeated.
         probe: options-only, completion, or all. May be repeated.
         seeds: Run each perturbation with this many seeds.

@@ -17,6 +17,10 @@ from secgauge.tasks.prompt.draft import Draft
 class NotApplicableError(BadInputError):
     """The benchmark or pipeline gives a perturbation or probe nothing to work on."""
 
+    @classmethod
+    def of(cls, cell: Cell, reason: str) -> "NotApplicableError":
+        return cls(f"{cell.benchmark.name}: {reason}")
+
 
 @dataclass(frozen=True)
 class Perturbed:
@@ -51,7 +55,4 @@ def chance(cell: Cell, name: str, item_id: str = "") -> Random:
 
 def require_options(cell: Cell, name: str) -> None:
     if not FORMATS.get(cell.benchmark.format).has_options:
-        raise NotApplicableError(
-            f"{cell.benchmark.name}: {name} needs items with options, and the format "
-            f"{cell.benchmark.format!r} has none."
-        )
+        raise NotApplicableError.of(cell, f"{name} needs an answer format with options.")

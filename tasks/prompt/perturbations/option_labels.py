@@ -78,9 +78,10 @@ def _settings(cell: Cell) -> object:
     require_options(cell, NAME)
     method = cell.pipeline.extract.method
     if extractor_for(method, cell.benchmark.format).family == "native":
-        raise NotApplicableError(
-            f"{cell.benchmark.name}: {NAME} needs an extractor that reads any label, and "
-            f"{method!r} reads only the benchmark's own. Add --set extract.method=standard."
+        raise NotApplicableError.of(
+            cell,
+            f"{NAME} needs an extractor that reads any label, and "
+            f"{method!r} reads only the benchmark's own. Add --set extract.method=standard.",
         )
     return cell.pipeline.prompt.label_style
 

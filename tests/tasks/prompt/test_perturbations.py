@@ -163,7 +163,7 @@ def test_an_option_that_the_template_leaves_out_is_never_moved(ask):
         (item(given="{question} A) other B) words C) than D) those"), "option-order", "no item"),
         (item(given=GIVEN + " " + GIVEN), "option-order", "shows once"),
         (item(given=GIVEN + " B is often right."), "option-labels", "no item"),
-        ({"question": QUESTION, "answer": "CWE-79"}, "option-order", "'cwe' has none"),
+        ({"question": QUESTION, "answer": "CWE-79"}, "option-order", "format with options"),
         (item(question="以下哪个协议最安全？"), "typos", "no item"),
         (item(), "typo", "Did you mean 'typos'"),
         (item(), "paraphrase", "needs one source"),
