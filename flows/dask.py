@@ -18,7 +18,6 @@ from prefect.settings import temporary_settings
 from prefect.states import Completed, Failed, State
 from prefect_dask.client import PrefectDaskClient
 
-from secgauge import __version__
 from secgauge.flows.blocks import load_blocks
 from secgauge.flows.steps import literal
 from secgauge.schemas.errors import BadInputError
@@ -28,6 +27,7 @@ from secgauge.tasks.context import Context
 from secgauge.tasks.generate.shard_files import Batch
 from secgauge.tasks.generate.shard_sending import send_shard
 from secgauge.tasks.generate.workers import Pending, Shard
+from secgauge.version import VERSION
 
 CONNECT_S = 10
 FIRST_WORKER_S = 30
@@ -123,7 +123,7 @@ def _check_workers(client: Any, address: str, store: Store) -> None:
     token = f"workers-{secrets.token_hex(8)}"
     with alive(store, token):
         try:
-            faults = client.run(_fault_of_worker, store.root, token, __version__)
+            faults = client.run(_fault_of_worker, store.root, token, VERSION)
         except ImportError as error:
             faults = {"at least one": f"lacks {error.name}. Install secgauge[dask] there"}
     if not faults:
@@ -134,8 +134,8 @@ def _check_workers(client: Any, address: str, store: Store) -> None:
 
 
 def _fault_of_worker(root: Path, token: str, version: str) -> str | None:
-    if version != __version__:
-        return f"has secgauge {__version__}. Install {version} there"
+    if version != VERSION:
+        return f"has secgauge {VERSION}. Install {version} there"
     if not (root / "locks" / f"{token}.lock").exists():
         return f"does not see the store at {root}. Put it on a file system that all share"
     if not is_alive(Store(root), token):

@@ -12,12 +12,12 @@ from prefect.runner import Runner
 from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
-from secgauge import __version__
 from secgauge.flows.deployed import evaluate, nightly, rescore
 from secgauge.flows.form import benchmark_choices, pipeline_choices
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.suite import Suite
 from secgauge.text import for_markdown
+from secgauge.version import VERSION
 
 Schema = dict[str, Any]
 
@@ -76,7 +76,7 @@ async def _register(
     """The runner then holds the flow itself, and runs no code that the server's record names."""
     options.setdefault("description", (flow.description or "").partition("\n")[0])
     deployment_id = await runner.aadd_flow(
-        flow, name, version=__version__, entrypoint_type=EntrypointType.MODULE_PATH, **options
+        flow, name, version=VERSION, entrypoint_type=EntrypointType.MODULE_PATH, **options
     )
     async with get_client() as client:
         await client.update_deployment(
@@ -88,6 +88,7 @@ async def _register(
 def _form(flow: Flow[..., Any], **choices: list[str]) -> Schema:
     """The flow's parameters, each of one type: the UI would show "or None" as a row of tabs."""
     form = flow.parameters.model_dump_for_openapi()
+    form["required"] = []  # Or "Quick run" would ask for the suite that the deployment names.
     for name, field in form["properties"].items():
         if "anyOf" in field:
             field.update(field.pop("anyOf")[0])

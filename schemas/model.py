@@ -9,6 +9,9 @@ from pydantic import ConfigDict, Field, JsonValue, field_validator, model_valida
 
 from secgauge.schemas.spec import Spec
 
+IMPORTED = "imported"
+"""No provider has this name, so nothing can be asked of an imported model."""
+
 _KEEP_KEYS_OUT = "Put the key in an environment variable, and name that in api_key_env."
 
 

@@ -12,7 +12,7 @@ from secgauge.schemas.settings.extract import ExtractSettings
 from secgauge.schemas.settings.generate import GenerateSettings
 from secgauge.schemas.settings.prompt import PromptSettings
 from secgauge.schemas.settings.score import ScoreSettings
-from secgauge.schemas.spec import Spec, validate
+from secgauge.schemas.spec import IS_PATH, Spec, validate
 
 StageName = Literal["dataset", "prompt", "generate", "extract", "score", "aggregate"]
 STAGE_NAMES: tuple[StageName, ...] = get_args(StageName)
@@ -38,6 +38,7 @@ FIELDS = {
     for stage, settings in STAGE_SETTINGS.items()
     for name, field in settings.model_fields.items()
 }
+PATH_FIELDS = [name for name, field in FIELDS.items() if field.json_schema_extra == IS_PATH]
 
 
 def stage_of(field: str) -> str:

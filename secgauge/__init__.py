@@ -6,12 +6,14 @@ The names in `__all__` and those in `secgauge.plugins` are public. Every other m
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from secgauge.version import VERSION
+
 if TYPE_CHECKING:
     from secgauge.api import connect, evaluate, import_outputs, rescore
     from secgauge.schemas.errors import SecgaugeError
     from secgauge.tasks.extract.public import extract
 
-__version__ = "0.1.0"
+__version__ = VERSION
 __all__ = [
     "SecgaugeError",
     "__version__",

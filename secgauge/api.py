@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from secgauge.launch import check_and_launch, launch
+from secgauge.launch import check_and_launch, launch, launch_import
 from secgauge.runs.dry_run import forecast
 from secgauge.runs.plan import context_for, plan_evaluation
 from secgauge.runs.rescoring import plan_rescore
@@ -94,18 +94,19 @@ def rescore(
 def import_outputs(
     paths: _Path | Sequence[_Path],
     *,
-    benchmarks: _Path | Sequence[_Path],
+    benchmarks: _Path | Sequence[_Path] = (),
     model: str | None = None,
     column: str | None = None,
     pipelines: str | Sequence[str] = (),
     set: Mapping[str, Any] | None = None,
     only_recorded: bool = False,
     name: str | None = None,
+    max_cost: float | None = None,
     direct: bool = False,
     home: _Path | None = None,
 ) -> pl.DataFrame:
     """Do what `secgauge import` does, and return the new run's rows of `results`."""
-    from secgauge.importing.plan import Request, plan_import
+    from secgauge.importing.plan import Request
 
     request = Request(
         paths=[Path(str(each)).expanduser() for each in _entries(paths)],
@@ -117,8 +118,8 @@ def import_outputs(
         only_recorded=only_recorded,
         name=name,
     )
-    context = Context(Store.at(home), reporter=TerminalReporter())
-    return _results(launch(plan_import(request, context), context, direct), context)
+    context = Context(Store.at(home), reporter=TerminalReporter(), control=Control(max_cost))
+    return _results(launch_import(request, context, direct), context)
 
 
 def connect(home: _Path | None = None) -> "DuckDBPyConnection":

@@ -3,14 +3,18 @@
 from contextlib import ExitStack
 from dataclasses import replace
 from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 from secgauge.runs.execute import execute
 from secgauge.runs.plan import Plan, check_plan
 from secgauge.runs.prefect_server import server_may_be_configured, server_of_store
 from secgauge.runs.secret_blocks import blocks_named_in
-from secgauge.schemas.errors import missing_extra
+from secgauge.schemas.errors import BadInputError, missing_extra
 from secgauge.schemas.run import Run
 from secgauge.tasks.context import Context
+
+if TYPE_CHECKING:
+    from secgauge.importing.plan import Request
 
 
 def check_and_launch(plan: Plan, context: Context, direct: bool, dask: str | None = None) -> Run:
@@ -44,6 +48,21 @@ def launch(plan: Plan, context: Context, direct: bool) -> Run:
     if server is None and not calls_a_model:
         return execute(plan, context)
     return run_as_flow(plan, context, server)
+
+
+def launch_import(request: "Request", context: Context, direct: bool) -> Run:
+    from secgauge.bundle.reading import is_bundle
+    from secgauge.bundle.receiving import import_bundle
+    from secgauge.importing.plan import plan_import
+
+    if not any(map(is_bundle, request.paths)):
+        return launch(plan_import(request, context), context, direct)
+    if len(request.paths) > 1 or request.pipelines or request.set or request.model:
+        raise BadInputError(
+            "A bundle is imported alone and as it is. `secgauge rescore` can then change its "
+            "pipeline."
+        )
+    return import_bundle(request.paths[0], request.name, context)
 
 
 def _load_blocks(plan: Plan, context: Context) -> None:

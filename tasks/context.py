@@ -4,9 +4,15 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import polars as pl
 
 from secgauge.store import Store
 from secgauge.tasks.generate.workers import Workers
+
+if TYPE_CHECKING:
+    from secgauge.tasks.generate.order import Order
 
 
 class Reporter:
@@ -64,5 +70,7 @@ class Context:
     """Use only the sources that are at hand, as the audit's replays must."""
     workers: Workers | None = None
     """Where requests are sent from, if not from this process."""
+    recorded: "Callable[[Order], pl.DataFrame] | None" = None
+    """Gives the responses to an order in place of any model, as when a bundle is verified."""
     prepared: set[str] = field(default_factory=set)
     """Keys of the artifacts that this run made while checking its input, ahead of their turn."""

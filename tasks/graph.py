@@ -75,18 +75,23 @@ def run_step(step: Step, context: Context) -> Artifact:
 
 
 def _compute(step: Step, key: str, context: Context) -> Artifact:
+    artifact = compute_step(step, context)
+    if artifact.complete:
+        remember(context.store, key, artifact)
+    return artifact
+
+
+def compute_step(step: Step, context: Context) -> Artifact:
+    """The step's artifact, made afresh and under no key."""
     store = context.store.create()
     output = STAGES[step.stage].compute(step.cell, StoredTables(store, step.inputs), context)
-    artifact = Artifact(
+    return Artifact(
         digest=put_table(store, step.stage, output.table),
         calls=None if output.calls is None else put_table(store, CALLS, output.calls),
         facts=output.facts,
         problem=output.problem,
         complete=output.complete,
     )
-    if output.complete:
-        remember(store, key, artifact)
-    return artifact
 
 
 def run_cell(record: CellRecord, context: Context, execute: Executor = run_step) -> CellRecord:

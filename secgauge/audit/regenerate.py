@@ -11,6 +11,7 @@ from secgauge.runs.plan import Plan, check_plan
 from secgauge.runs.selection import RunCell
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError, SecgaugeError
+from secgauge.schemas.model import IMPORTED
 from secgauge.schemas.pipeline import Overrides
 from secgauge.schemas.run import CellRecord
 from secgauge.schemas.suite import Suite
@@ -25,7 +26,7 @@ def trial_cells(wanted: Sequence[tuple[CellRecord, Overrides]], limit: int) -> l
     cells: list[Cell] = []
     for record, changes in wanted:
         pipeline = record.cell.pipeline
-        if record.cell.model.provider == "imported":
+        if record.cell.model.provider == IMPORTED:
             continue
         size = min(limit, pipeline.dataset.limit or limit)
         trial = pipeline.changed({**changes, "dataset.limit": size, "generate.repeats": 1})

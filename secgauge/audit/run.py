@@ -105,14 +105,18 @@ def _by_benchmark(
     """Subjects by their place in `records`. One benchmark's tables are in memory at a time."""
     places: dict[str, list[int]] = {}
     for place, record in enumerate(records):
-        places.setdefault(record.cell.benchmark.name, []).append(place)
+        if (
+            not record.cell.pipeline.prompt.probe
+        ):  # A probe asks for something else than the answer.
+            places.setdefault(record.cell.benchmark.name, []).append(place)
+    measured = [place for own in places.values() for place in own]
     for name, own in places.items():
         group = {place: Subject(records[place], context) for place in own}
         peers = list(group.values())
         tried = [Subject(each, context) for each in trials if each.cell.benchmark.name == name]
         for place, subject in group.items():
             subject.peers, subject.trials = peers, tried
-            subject.neighbours = [each.cell for at, each in enumerate(records) if at != place]
+            subject.neighbours = [records[at].cell for at in measured if at != place]
         yield group
         # Subjects refer to each other, and the collector does not see the size of their tables.
         for subject in (*peers, *tried):

@@ -9,6 +9,7 @@ import polars as pl
 from secgauge.audit.readings import has_standard_reading, read_by
 from secgauge.audit.replay import AS_RUN, Replay
 from secgauge.schemas.cell import Cell
+from secgauge.schemas.model import IMPORTED
 from secgauge.schemas.pipeline import STANDARD, Overrides
 from secgauge.schemas.run import CellRecord
 from secgauge.tasks.context import Context
@@ -87,7 +88,7 @@ class Subject:
 
     @property
     def is_imported(self) -> bool:
-        return self.cell.model.provider == "imported"
+        return self.cell.model.provider == IMPORTED
 
     def is_recorded(self, field: str) -> bool:
         return self.pipeline.origin(field) != "not recorded"

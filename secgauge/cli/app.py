@@ -10,10 +10,10 @@ from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
-from secgauge import __version__
 from secgauge.cli import commands
 from secgauge.schemas.errors import BadInputError, IncompleteError, SecgaugeError
 from secgauge.text import for_terminal
+from secgauge.version import VERSION
 
 
 def build_app(only: str | None = None) -> App:
@@ -22,7 +22,7 @@ def build_app(only: str | None = None) -> App:
         name="secgauge",
         help="Evaluate language models on cybersecurity work, with every pipeline choice explicit.",
         help_format="plaintext",
-        version=__version__,
+        version=VERSION,
         default_parameter=Parameter(negative=(), show_default=False),
         result_action="return_value",
         suppress_keyboard_interrupt=False,

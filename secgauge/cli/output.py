@@ -9,7 +9,7 @@ import textwrap
 from collections.abc import Collection, Iterable, Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
-from typing import Any
+from typing import Any, TextIO
 
 import polars as pl
 
@@ -24,13 +24,18 @@ def print_table(table: pl.DataFrame, format: TableFormat) -> None:
     if format == "json":
         print(json.dumps([_plain(row) for row in table.iter_rows(named=True)], indent=1))
     elif format == "csv":
-        writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerows(map(_csv_cell, row) for row in (table.columns, *table.iter_rows()))
+        write_csv(table, sys.stdout)
     elif table.columns:
         numeric = [name for name, kind in table.schema.items() if kind.is_numeric()]
         print_aligned(
             table.columns, ([shown(v) for v in row] for row in table.iter_rows()), numeric
         )
+
+
+def write_csv(table: pl.DataFrame, file: TextIO) -> None:
+    clean = for_terminal if file.isatty() else str
+    lines = (map(_csv_cell, row) for row in (table.columns, *table.iter_rows()))
+    csv.writer(file, lineterminator="\n").writerows(map(clean, line) for line in lines)
 
 
 def print_aligned(
@@ -84,7 +89,6 @@ def _width(text: str) -> int:
 
 def _csv_cell(value: object) -> str:
     text = "" if value is None else _as_text(value)
-    text = for_terminal(text) if sys.stdout.isatty() else text
     return for_spreadsheet(text) if isinstance(value, str) else text
 
 

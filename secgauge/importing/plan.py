@@ -20,7 +20,7 @@ from secgauge.runs.suites import Flags, build_suite
 from secgauge.schemas.benchmark import Benchmark
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError
-from secgauge.schemas.model import ModelSpec
+from secgauge.schemas.model import IMPORTED, ModelSpec
 from secgauge.schemas.pipeline import FIELDS, Origin, Overrides, Pipeline, stage_of
 from secgauge.schemas.run import Artifact, CellRecord
 from secgauge.schemas.suite import Suite
@@ -31,12 +31,9 @@ from secgauge.tasks.dataset.sources import digest_of
 from secgauge.tasks.graph import Step, run_step
 from secgauge.tasks.judge.checks import check_rejudging
 
-PROVIDER = "imported"
-"""No provider has this name, so nothing can be asked of an imported model."""
-
 _SAMPLING_FIELDS = ("dataset.limit", "dataset.seed")
 _READING_FIELDS = ("dataset.format", "dataset.key_base", "dataset.sheet")
-_ANY_MODEL = ModelSpec(model=f"{PROVIDER}:")
+_ANY_MODEL = ModelSpec(model=f"{IMPORTED}:")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +79,7 @@ def plan_import(request: Request, context: Context) -> Plan:
 
 
 def _model(name: str) -> ModelSpec:
-    return ModelSpec(model=f"{PROVIDER}:{name}", label=name)
+    return ModelSpec(model=f"{IMPORTED}:{name}", label=name)
 
 
 def _suite(request: Request) -> Suite:

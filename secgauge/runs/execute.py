@@ -8,7 +8,6 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from secgauge import __version__
 from secgauge.audit.run import audit_run
 from secgauge.runs.plan import Plan
 from secgauge.runs.tables import results_table, settings_table
@@ -18,6 +17,7 @@ from secgauge.store.runs import running, write_manifest, write_run_table
 from secgauge.tasks.context import Context
 from secgauge.tasks.generate.uses import record_reuses
 from secgauge.tasks.graph import Executor, run_cell, run_step
+from secgauge.version import VERSION
 
 
 def execute(plan: Plan, context: Context, executor: Executor = run_step) -> Run:
@@ -29,7 +29,7 @@ def execute(plan: Plan, context: Context, executor: Executor = run_step) -> Run:
         kind=plan.kind,
         parent_run_id=plan.parent_run_id,
         started_at=datetime.now(UTC),
-        version=__version__,
+        version=VERSION,
         suite=plan.suite,
         cells=[CellRecord(cell=record.cell) for record in plan.cells],
     )

@@ -10,8 +10,8 @@ from typing import Any
 from pydantic import JsonValue
 
 from secgauge.schemas.errors import BadInputError, suggestion
-from secgauge.schemas.pipeline import FIELDS, Overrides, stage_of
-from secgauge.schemas.spec import IS_PATH, validate
+from secgauge.schemas.pipeline import PATH_FIELDS, Overrides, stage_of
+from secgauge.schemas.spec import validate
 from secgauge.schemas.suite import Suite
 from secgauge.schemas.yaml_text import read_yaml
 
@@ -105,7 +105,7 @@ def with_absolute_paths(overrides: Overrides, base: Path, place: str) -> dict[st
             stage_of(name)
         except BadInputError as error:
             raise BadInputError(f"{place}: {error}") from None
-        if FIELDS[name].json_schema_extra == IS_PATH and isinstance(value, str):
+        if name in PATH_FIELDS and isinstance(value, str):
             anchored[name] = str(base / Path(value).expanduser())
     return anchored
 

@@ -6,6 +6,7 @@ import polars as pl
 
 from secgauge.schemas.artifacts import STATUSES
 from secgauge.schemas.cell import Cell
+from secgauge.schemas.model import IMPORTED
 from secgauge.tasks.score.base import is_pending
 
 MOST_LOST = 0.05
@@ -62,7 +63,7 @@ def causes(cell: Cell, counts: Mapping[str, int]) -> list[str]:
     )
     not_asked = (
         "have no recorded row: --only-recorded scores the other items alone"
-        if cell.model.provider == "imported"
+        if cell.model.provider == IMPORTED
         else "were never asked: give the same command again to finish"
     )
     found = [

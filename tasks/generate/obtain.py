@@ -19,6 +19,8 @@ MOST_ADJUSTMENTS = 16
 
 def obtain(order: Order, context: Context, early_stop: EarlyStop | None = None) -> Output:
     """A row of `RESPONSES` for each ask, in order. Trouble is reported in it, not raised."""
+    if context.recorded:
+        return Output(context.recorded(order), facts={"adjustments": []})
     stock = Stock(order, context.store)
     replies, stopped = stock.stored, None
     if stock.missing():

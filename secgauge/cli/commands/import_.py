@@ -5,20 +5,21 @@ from secgauge.cli.options import Direct, Format, Repeated, Settings
 
 def command(
     *paths: Path,
-    benchmark: Repeated,
+    benchmark: Repeated = (),
     model: str | None = None,
     column: str | None = None,
     pipeline: Repeated = (),
     set: Settings = (),
     only_recorded: bool = False,
     name: str | None = None,
+    max_cost: float | None = None,
     direct: Direct = False,
     format: Format = "table",
 ) -> int:
     """Make a run from outputs that were recorded elsewhere. Nothing is generated.
 
     It reads Inspect logs, lm-eval samples, sayf-eval outputs, AthenaBench runs, CTI-Bench logs
-    and answer sheets, and any table with `response` and `id` or `prompt`.
+    and answer sheets, any table with `response` and `id` or `prompt`, and a bundle from `export`.
 
     Args:
         paths: Files, or folders to search.
@@ -28,11 +29,12 @@ def command(
         pipeline: Extract, score and aggregate as this pipeline does. May be repeated.
         only_recorded: Leave out the items that have no recorded row, which else count as errors.
         name: A name for the run.
+        max_cost: Stop a judge at this many US dollars.
     """
     from secgauge.cli.options import overrides, terminal_context
     from secgauge.cli.results import report_new_run
-    from secgauge.importing.plan import Request, plan_import
-    from secgauge.launch import launch
+    from secgauge.importing.plan import Request
+    from secgauge.launch import launch_import
 
     request = Request(
         paths=[path.expanduser() for path in paths],
@@ -44,5 +46,5 @@ def command(
         only_recorded=only_recorded,
         name=name,
     )
-    context = terminal_context()
-    return report_new_run(launch(plan_import(request, context), context, direct), context, format)
+    context = terminal_context(max_cost)
+    return report_new_run(launch_import(request, context, direct), context, format)

@@ -1,0 +1,1 @@
+"""Private. Bundles: a run in one file, from which anyone can recompute its numbers."""

@@ -1,0 +1,82 @@
+"""The questions that a bundle may not carry, got again from their pinned source."""
+
+from dataclasses import replace
+from functools import cache
+
+import polars as pl
+
+from secgauge.bundle.tables import CHECKSUM, checksums
+from secgauge.schemas.benchmark import Benchmark
+from secgauge.schemas.cell import Cell
+from secgauge.schemas.errors import BadInputError
+from secgauge.schemas.pipeline import FIELDS, stage_of
+from secgauge.tasks.context import Context, Reporter
+from secgauge.tasks.dataset.catalog import built_in_benchmarks
+from secgauge.tasks.dataset.stage import load_items
+from secgauge.tasks.pipelines import pipeline_names, resolve_pipeline
+from secgauge.tasks.prompt.draft import shown_gold
+from secgauge.tasks.prompt.stage import STAGE as PROMPT
+
+_SOURCES = ("source", "answers", "shots", "reader")
+_built_in = cache(built_in_benchmarks)
+
+
+class _LicencesOnly(Reporter):
+    """Remarks on the items were for whoever ran them; a licence's limits are for everyone."""
+
+    def __init__(self, reporter: Reporter) -> None:
+        self._reporter = reporter
+
+    def warn(self, message: str) -> None:
+        if message.startswith("Licence"):
+            self._reporter.warn(message)
+
+
+def with_questions(
+    cell: Cell, prompts: pl.DataFrame, context: Context
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The items, and `prompts` with their options, golds and, where it can be had, their text."""
+    if not has_built_in_source(cell.benchmark):
+        raise BadInputError(
+            f"{cell.benchmark.name}: the bundle has no questions, and their source is not that of "
+            "a built-in benchmark. Upgrade secgauge, or ask for the bundle again."
+        )
+    context = replace(context, reporter=_LicencesOnly(context.reporter))
+    items = load_items(cell.benchmark, cell.pipeline.dataset, context)
+    by_id = {row["item_id"]: row for row in items.filter(~pl.col("is_shot")).iter_rows(named=True)}
+    options, golds = [], []
+    for item_id, order in prompts.select("item_id", "option_order").iter_rows():
+        item = by_id.get(item_id, {"choices": None, "gold": None})
+        is_order = order and sorted(each or 0 for each in order) == [
+            *range(len(item["choices"] or ()))
+        ]
+        options.append([item["choices"][each or 0] for each in order] if is_order else None)
+        golds.append(shown_gold(item["gold"], order) if is_order else item["gold"])
+    if cell.pipeline.prompt.probe == "completion":
+        golds = [""] * len(golds)
+    filled = prompts.with_columns(
+        choices=pl.Series(options, dtype=pl.List(pl.String)), gold=pl.Series(golds, dtype=pl.String)
+    )
+    return items, _with_text(cell, items, filled, context)
+
+
+def has_built_in_source(benchmark: Benchmark) -> bool:
+    """A bundle cannot have us download, or read from a mirror, a file of its own choosing."""
+    return any(
+        known.source.repo and all(getattr(known, at) == getattr(benchmark, at) for at in _SOURCES)
+        for known in _built_in().values()
+    )
+
+
+def _with_text(
+    cell: Cell, items: pl.DataFrame, prompts: pl.DataFrame, context: Context
+) -> pl.DataFrame:
+    """A bundle's templates are never rendered. Ours are, and kept if the checksum agrees."""
+    benchmark = _built_in().get(cell.benchmark.name)
+    if benchmark is None or cell.pipeline.base not in pipeline_names(benchmark):
+        return prompts
+    ours = resolve_pipeline(benchmark, cell.pipeline.base).values()
+    trusted = cell.pipeline.changed({k: ours[k] for k in FIELDS if stage_of(k) == "prompt"})
+    rendered = PROMPT.compute(cell.changed(trusted), {"dataset": items}, context).table
+    text = rendered.select("messages", "prompt", checksums(rendered))
+    return prompts.drop("messages", "prompt").join(text, CHECKSUM, "left", maintain_order="left")

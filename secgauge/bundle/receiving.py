@@ -1,0 +1,29 @@
+"""Importing a bundle into a store."""
+
+from pathlib import Path
+
+from secgauge.bundle.reading import open_bundle
+from secgauge.bundle.restoring import restore_cells, score_again
+from secgauge.bundle.verifying import altered_members
+from secgauge.figures import counted
+from secgauge.schemas.errors import BadInputError
+from secgauge.schemas.run import Run
+from secgauge.tasks.context import Context
+
+
+def import_bundle(path: Path, name: str | None, context: Context) -> Run:
+    """A new run, whose numbers are worked out here from the bundle's raw responses."""
+    context.store.create()
+    with open_bundle(path) as bundle:
+        cells = restore_cells(bundle, context)
+        if any(cell.differences for cell in cells) or altered_members(bundle):
+            raise BadInputError(
+                f"{path} was changed after it was written, and is not imported. "
+                "`secgauge verify` names what differs."
+            )
+        if private := len(bundle.index.cells) - len(cells):
+            why = f"{path} has no responses for {counted(private, 'private cell')}"
+            if not cells:
+                raise BadInputError(f"{why}. Ask for one made with --include-private.")
+            context.reporter.warn(f"{why}; left out.")
+        return score_again(bundle, cells, name, context)

@@ -1,0 +1,85 @@
+"""A run's manifest, less what must not travel with it."""
+
+from collections.abc import Mapping
+from pathlib import PurePath
+
+from secgauge.schemas.benchmark import Benchmark, Source
+from secgauge.schemas.cell import Cell
+from secgauge.schemas.model import IMPORTED, ModelSpec
+from secgauge.schemas.pipeline import PATH_FIELDS, Pipeline
+from secgauge.schemas.run import CellRecord, Run
+from secgauge.schemas.suite import Suite
+
+_SENT_ELSEWHERE = "bundled:"
+
+
+def for_sending(run: Run, records: list[CellRecord]) -> Run:
+    """Without the sender's paths, alerts and the names of their keys."""
+    cells = [record.model_copy(update={"cell": _sendable(record.cell)}) for record in records]
+    suite = Suite.model_validate({"name": run.suite.name, "draw": run.suite.draw})
+    return run.model_copy(update={"cells": cells, "suite": suite})
+
+
+def as_received(cell: Cell, files: Mapping[str, str]) -> Cell:
+    """A cell that no later command can take for a model to call, or a local file to read.
+
+    Whoever made the bundle chose its addresses and paths. `files` are its own attachments.
+    """
+    values = cell.pipeline.values()
+    changes = {
+        "score.judge": [_inert(judge).model_dump() for judge in cell.pipeline.score.judge],
+        "prompt.paraphraser": None,
+        **{name: files.get(name) for name in PATH_FIELDS if values[name]},
+    }
+    return Cell(
+        model=_inert(cell.model),
+        benchmark=_without_local_sources(cell.benchmark),
+        pipeline=_changed(cell.pipeline, changes),
+        draw=cell.draw,
+    )
+
+
+def _inert(model: ModelSpec) -> ModelSpec:
+    name = model.model.removeprefix(f"{IMPORTED}:")
+    fields = {"model": f"{IMPORTED}:{name}", "label": model.shown_as, "set": model.set}
+    return ModelSpec.model_validate(fields | {"disclosure": model.disclosure})
+
+
+def _sendable(cell: Cell) -> Cell:
+    values, pipeline = cell.pipeline.values(), cell.pipeline
+    paraphraser = pipeline.prompt.paraphraser
+    changes = {
+        "score.judge": [_keyless(judge).model_dump() for judge in pipeline.score.judge],
+        "prompt.paraphraser": paraphraser and _keyless(paraphraser).model_dump(),
+        **{name: PurePath(values[name]).name for name in PATH_FIELDS if values[name]},
+    }
+    # A definition's pipelines and examples can hold paths and private items; the cell has its own.
+    benchmark = _without_local_sources(cell.benchmark)
+    if benchmark.source.repo is None or benchmark.private:
+        benchmark = benchmark.model_copy(update={"pipelines": {}, "shots": None, "where": {}})
+    model = _keyless(cell.model).model_copy(update={"set": {}})
+    return Cell(
+        model=model, benchmark=benchmark, pipeline=_changed(pipeline, changes), draw=cell.draw
+    )
+
+
+def _keyless(model: ModelSpec) -> ModelSpec:
+    name = PurePath(model.name).name if PurePath(model.name).is_absolute() else model.name
+    changes = {"api_key_env": None, "api_key_block": None, "label": model.shown_as}
+    return model.model_copy(update={"model": f"{model.provider}:{name}", **changes})
+
+
+def _without_local_sources(benchmark: Benchmark) -> Benchmark:
+    def named_only(source: Source) -> Source:
+        name = PurePath(source.path.removeprefix(_SENT_ELSEWHERE)).name
+        return Source(path=_SENT_ELSEWHERE + name)
+
+    sources = {name: getattr(benchmark, name) for name in ("source", "answers", "shots")}
+    local = {k: named_only(v) for k, v in sources.items() if isinstance(v, Source) and not v.repo}
+    return benchmark.model_copy(update=local)
+
+
+def _changed(pipeline: Pipeline, changes: Mapping[str, object]) -> Pipeline:
+    """With its origins as they were."""
+    changed = Pipeline.of(pipeline.name, pipeline.values() | dict(changes), pipeline.origins)
+    return changed.model_copy(update={"base": pipeline.base})

@@ -1,0 +1,76 @@
+"""The tables of a bundle, and their rows as lines of JSON."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import polars as pl
+
+from secgauge.schemas.artifacts import ANSWERS, CALLS, ITEMS, PROMPTS, RESPONSES, SCORES
+from secgauge.schemas.keys import key_of
+from secgauge.schemas.run_tables import RESULTS
+
+CHECKSUM = "sha256"
+MEMBER_BYTES = 16 << 20
+
+_SIGNED = ("item_id", "repeat", "outcome", "response", "reasoning", "finish_reason")
+_SIGNED_REPLY = (*_SIGNED, "option_logprobs")
+
+SCHEMAS = {
+    "dataset": ITEMS,
+    "prompt": pl.Schema({**PROMPTS, CHECKSUM: pl.String()}),
+    "generate": pl.Schema({**RESPONSES, CHECKSUM: pl.String()}),
+    "calls": pl.Schema({**CALLS, CHECKSUM: pl.String()}),
+    "scores": pl.Schema(
+        {
+            **{name: ANSWERS[name] for name in ("item_id", "repeat", "status", "answer")},
+            **{name: SCORES[name] for name in ("excluded", "valid", "score", "scores")},
+        }
+    ),
+    "results": RESULTS,
+}
+
+
+def checksums(table: pl.DataFrame) -> pl.Series:
+    """Of each response or prompt by itself, so that an edited one can be named."""
+    signed = _SIGNED_REPLY if "response" in table.columns else ("item_id", "messages")
+    rows = table.select(signed).iter_rows()
+    return pl.Series(CHECKSUM, [key_of(_finite(row)) for row in rows], pl.String)
+
+
+def _finite(row: tuple[Any, ...]) -> Any:
+    """JSON has no infinity, so a log-probability of minus infinity is written as null."""
+    return json.loads(json.dumps(row), parse_constant=lambda _: None) if row[-1] else row
+
+
+def without(table: pl.DataFrame, columns: Iterable[str]) -> pl.DataFrame:
+    return table.with_columns(pl.lit(None, table.schema[name]).alias(name) for name in columns)
+
+
+def in_parts(name: str, table: pl.DataFrame) -> Iterator[bytes]:
+    """Whole lines, in parts that a reader can hold in memory."""
+    content = table.select(SCHEMAS[name].names()).write_ndjson().encode()
+    start = 0
+    while start < len(content):
+        end = content.find(b"\n", start + MEMBER_BYTES) + 1 or len(content)
+        yield content[start:end]
+        start = end
+
+
+def from_parts(name: str, parts: Mapping[str, bytes]) -> pl.DataFrame:
+    """Raises `ValueError`, naming the member and, where it can, the line."""
+    tables = [SCHEMAS[name].to_frame()]
+    for member, content in parts.items():
+        # Python's parser goes first, since it names the line and refuses endless nesting.
+        for number, line in enumerate(content.split(b"\n"), 1):
+            try:
+                if line.strip() and not isinstance(json.loads(line), dict):
+                    raise ValueError
+            except (ValueError, RecursionError):
+                raise ValueError(f"{member}, line {number} is not a JSON object") from None
+        try:
+            if content.strip():
+                tables.append(pl.read_ndjson(content, schema=SCHEMAS[name]))
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+            raise ValueError(f"{member} has a value of the wrong type") from None
+    return pl.concat(tables)

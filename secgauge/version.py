@@ -1,0 +1,3 @@
+"""Private. The release, which every run records."""
+
+VERSION = "0.1.0"
