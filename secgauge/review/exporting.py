@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from secgauge.audit.run import gold_suspects
-from secgauge.review.key import GOLD, Line, keep_review
+from secgauge.review.key import GOLD, MODELS, PANEL, SCORER, Line, keep_review
 from secgauge.review.sampling import Drawn, draw
 from secgauge.review.sheets import EXCLUDE, SheetRow, check_new_file, write_review
 from secgauge.runs.selection import RunCell
@@ -20,8 +20,6 @@ from secgauge.tasks.formats.base import LABELS
 from secgauge.tasks.judge.grading import as_judged, context_of, grading_of
 from secgauge.tasks.judge.questions import CORRECT, SCALES, SUPPORT
 from secgauge.tasks.score.base import metrics_of
-
-PANEL, SCORER, MODELS = "panel", "scorer", "most models"
 
 _Entry = tuple[Line, SheetRow]
 

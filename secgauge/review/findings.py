@@ -10,7 +10,7 @@ import polars as pl
 
 from secgauge.review.agreement import Agreement, Unit, cohens_kappa, krippendorffs_alpha
 from secgauge.review.importing import Rated
-from secgauge.review.key import GOLD
+from secgauge.review.key import GOLD, PANEL
 from secgauge.review.sheets import EXCLUDE, write_csv
 from secgauge.schemas.errors import BadInputError
 from secgauge.tasks.dataset.layout import find_column, text_of
@@ -98,15 +98,17 @@ def disputed_table(rated: Sequence[Rated]) -> pl.DataFrame:
     rows = []
     for each in rated:
         said = set(each.verdicts.values())
-        counted = list(each.line.machines.items())[:1]
-        overruled = [name for name, verdict in counted if said - {verdict}]
+        machines = each.line.machines.items()
+        # A split panel has no verdict of its own, so each of its judges stands for it.
+        counted = [pair for pair in machines if pair[0] in (PANEL, GOLD)] or machines
+        overruled = [name.split()[0] for name, verdict in counted if said - {verdict}]
         if len(said) > 1 or overruled:
-            verdicts = [*each.verdicts.items(), *each.line.machines.items()]
+            verdicts = [*each.verdicts.items(), *machines]
             rows.append(
                 {
                     **each.line.model_dump(include=set(DISPUTED)),
                     "id": each.row_id,
-                    "dispute": "among reviewers" if len(said) > 1 else f"with {overruled[0]}",
+                    "dispute": "among reviewers" if len(said) > 1 else f"with the {overruled[0]}",
                     "verdicts": "; ".join(f"{name}: {verdict}" for name, verdict in verdicts),
                     "comments": "; ".join(f"{k}: {v}" for k, v in each.comments.items()) or None,
                 }

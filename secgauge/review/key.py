@@ -14,6 +14,8 @@ from secgauge.store.files import write_whole
 GOLD = "gold"
 """In place of a scale's name: the reviewer gives the item's right answer."""
 
+PANEL, SCORER, MODELS = "panel", "scorer", "most models"
+
 ROW_ID = re.compile(r"r([0-9a-f]{8})-(\d{1,9})")
 
 
@@ -27,7 +29,7 @@ class Line(Spec):
     criterion_id: str | None = None
     scale: str
     machines: dict[str, str]
-    """The verdicts that reviewers are compared with, the one that counted in the run first."""
+    """The verdicts that reviewers are compared with, by who gave them."""
     format: str | None = None
     options: tuple[str, ...] = ()
 

@@ -5,14 +5,14 @@ from typing import Any
 from secgauge.figures import UNKNOWN, figure, span
 
 
-def agreement_line(row: dict[str, Any]) -> dict[str, str]:
+def agreement_line(row: dict[str, Any], notes: list[str]) -> dict[str, str]:
     return {
         **{name: row[name] for name in ("scale", "rater", "against", "statistic")},
         "value": figure(row["value"], is_fraction=False),
         "95% interval": span(row["ci_low"], row["ci_high"], is_fraction=False),
         "same": figure(row["observed"], is_fraction=True),
         "rows": str(row["n"]),
-        "note": row["note"] or "",
+        "note": f"[{notes.index(row['note']) + 1}]" if row["note"] else "",
     }
 
 

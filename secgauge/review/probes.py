@@ -20,6 +20,7 @@ from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.pipeline import Overrides
 from secgauge.tasks.aggregate.intervals import Group, bootstrap
 from secgauge.tasks.context import Context
+from secgauge.tasks.judge.asking import say_what_was_paid
 from secgauge.tasks.judge.checks import check_judges
 from secgauge.tasks.judge.grading import Grading, Votes, as_judged, gather, grading_of, score_of
 from secgauge.tasks.judge.panel import judges_of
@@ -95,11 +96,14 @@ def probe_judges(
             context.reporter.warn(f"{cell.benchmark.name} has no answered sample to judge.")
             continue
         heard: defaultdict[str, list[Votes]] = defaultdict(list)
+        calls = []
         for probe in _probes(cell, grading, samples[0], probing.repeats):
             changed = [replace(each, answer=probe.change(each.answer)) for each in samples]
             votes, hearing = gather(grading, changed, probe.cell, context)
             heard[probe.name] += votes
+            calls.append(hearing.calls)
             problems += (f"Probe {probe.name!r}: {problem}" for problem in hearing.problems)
+        say_what_was_paid(pl.concat(calls), cell, context)
         rows += _rows(cell, grading, samples, heard)
     return pl.DataFrame(rows, schema=PROBES), problems
 

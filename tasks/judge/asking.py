@@ -82,7 +82,6 @@ def hear(
         if problem := session.problem(outcomes):
             hearing.problems.append(problem)
         in_effect[judge.name] = session.settings_in_effect()
-    _say_what_was_paid(hearing.calls, cell, context)
     hearing.facts["settings"] = {
         "score.judge_prompt": instructions,
         "score.judge_generate": in_effect,
@@ -90,7 +89,7 @@ def hear(
     return hearing
 
 
-def _say_what_was_paid(calls: pl.DataFrame, cell: Cell, context: Context) -> None:
+def say_what_was_paid(calls: pl.DataFrame, cell: Cell, context: Context) -> None:
     sent = calls.filter(pl.col("outcome") != "not_asked")
     if paid := int(sent["asked_by"].eq_missing(asker(context.run_id, cell)).sum()):
         context.reporter.say(

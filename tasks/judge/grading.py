@@ -12,7 +12,7 @@ from secgauge.schemas.cell import Cell
 from secgauge.schemas.judge import Ties
 from secgauge.tasks.context import Context
 from secgauge.tasks.extract.reasoning import split_reasoning
-from secgauge.tasks.judge.asking import Hearing, Inquiry, Outcome, hear
+from secgauge.tasks.judge.asking import Hearing, Inquiry, Outcome, hear, say_what_was_paid
 from secgauge.tasks.judge.blinding import blinded
 from secgauge.tasks.judge.panel import judging_key
 from secgauge.tasks.judge.questions import Question, Section, Verdict
@@ -188,6 +188,7 @@ def _warn_of_one_verdict(votes: Sequence[Votes], cell: Cell, context: Context) -
 def _score(grading: Grading, samples: Sequence[Sample], cell: Cell, context: Context) -> Batch:
     answered = [as_judged(each, cell) for each in samples if each.status == "answered"]
     votes, hearing = gather(grading, answered, cell, context)
+    say_what_was_paid(hearing.calls, cell, context)
     _warn_of_one_verdict(votes, cell, context)
     judged = (score_of(grading, each, cell.pipeline.score.judge_ties) for each in votes)
     scores = [

@@ -80,7 +80,11 @@ def import_(
     elif disputed:
         _print([disputed_line(row) for row in disputes.to_dicts()])
     else:
-        _print([agreement_line(row) for row in agreement_table(rated).to_dicts()])
+        table = agreement_table(rated)
+        notes = table["note"].drop_nulls().unique(maintain_order=True).to_list()
+        _print([agreement_line(row, notes) for row in table.to_dicts()])
+        for number, note in enumerate(notes, 1):
+            print(f"[{number}] {note}")
         first = disputes.head(_MOST_DISPUTES_SHOWN).to_dicts()
         _print([disputed_line(row) for row in first], "\nDisputed")
     sys.stdout.flush()

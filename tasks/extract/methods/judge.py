@@ -20,7 +20,7 @@ from secgauge.tasks.extract.candidates.vocabularies import VOCABULARIES
 from secgauge.tasks.extract.reasoning import split_reasoning
 from secgauge.tasks.extract.rules.reader import read
 from secgauge.tasks.extract.unanswered import CUT_OFF, unanswered
-from secgauge.tasks.judge.asking import Inquiry, Outcome, hear
+from secgauge.tasks.judge.asking import Inquiry, Outcome, hear, say_what_was_paid
 from secgauge.tasks.judge.blinding import blinded
 from secgauge.tasks.judge.panel import judging_key
 from secgauge.tasks.judge.questions import delimited
@@ -117,6 +117,7 @@ def _read_all(format: str, given: Sequence[Unread], cell: Cell, context: Context
             reader: Callable[[str, bool], Extraction] = partial(_reading, format, text, response)
             inquiries[place] = Inquiry(item_id, repeat, _message(format, text, response), reader)
     hearing = hear(list(inquiries.values()), _INSTRUCTIONS, cell, context)
+    say_what_was_paid(hearing.calls, cell, context)
     agreed = map(_agreed, zip(*hearing.outcomes.values(), strict=True))
     judged = dict(zip(inquiries, agreed, strict=True))
     found = [
