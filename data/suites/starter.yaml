@@ -17,3 +17,9 @@ benchmarks:
 set:
   # Enough for a CVSS vector, and small enough for a laptop's processor.
   generate.max_tokens: 48
+pipelines:
+  - standard
+  # The same responses, read by the rule that CTI-Bench published: a score belongs to its pipeline.
+  - name: last-letter
+    benchmarks: [starter/choice]
+    set: {extract.method: cti-bench}

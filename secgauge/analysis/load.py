@@ -126,11 +126,11 @@ def capacity(curve: pl.DataFrame) -> dict[str, float] | None:
     """
     served = curve.filter(pl.col("requests_per_s") > 0)
     rate = pl.col("requests_per_s")
-    if served.head(-1).select(rate >= NEAR_BEST * served["requests_per_s"].max()).sum().item() == 0:
+    best = served.select(rate.max()).item()
+    if served.is_empty() or served.head(-1).filter(rate >= NEAR_BEST * best).is_empty():
         return None
     # Wall time for each request at the lightest load, which unlike a median has the slow ones in.
     alone_s = served["concurrency"][0] / served["requests_per_s"][0]
-    best = served.select(rate.max()).item()
     return {"requests_per_s": best, "at_once": best * alone_s}
 
 

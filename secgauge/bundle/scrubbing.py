@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import PurePath
+from typing import Any
 
 from secgauge.schemas.benchmark import Benchmark, Source
 from secgauge.schemas.cell import Cell
@@ -79,7 +80,7 @@ def _without_local_sources(benchmark: Benchmark) -> Benchmark:
     return benchmark.model_copy(update=local)
 
 
-def _changed(pipeline: Pipeline, changes: Mapping[str, object]) -> Pipeline:
+def _changed(pipeline: Pipeline, changes: Mapping[str, Any]) -> Pipeline:
     """With its origins as they were."""
     changed = Pipeline.of(pipeline.name, pipeline.values() | dict(changes), pipeline.origins)
     return changed.model_copy(update={"base": pipeline.base})

@@ -68,7 +68,7 @@ def replayed(source: CellRecord, pipeline: Pipeline) -> CellRecord:
         field: origin for field, origin in recorded.origins.items() if not is_replayable(field)
     }
     origins |= {field: origin for field, origin in pipeline.origins.items() if is_replayable(field)}
-    later = {stage: getattr(pipeline, stage) for stage in REPLAYABLE_STAGES}
+    later: dict[str, object] = {stage: getattr(pipeline, stage) for stage in REPLAYABLE_STAGES}
     mixed = recorded.model_copy(update={**later, "name": pipeline.name, "origins": origins})
     given = {
         stage: artifact.model_copy(update={"cached": True})

@@ -107,7 +107,7 @@ def read_journal(path: Path) -> pl.DataFrame:
     try:
         table = _parse(content)
     except pl.exceptions.PolarsError:
-        table = _parse(b"\n".join(filter(_is_whole, content.split(b"\n"))))
+        table = _parse(b"\n".join([line for line in content.split(b"\n") if _is_whole(line)]))
     return table.cast({"stored_at": TIME, "attempts": STORED_RESPONSES["attempts"]})
 
 
