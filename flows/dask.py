@@ -13,13 +13,15 @@ from typing import Any
 
 from prefect import flow, task
 from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.objects import State
 from prefect.context import FlowRunContext
 from prefect.settings import temporary_settings
-from prefect.states import Completed, Failed, State
+from prefect.states import Completed, Failed
 from prefect_dask.client import PrefectDaskClient
 
 from secgauge.flows.blocks import load_blocks
 from secgauge.flows.steps import literal
+from secgauge.providers.base import EndpointError
 from secgauge.schemas.errors import BadInputError
 from secgauge.store import Store
 from secgauge.store.locks import alive, is_alive
@@ -71,6 +73,15 @@ class DaskWorkers:
         return self._addresses
 
     def submit(self, shard: Shard, title: str, address: str) -> Pending:
+        try:
+            return self._submit(shard, title, address)
+        except Exception as error:
+            raise EndpointError(
+                f"The Dask scheduler took no shard ({type(error).__name__}). Check that it is "
+                "running, and give the same command again to resume."
+            ) from None
+
+    def _submit(self, shard: Shard, title: str, address: str) -> Pending:
         place = {"workers": [address], "allow_other_workers": True, "pure": False}
         if self.flow_variables is None:
             return _Submitted(self.client.submit(send_shard, shard, **place))

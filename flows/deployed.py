@@ -1,7 +1,6 @@
 """The flows that deployments start. Their signatures and docstrings are the UI's forms."""
 
 import os
-import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,7 +11,8 @@ from typing import Annotated, Any
 from prefect import flow
 from prefect.artifacts import create_markdown_artifact
 from prefect.client.orchestration import get_client
-from prefect.states import Cancelled, Failed, State
+from prefect.client.schemas.objects import State
+from prefect.states import Cancelled, Failed
 from pydantic import Field
 
 from secgauge.flows.blocks import load_blocks
@@ -195,13 +195,13 @@ def _run(plan: Plan, context: Context) -> State[Any]:
     if plan.kind == "evaluate":
         load_blocks(blocks_named_in(plan))
         check_plan(plan, context, unattended=True)
-    with termination_interrupts(context.control) as terminated:
+    with termination_interrupts(context.control):
         run = run_in_flow(plan, context)
-    if terminated.is_set():
-        signal.raise_signal(signal.SIGTERM)
+    if context.control.interrupted and run.state != "complete":
+        return Cancelled(message=f"Run {run.run_id} keeps what had arrived. Retry resumes it.")
     for problem in run.problems:
         context.reporter.warn(problem)
-    return final_state(run) if context.control.interrupted else _conclude(run, context)
+    return _conclude(run, context)
 
 
 def _conclude(run: Run, context: Context) -> State[Any]:
@@ -209,7 +209,7 @@ def _conclude(run: Run, context: Context) -> State[Any]:
     if run.kind == "evaluate":
         verdict = after_run(run, context).verdict
     else:  # A what-if is no news.
-        verdict = run.suite.gate and judge_run(context.store, run, run.suite.gate)
+        verdict = judge_run(context.store, run, run.suite.gate) if run.suite.gate else None
     if verdict is None:
         return final_state(run)
     create_markdown_artifact(verdict.markdown(), "gate", f"The gate's verdict on {run.run_id}.")

@@ -45,12 +45,14 @@ def suite_from_form(chosen: Suite | None, flags: Flags, served: Sequence[Suite])
     pipelines = pipeline_choices(suites)
     picked = replace(
         flags,
-        models=[_model(name, suites).model_dump(mode="json") for name in _names(flags.models)],
+        models=[
+            _model(name, chosen, suites).model_dump(mode="json") for name in _names(flags.models)
+        ],
         benchmarks=[_picked("benchmark", name, benchmarks) for name in _names(flags.benchmarks)],
         pipelines=[_picked("pipeline", name, pipelines) for name in _names(flags.pipelines)],
-        max_cost=_lower_limit(flags.max_cost, chosen and chosen.max_cost),
+        max_cost=_lower_limit(flags.max_cost, chosen.max_cost if chosen else None),
     )
-    suite = build_suite(chosen and chosen.model_dump(mode="json"), picked)
+    suite = build_suite(chosen.model_dump(mode="json") if chosen else None, picked)
     _keep_private(suite, suites)
     return suite
 
@@ -80,7 +82,9 @@ def pipeline_choices(suites: Sequence[Suite]) -> dict[str, dict[str, object]]:
     for suite in suites:
         for entry in suite.pipelines:
             choices.setdefault(entry.name, entry.model_dump(mode="json"))
-    return {name: {"name": name} for name in (STANDARD, NATIVE)} | choices
+    for name in (STANDARD, NATIVE):
+        choices.setdefault(name, {"name": name})
+    return choices
 
 
 def _names(given: Sequence[object]) -> list[str]:
@@ -105,7 +109,7 @@ def _lower_limit(*limits: float | None) -> float | None:
     return min((limit for limit in limits if limit is not None), default=None)
 
 
-def _model(name: str, suites: Sequence[Suite]) -> ModelSpec:
+def _model(name: str, chosen: Suite | None, suites: Sequence[Suite]) -> ModelSpec:
     """A served model, or another one at an endpoint that already gets that provider's key."""
     served = [model for suite in suites for model in suite.models]
     for model in (*(m for m in served if m.label == name), *(m for m in served if m.model == name)):
@@ -115,6 +119,8 @@ def _model(name: str, suites: Sequence[Suite]) -> ModelSpec:
         if not Path(wanted.name).exists():
             return wanted
     elif wanted.provider in SERVICES and _REMOTE_MODEL.fullmatch(wanted.name):
+        if chosen and any(model.provider == wanted.provider for model in chosen.models):
+            return _beside(wanted, chosen.models)
         return _beside(wanted, [model for each in suites for model in _every_model(each)])
     labels = [model.shown_as for model in served]
     raise BadInputError(
@@ -165,8 +171,13 @@ def _keep_private(suite: Suite, served: Sequence[Suite]) -> None:
 def _every_model(suite: Suite) -> Iterator[ModelSpec]:
     """Judges and the others that a setting names, too."""
     yield from suite.models
-    for entry in (suite, *suite.models, *suite.benchmarks, *suite.pipelines):
-        for field, value in entry.set.items():
+    for overrides in (
+        suite.set,
+        *(model.set for model in suite.models),
+        *(entry.set for entry in suite.benchmarks),
+        *(entry.set for entry in suite.pipelines),
+    ):
+        for field, value in overrides.items():
             if value and ModelSpec in get_args(FIELDS[field].annotation):
                 named = value if isinstance(value, list) else [value]
                 yield from (validate(ModelSpec, each, field) for each in named)

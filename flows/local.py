@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from prefect import flow
-from prefect.states import State
+from prefect.client.schemas.objects import State
 
 from secgauge.flows.progress import FlowReporter
 from secgauge.flows.runs import final_state, run_in_flow, title_of
@@ -28,7 +28,7 @@ def run_as_flow(plan: Plan, context: Context, server: Server | None) -> Run:
         return final_state(finished[0])
 
     cells = [record.cell for record in plan.cells]
-    named = flow(body, name=plan.kind, flow_run_name=literal(title_of(plan)), persist_result=False)
+    named = flow(name=plan.kind, flow_run_name=literal(title_of(plan)), persist_result=False)(body)
     with using_server(server, context.reporter):
         try:
             state = named(

@@ -16,11 +16,10 @@ import httpx
 from prefect.settings import get_current_settings
 
 from secgauge.flows import server_process
-from secgauge.flows.server import SERVER_START_S, turn_to_start
+from secgauge.flows.server import LOOPBACK, SERVER_START_S, turn_to_start
 from secgauge.runs.prefect_server import Server
 from secgauge.schemas.errors import BadInputError, IncompleteError
 
-LOOPBACK = "127.0.0.1"
 USUAL_PORT = 4200
 
 

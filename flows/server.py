@@ -1,5 +1,6 @@
 """Which Prefect server a flow reports to: the configured one, the store's, or a temporary one."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -10,11 +11,13 @@ from filelock import BaseFileLock, FileLock
 from prefect.client.orchestration import get_client
 from prefect.settings import get_current_settings, temporary_settings
 
+from secgauge.providers.remote.address import is_loopback
 from secgauge.runs.prefect_server import Server, server_of_store
 from secgauge.schemas.errors import BadInputError
 from secgauge.store import Store
 from secgauge.tasks.context import Reporter
 
+LOOPBACK = "127.0.0.1"
 SERVER_START_S = 180
 
 
@@ -44,6 +47,7 @@ def using_server(server: Server | None, reporter: Reporter) -> Iterator[None]:
         "PREFECT_SERVER_EPHEMERAL_ENABLED": True,
         "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": SERVER_START_S,
     }
+    _bypass_proxy(LOOPBACK)
     with temporary_settings(settings):
         with turn_to_start():
             get_client(sync_client=True)
@@ -61,6 +65,8 @@ def turn_to_start() -> BaseFileLock:
 def pointed_at(server: Server, remedy: str) -> Iterator[None]:
     """`remedy` is what to tell the user if the server is down."""
     settings: dict[Any, Any] = {"PREFECT_API_URL": server.api_url}
+    if is_loopback(server.api_url):
+        _bypass_proxy(urlsplit(server.api_url).hostname or LOOPBACK)
     if server.login:
         settings["PREFECT_API_AUTH_STRING"] = server.login
     with temporary_settings(settings):
@@ -68,10 +74,19 @@ def pointed_at(server: Server, remedy: str) -> Iterator[None]:
         yield
 
 
+def _bypass_proxy(host: str) -> None:
+    """Prefect would send even loopback traffic to HTTPS_PROXY, and its tasks would never show."""
+    hosts = [
+        each for each in (os.getenv("no_proxy") or os.getenv("NO_PROXY") or "").split(",") if each
+    ]
+    if host not in hosts and hosts != ["*"]:
+        os.environ["no_proxy"] = os.environ["NO_PROXY"] = ",".join([*hosts, host])
+
+
 def _check_reachable(address: str, remedy: str) -> None:
     try:
         with (
-            temporary_settings({"PREFECT_CLIENT_MAX_RETRIES": 0}),
+            temporary_settings({"client.max_retries": 0}),
             get_client(sync_client=True) as client,
         ):
             client.hello()

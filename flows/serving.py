@@ -15,10 +15,10 @@ from prefect.runner import Runner
 from prefect.settings import get_current_settings
 from prefect.states import Crashed
 
-from secgauge.flows.own_server import LOOPBACK, USUAL_PORT, OwnServer, checked_address, own_server
+from secgauge.flows.own_server import USUAL_PORT, OwnServer, checked_address, own_server
 from secgauge.flows.registration import register_forms, register_suite, when
 from secgauge.flows.served import announce, named_files, served_suite
-from secgauge.flows.server import configured_server, pointed_at
+from secgauge.flows.server import LOOPBACK, configured_server, pointed_at
 from secgauge.providers.lookup import provider_for
 from secgauge.runs.plan import check_replayable_stages, plan_evaluation
 from secgauge.runs.prefect_server import SERVE_LOCK, noted
@@ -181,8 +181,8 @@ async def _close_abandoned(deployments: list[UUID]) -> None:
         "deployment_id": {"any_": deployments},
         "state": {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}},
     }
-    crashed = Crashed(message="`secgauge serve` was killed during this run. Retry resumes it.")
+    why = "`secgauge serve` was killed during this run. Retry resumes it."
     async with get_client() as client:
         wanted = FlowRunFilter.model_validate(abandoned)
         for flow_run in await client.read_flow_runs(flow_run_filter=wanted):
-            await client.set_flow_run_state(flow_run.id, crashed, force=True)
+            await client.set_flow_run_state(flow_run.id, Crashed(message=why), force=True)

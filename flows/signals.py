@@ -14,20 +14,14 @@ TO_STORE_A_RUN_S = 15
 
 
 @contextmanager
-def termination_interrupts(control: Control) -> Iterator[threading.Event]:
-    """SIGTERM, by which Prefect cancels, then lets the run be stored. It also sets the event."""
-    terminated = threading.Event()
-
-    def interrupt(number: int, frame: object) -> None:
-        terminated.set()
-        control.interrupt()
-
+def termination_interrupts(control: Control) -> Iterator[None]:
+    """SIGTERM, by which Prefect cancels, then lets the run be stored."""
     if threading.current_thread() is not threading.main_thread():
-        yield terminated
+        yield
         return
-    usual = signal.signal(signal.SIGTERM, interrupt)
+    usual = signal.signal(signal.SIGTERM, lambda number, frame: control.interrupt())
     try:
-        yield terminated
+        yield
     finally:
         signal.signal(signal.SIGTERM, usual)
 

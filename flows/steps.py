@@ -4,7 +4,8 @@ from typing import Any
 
 from prefect import task
 from prefect.cache_policies import NO_CACHE
-from prefect.states import Completed, Failed, State
+from prefect.client.schemas.objects import State
+from prefect.states import Completed, Failed
 
 from secgauge.schemas.errors import SecgaugeError
 from secgauge.schemas.run import Artifact
@@ -38,13 +39,12 @@ def run_step_as_task(step: Step, context: Context) -> Artifact:
         return Completed(name="Cached") if artifact.cached else Completed()
 
     task(
-        stage,
         name=step.stage,
         task_run_name=literal(f"{step.stage} · {step.cell.title}"),
         cache_policy=NO_CACHE,
         persist_result=False,
         retries=0,
-    )(return_state=True)
+    )(stage)(return_state=True)
     if isinstance(outcome[0], Exception):
         raise outcome[0]
     return outcome[0]

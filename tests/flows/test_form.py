@@ -25,7 +25,7 @@ def test_a_label_picks_the_served_model_from_any_suite():
 
 
 def test_another_name_goes_to_the_providers_served_endpoint():
-    [model] = filled([served()], models=["openai:new"]).models
+    [model] = filled([served(), served("openai:gpt-5")], models=["openai:new"]).models
     assert (model.shown_as, model.base_url, model.api_key_env) == ("openai:new", URL, "OWN_KEY")
 
 

@@ -7,6 +7,8 @@ import signal
 import subprocess
 import sys
 import threading
+import time
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
@@ -89,6 +91,14 @@ def start_and_hold(site, count=10):
     return flow_run, release
 
 
+def flow_processes(served):
+    found = []
+    for child in psutil.Process(served.process.pid).children():
+        with suppress(psutil.NoSuchProcess):
+            found += [child] if "--multiprocessing-fork" in child.cmdline() else []
+    return found
+
+
 def alerts_to(site, path):
     return [request.body["message"] for request in site.webhook.requests if request.path == path]
 
@@ -115,6 +125,8 @@ def test_a_newcomer_fills_in_the_form_and_sees_the_results(served, tmp_path):
         flow_run = served.ended(re.search(r"flow-run/([\w-]+)", page.url)[1])
         assert (flow_run["name"], flow_run["state_name"]) == ("from the form", "Completed")
 
+        of_run = {"id": {"any_": [flow_run["id"]]}}
+        eventually(lambda: len(served.read("task_runs", flow_runs=of_run)) == 2 * 6)
         page.reload()
         page.get_by_text("Completed", exact=True).first.wait_for()
         page.get_by_role("tab", name="Artifacts").click()
@@ -149,11 +161,12 @@ def test_a_schedule_fires_twice_while_a_sql_client_stays_open(site, served):
             site.write("clock")
         eventually(lambda: served.deployment("nightly/clock")["schedules"] == [])
         of_clock = {"name": {"any_": ["clock"]}}
-        flow_runs = [
-            served.ended(each["id"])
-            for each in served.read("flow_runs", deployments=of_clock)
-            if each["state_type"] != "SCHEDULED"
-        ]
+
+        def all_ended():
+            found = served.read("flow_runs", deployments=of_clock)
+            return all(each["end_time"] for each in found) and found
+
+        flow_runs = eventually(all_ended, 240)
         draws = [draw for (draw,) in client.sql(complete).fetchall()]
     due = [each["expected_start_time"] for each in flow_runs if each["state_name"] == "Completed"]
     assert draws == sorted(due)
@@ -167,12 +180,14 @@ def test_nights_do_not_overlap_and_a_cancelled_one_resumes(site, served):
         assert 30 < served.artifacts(first)["progress"] < 35
         served.set_state(first, "CANCELLING")
         assert served.ended(first)["state_type"] == "CANCELLED"
+        eventually(lambda: not flow_processes(served))
     finally:
         release.set()
     kept = "SELECT state, n_answered FROM results JOIN runs USING (run_id) WHERE suite = 'slow'"
     assert sql(served, f"{kept} AND is_primary") == [("incomplete", 10)]
 
     site.model.requests.clear()
+    time.sleep(2)  # The runner has a last word on the cancellation, which would undo the retry.
     served.set_state(first, "SCHEDULED", "AwaitingRetry")
     assert served.ended(first)["state_name"] == "Completed"
     assert len(site.model.requests) == ITEMS - 10
@@ -304,6 +319,7 @@ def test_ctrl_c_keeps_what_arrived_and_leaves_no_process_or_secret(site, served)
     assert not (served.store.root / "server.json").exists()
     for secret in (KEY, BLOCK_KEY, LOGIN):
         assert files_holding(secret, site.folder) == []
+    assert files_holding("Which control protects", served.home) == []
 
 
 def lives(process):

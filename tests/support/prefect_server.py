@@ -83,6 +83,7 @@ class Served(PrefectServer):
         self.terminal = bare_environment() | {
             "PREFECT_HOME": str(self.home),
             "SECGAUGE_HOME": str(self.store.root),
+            "NO_PROXY": "",
         }
         self._env = self.terminal | (env or {})
         if login:
@@ -125,6 +126,7 @@ def bare_environment():
         "DO_NOT_TRACK": "1",
         # Creating a work pool makes Prefect look for a list of workers, which has no switch.
         "HTTPS_PROXY": f"http://127.0.0.1:{free_port()}",
+        "NO_PROXY": "127.0.0.1",
     }
 
 
