@@ -210,9 +210,10 @@ def _conclude(run: Run, context: Context) -> State[Any]:
         verdict = after_run(run, context).verdict
     else:  # A what-if is no news.
         verdict = judge_run(context.store, run, run.suite.gate) if run.suite.gate else None
-    if verdict is None:
+    if verdict:
+        about = f"The gate's verdict on run {run.run_id}."
+        create_markdown_artifact(verdict.markdown(), "gate", about)
+    if run.state != "complete" or not run.suite.gate or (verdict and verdict.outcome == "pass"):
         return final_state(run)
-    create_markdown_artifact(verdict.markdown(), "gate", f"The gate's verdict on {run.run_id}.")
-    if run.state == "complete" and verdict.outcome != "pass":
-        return Failed(name="GateFailed", message=on_one_line(verdict.summary))
-    return final_state(run)
+    why = verdict.summary if verdict else f"The gate could not judge run {run.run_id}; see the log."
+    return Failed(name="GateFailed", message=on_one_line(why))

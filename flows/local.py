@@ -22,7 +22,7 @@ def run_as_flow(plan: Plan, context: Context, server: Server | None) -> Run:
     finished: list[Run] = []
 
     def body(models: list[str], benchmarks: list[str], pipelines: list[str]) -> State[Any]:
-        shown = replace(context, reporter=FlowReporter(context.reporter))
+        shown = replace(context, reporter=FlowReporter(context.reporter, is_awaited=True))
         with termination_interrupts(context.control):
             finished.append(run_in_flow(plan, shown))
         return final_state(finished[0])

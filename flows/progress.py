@@ -27,7 +27,9 @@ class _Work:
 class FlowReporter(Reporter):
     """Tells the flow run's log and progress artifact all that it tells `also`."""
 
-    def __init__(self, also: Reporter) -> None:
+    def __init__(self, also: Reporter, is_awaited: bool = False) -> None:
+        """With someone waiting, work that ends before its first update gets no artifact."""
+        self._is_awaited = is_awaited
         self._also = also
         self._log = get_run_logger()
         self._said: set[str] = set()
@@ -83,6 +85,8 @@ class FlowReporter(Reporter):
     def _update(self, ended: threading.Event) -> None:
         while True:
             is_last = ended.wait(UPDATE_EVERY_S)
+            if is_last and self._is_awaited and self._artifact is None:
+                return
             with suppress(Exception):  # A server in trouble must not stop the run.
                 self._show()
             if is_last:

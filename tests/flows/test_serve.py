@@ -214,6 +214,11 @@ def test_a_failed_gate_shows_and_alerts_once(site, served):
     assert "min_score" in alert
 
 
+def test_a_gate_that_cannot_judge_does_not_pass(site, served):
+    site.write("gated", gate={"min_score": 0.1, "metric": "no-such-metric"})
+    assert served.ended(served.start("nightly/gated"))["state_name"] == "GateFailed"
+
+
 def test_failing_models_fail_the_night_but_not_the_others(site, served):
     save = f"Secret(value={BLOCK_KEY!r}).save('team-key')"
     subprocess.run(
