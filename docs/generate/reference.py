@@ -1,15 +1,20 @@
 """Write docs/reference from the code: `python -m docs.generate.reference`."""
 
+import inspect
 import json
 import re
+import sys
 import tempfile
+import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from pydantic import BaseModel, ValidationError
 
 import secgauge
+from secgauge import plugins
 from secgauge.cli.app import build_app
 from secgauge.schemas.pipeline import FIELDS, STAGE_SETTINGS
 from secgauge.schemas.spec import Spec
@@ -27,12 +32,15 @@ def pages() -> dict[str, str]:
         "commands.md": _commands(),
         "suite.md": _suite(),
         "views.md": _views(),
+        "python.md": _python(),
         "suite.schema.json": json.dumps(suite_schema(), indent=1) + "\n",
     }
 
 
 def _commands() -> str:
-    body = build_app().generate_docs()
+    # cyclopts puts the running program's name into each usage line.
+    with patch.object(sys, "argv", ["secgauge"]):
+        body = build_app().generate_docs()
     body = re.sub(r"\A.*?\*\*Commands\*\*:\n", "", body, count=1, flags=re.DOTALL)
     return f"""{NOTICE}
 # Commands
@@ -60,7 +68,8 @@ def _suite() -> str:
     stages = {settings.__name__ for settings in STAGE_SETTINGS.values()}
     for name, definition in _definitions().items():
         if "properties" in definition and name not in stages:
-            parts += [f"### {name}\n", _table(definition["properties"], "required")]
+            about = [f"{definition['description']}\n"] if "description" in definition else []
+            parts += [f"### {name}\n", *about, _table(definition["properties"], "required")]
     return "\n".join(parts)
 
 
@@ -84,6 +93,8 @@ def _table(fields: Schema, without_default: str) -> str:
         shown = default if default is without_default else f"`{json.dumps(default)}`"
         if default in (None, [], {}):
             shown = ""
+        elif isinstance(default, list) and isinstance(default[0], dict):
+            shown = ", ".join(f"`{each['name']}`" for each in default)
         elif len(shown) > 40:
             shown = "built in"
         meaning = " ".join(field.get("description", "").split()).replace("|", "\\|")
@@ -101,9 +112,8 @@ def _type(field: Schema) -> str:
         return ", ".join(f"`{each}`" for each in field["enum"])
     if field.get("type") == "array":
         return f"list of {_type(field['items'])}"
-    return {"object": "mapping", "string": "text", None: "any"}.get(field.get("type")) or field[
-        "type"
-    ]
+    kind = field.get("type", "any")
+    return {"object": "mapping", "string": "text"}.get(kind, kind)
 
 
 def suite_schema() -> Schema:
@@ -174,6 +184,28 @@ def _views() -> str:
             description = re.sub(r"(?m)^-- ?", "", comment)
             parts.append(f"## {name}\n\n{description}\n| Type | Columns |\n|---|---|\n{rows}")
     return "\n".join(parts)
+
+
+def _python() -> str:
+    parts = [
+        f"{NOTICE}\n# Python functions\n",
+        "A keyword means what the [flag](commands.md) of its name does. `models`, `benchmarks` and\n"
+        "`pipelines` take one value or a list, `set` a mapping, and `home` the store's folder.\n"
+        "[Concepts](../concepts.md#from-python) and [Extending](../extending.md) have examples.\n",
+    ]
+    for module in (secgauge, plugins):
+        for name in module.__all__:
+            if inspect.isfunction(function := getattr(module, name)):
+                title = f"{module.__name__}.{name}"
+                call = f"```text\n{_call(name, inspect.signature(function))}\n```"
+                parts.append(f"## {title}\n\n{call}\n\n{inspect.getdoc(function)}\n")
+    return "\n".join(parts)
+
+
+def _call(name: str, signature: inspect.Signature) -> str:
+    """Without annotations, which name private types."""
+    bare = [each.replace(annotation=each.empty) for each in signature.parameters.values()]
+    return textwrap.fill(f"{name}{inspect.Signature(bare)}", 80, subsequent_indent="    ")
 
 
 if __name__ == "__main__":

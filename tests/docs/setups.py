@@ -1,0 +1,162 @@
+"""What each page takes for granted: the reader's own files, and their earlier runs."""
+
+import csv
+import shutil
+from pathlib import Path
+
+import openpyxl
+import polars as pl
+
+from tests.conftest import SHARED
+from tests.docs.pages import ROOT
+from tests.support import quiz
+
+SUITE = """
+models: [{label: in-house, model: "openai:qwen", prices: {input: 1, output: 2}}]
+benchmarks: [triage.csv]
+gate: {min_score: 0.5}
+"""
+RECORDED = ROOT / "tests/importing/fixtures"
+SETUPS = {}
+
+
+def before(*pages):
+    def register(setup):
+        SETUPS.update(dict.fromkeys(pages, setup))
+        return setup
+
+    return register
+
+
+def prepare(page, reader):
+    write_triage()
+    reader.write("suite.yaml", SUITE)
+    if setup := SETUPS.get(str(page)):
+        setup(reader)
+
+
+def write_triage(ids=()):
+    ids = [*ids, *range(len(ids) + 1, 25)]
+    with Path("triage.csv").open("w", newline="") as file:
+        table = csv.writer(file)
+        table.writerow(["id", "question", *quiz.LETTERS, "answer", "domain", "year"])
+        for n, item_id in enumerate(ids, 1):
+            options = [f"Control {n}-{place}" for place in range(4)]
+            question = f"Of the controls in this year's plan, which one protects host {n}?"
+            table.writerow([item_id, question, *options, quiz.gold(n), f"d{n % 2}", 2020 + n % 3])
+
+
+@before("bundles.md", "extending.md", "store.md", "reports.md")
+def one_run(reader):
+    reader.type("secgauge run suite.yaml")
+
+
+@before("scoring.md")
+def a_run_of_sets(reader):
+    reader.type("secgauge run suite.yaml --set dataset.format=multi_choice")
+
+
+@before("audit.md")
+def a_run_with_an_open_question(reader):
+    reader.type("""
+        secgauge run suite.yaml --name first
+        secgauge run suite.yaml --name second --set generate.chat_template=false
+    """)
+
+
+@before("statistics.md")
+def two_models_under_two_pipelines(reader):
+    native = "{prompt.system: Be brief., generate.max_tokens: 16, extract.method: strict}"
+    reader.write("triage.yaml", f"source: triage.csv\npipelines: {{native: {native}}}")
+    reader.type("""
+        secgauge run --model openai:gpt-5 --model openai:gpt-4o --benchmark triage.yaml \\
+          --pipeline standard --pipeline native
+    """)
+
+
+@before("gates.md")
+def a_baseline_and_a_candidate(reader):
+    write_triage(["ransomware-1", "phishing-7"])
+    reader.write("release.yaml", SUITE)
+    reader.type("""
+        secgauge run release.yaml --name production
+        secgauge run release.yaml --name candidate --draw second
+    """)
+
+
+@before("importing.md")
+def recorded_outputs(reader):
+    Path("logs").mkdir()
+    shutil.copy(RECORDED / "inspect/epochs.eval", "logs/triage.eval")
+    pl.read_ndjson(RECORDED / "basics.jsonl").with_columns(
+        pl.col("choices").list.join("|")
+    ).write_csv("triage.csv")
+    runs = SHARED / "upstream/Athena-Software-Group/athenabench/runs-mini/gpt-4o"
+    if runs.is_dir():
+        shutil.copytree(runs, "runs-mini/gpt-4o")
+
+
+@before("detection-rules.md")
+def events_and_files(reader):
+    reader.write_rows("events/benign.jsonl", [{"Image": "notepad.exe", "CommandLine": "notepad"}])
+    reader.write("samples/paper-kite/one.bin", "MZ PaperKite77")
+
+
+@before("monitoring.md")
+def production_logs(reader):
+    rows = (
+        {
+            "time": f"2026-03-0{1 + n % 3}T10:{n:02}:00Z",
+            "prompt": f"Is alert {n} a true positive?",
+            "response": "No.",
+            "team": "soc",
+            "feedback": "down" if n < 3 else "up",
+        }
+        for n in range(36)
+    )
+    reader.write_rows("logs/assistant/march.jsonl", rows)
+
+    def answer_the_draft():
+        draft = pl.read_ndjson("hard-cases.jsonl")
+        draft.with_columns(answer=pl.lit("true")).write_ndjson("hard-cases.jsonl")
+
+    reader.by_hand["run"] = answer_the_draft
+
+
+@before("review.md")
+def a_judged_run_with_suspect_golds(reader):
+    reader.type("""
+        secgauge run --model openai:a --model openai:b --model openai:c --limit 4 \\
+          --benchmark starter/choice --benchmark starter/report --set score.judge=openai:judge
+    """)
+
+    def grade(sheet, verdict):
+        book = openpyxl.load_workbook(sheet)
+        header, *rows = book.active.rows
+        for row in rows:
+            row[[cell.value for cell in header].index("verdict")].value = verdict
+        book.save("ana.xlsx")
+        book.save("bo.xlsx")
+        with Path("cy.csv").open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows(book.active.values)
+
+    reader.by_hand["review import ana.xlsx bo.xlsx cy.csv"] = lambda: grade("sheet.xlsx", "yes")
+    reader.by_hand["review import ana.xlsx bo.xlsx --errata"] = lambda: grade("golds.xlsx", "B")
+
+
+def a_store_with_everything(reader):
+    """Two nights, on the second of which both models get worse in the same way."""
+    write_triage()
+    reader.write(
+        "triage.yaml", "source: triage.csv\npipelines: {standard: {assumed: {prompt.shots: 0}}}"
+    )
+    reader.write(
+        "soc-nightly.yaml",
+        "models: [openai:small, openai:large]\nbenchmarks: [{path: triage.yaml, private: true}]",
+    )
+    reader.type("""
+        secgauge run --model openai:small --benchmark starter/sigma
+        secgauge run soc-nightly.yaml --draw monday
+    """)
+    reader.server.script = lambda request: "Answer: B"
+    reader.type("secgauge run soc-nightly.yaml --draw tuesday")
