@@ -34,10 +34,10 @@ def note_held(store: Store, held: Held) -> None:
     write_whole(store.create().root / "holdouts" / name, held.model_dump_json().encode())
 
 
-def held_files(store: Store) -> Iterator[Held]:
+def held_files(store: Store) -> Iterator[tuple[Path, Held]]:
     for path in sorted(store.root.glob("holdouts/*.json")):
         with suppress(OSError, ValidationError):
-            yield Held.model_validate_json(path.read_bytes())
+            yield path, Held.model_validate_json(path.read_bytes())
 
 
 def write_use(store: Store, name: str, use: Mapping[str, object]) -> None:

@@ -9,15 +9,18 @@ from secgauge.schemas.errors import BadInputError, suggestion, unknown
 from secgauge.schemas.pipeline import Overrides
 from secgauge.schemas.settings.dataset import DatasetSettings
 from secgauge.schemas.spec import validate
+from secgauge.schemas.subset import Subset
 from secgauge.schemas.yaml_text import read_yaml
 from secgauge.tasks.dataset.inference import with_formats
+from secgauge.tasks.dataset.selection import refuse_missing
 from secgauge.tasks.dataset.sources import DATA_FOLDER
 from secgauge.tasks.formats import FORMATS
 
 _DEFINITIONS = DATA_FOLDER / "benchmarks"
 _FAMILY_FILE = "family.yaml"
 _SOURCE_FIELDS = ("source", "answers", "shots")
-_DEFINITION_FIELDS = {"source", "extends", "pipelines"}
+_DEFINITION_FIELDS = {"source", "extends", "pipelines", "subset"}
+_MOST_ANCESTORS = 32
 _TO_BE_INFERRED = ""
 
 Definition = dict[str, Any]
@@ -29,14 +32,24 @@ def built_in_benchmarks() -> dict[str, Benchmark]:
 
 def find_benchmarks(reference: str, base: Path, overrides: Overrides) -> list[Benchmark]:
     """The benchmarks that `reference` stands for. A path is relative to `base`."""
+    return _found(reference, base, overrides, ())
+
+
+def _found(
+    reference: str, base: Path, overrides: Overrides, heirs: tuple[Path, ...]
+) -> list[Benchmark]:
     names = _built_in_files()
     wanted = reference.lower().removesuffix("/")
     if members := [name for name in names if wanted in (name, name.partition("/")[0])]:
         return [_built_in(name) for name in members]
     path = _existing_file(reference, base)
+    if path in heirs or len(heirs) > _MOST_ANCESTORS:
+        raise BadInputError(
+            f"{path} is its own parent, or has over {_MOST_ANCESTORS} above it. Name another."
+        )
     fields = {name: overrides.get(f"dataset.{name}") for name in ("format", "sheet")}
     settings = validate(DatasetSettings, fields, "dataset")
-    definition = _definition_in(path) or {"source": str(path)}
+    definition = _definition_in(path, heirs) or {"source": str(path)}
     defaults = {"name": path.stem, "format": settings.format or _TO_BE_INFERRED}
     if settings.sheet:
         defaults["sheet"] = settings.sheet
@@ -45,6 +58,17 @@ def find_benchmarks(reference: str, base: Path, overrides: Overrides) -> list[Be
         return with_formats(benchmark, path)
     FORMATS.get(benchmark.format)
     return [benchmark]
+
+
+def is_definition(path: Path) -> bool:
+    """Whether the file is YAML that names a source of items, or another benchmark."""
+    if path.suffix.lower() not in (".yaml", ".yml") or not path.is_file():
+        return False
+    try:
+        content = read_yaml(path)
+    except BadInputError:
+        return False
+    return isinstance(content, dict) and bool(_DEFINITION_FIELDS & set(content))
 
 
 def _existing_file(reference: str, base: Path) -> Path:
@@ -91,10 +115,11 @@ def _built_in_definition(name: str) -> Definition:
     family_file = files[name].with_name(_FAMILY_FILE)
     family = _expanded(read_yaml(family_file)) if family_file.is_file() else {}
     definition = _merged(family, _expanded(read_yaml(files[name])))
-    return _extended(_located(definition, files[name].parent.relative_to(DATA_FOLDER)))
+    own = _located(definition, files[name].parent.relative_to(DATA_FOLDER))
+    return _extended(_built_in_definition(own.pop("extends")), own) if "extends" in own else own
 
 
-def _definition_in(path: Path) -> Definition | None:
+def _definition_in(path: Path, heirs: tuple[Path, ...]) -> Definition | None:
     """None for a data file, which a YAML file of items is too."""
     if path.suffix.lower() not in (".yaml", ".yml"):
         return None
@@ -105,7 +130,7 @@ def _definition_in(path: Path) -> Definition | None:
     if has_rows and not _DEFINITION_FIELDS & set(content):
         return None
     try:
-        return _extended(_located(_expanded(content), path.parent))
+        return _inherited(_located(_expanded(content), path.parent), path, heirs)
     except BadInputError as error:
         raise BadInputError(f"{path}: {error}") from None
 
@@ -136,17 +161,54 @@ def _located(definition: Definition, folder: Path) -> Definition:
     return located
 
 
-def _extended(definition: Definition) -> Definition:
-    """The built-in definition that this one `extends`, with this one's fields over it."""
+def _inherited(definition: Definition, path: Path, heirs: tuple[Path, ...]) -> Definition:
+    """With the fields of the benchmark that it `extends`, or is a subset of."""
     own = dict(definition)
-    if "extends" not in own:
-        return own
-    parent = _built_in_definition(str(own.pop("extends")))
+    if own.get("subset") is None:
+        own.pop("subset", None)
+        if "extends" not in own:
+            return own
+        return _extended(_parent(str(own.pop("extends")), own, path, heirs), own)
+    if own.keys() & {"extends", "source"}:
+        raise BadInputError(
+            "a subset takes its items from its `parent`. Remove `extends` and `source`."
+        )
+    subset = validate(Subset, own.pop("subset"), "subset")
+    parent = _parent(subset.parent, own, path, heirs)
+    above = parent.pop("subset", None) or {}
+    added = [
+        {"version": each.version, "path": (path.parent / each.path).resolve().as_posix()}
+        for each in subset.replacements
+    ]
+    if above:
+        prefixes = tuple(f"v{each.version}-" for each in subset.replacements)
+        new = (item_id for item_id in subset.items if item_id.startswith(prefixes))
+        refuse_missing("subset", subset, {*above["items"], *new})
+    if subset.rule == "holdout":
+        own["holdout"] = own.get("holdout") or path.stem
+    replacements = [*above.get("replacements", ()), *added]
+    chosen = subset.model_dump(mode="json") | {"replacements": replacements}
+    return _extended(parent, own) | {"subset": chosen, "rows": len(set(subset.items))}
+
+
+def _parent(reference: str, own: Definition, path: Path, heirs: tuple[Path, ...]) -> Definition:
+    reading = {f"dataset.{name}": own.get(name) for name in ("format", "sheet")}
+    found = _found(reference, path.parent, reading, (*heirs, path))
+    if len(found) > 1:
+        names = ", ".join(each.name for each in found)
+        raise BadInputError(f"{reference!r} stands for {names}. Name one, or give a `format`.")
+    return found[0].model_dump(mode="json", exclude_unset=True)
+
+
+def _extended(parent: Definition, own: Definition) -> Definition:
+    """`own`'s fields over its parent's. What is private stays so, whatever its heirs say."""
+    kept = {name: parent[name] for name in ("private", "holdout") if parent.get(name)}
     # Another file has neither the checksum nor the size of the one that it replaces.
     replaced = {"name", "licence" if "licence" in own else "", *(own.keys() & _SOURCE_FIELDS)}
     if own.keys() & {"source", "where"}:
-        replaced.add("rows")
-    return _merged({key: value for key, value in parent.items() if key not in replaced}, own)
+        replaced |= {"rows", "subset" if "source" in own else ""}
+    inherited = {key: value for key, value in parent.items() if key not in replaced}
+    return _merged(inherited, own) | kept
 
 
 def _merged(under: Definition, over: Definition) -> Definition:

@@ -89,11 +89,11 @@ def selection_key(benchmark: Benchmark) -> dict[str, object]:
 
 
 def guarded(benchmark: Benchmark, context: Context) -> Benchmark:
-    """Private, if it has items of a holdout that was made in this store: its parent has, for one."""
+    """Private, if it has items of a holdout made in this store, as the parent of one has."""
     if benchmark.holdout or benchmark.source.repo:
         return benchmark
     path, subset = DATA_FOLDER / benchmark.source.path, benchmark.subset
-    for held in held_files(context.store):
+    for note, held in held_files(context.store):
         shares_items = not (subset and held.items) or not set(held.items).isdisjoint(subset.items)
         is_its_file = held.source == str(path) or (
             path.is_file() and held.sha256 == digest_of(path)
@@ -102,7 +102,7 @@ def guarded(benchmark: Benchmark, context: Context) -> Benchmark:
             if not benchmark.private:
                 context.reporter.warn(
                     f"{benchmark.name} has items of the holdout {held.holdout}, so it is private "
-                    "here, and this counts as a use. The development set has none."
+                    f"here, and a run is a use. To give that holdout up, delete {note}."
                 )
             return benchmark.model_copy(update={"private": True, "holdout": held.holdout})
     return benchmark

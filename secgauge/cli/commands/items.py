@@ -1,0 +1,32 @@
+from typing import Literal
+
+from secgauge.cli.options import Format
+
+
+def command(
+    run: str,
+    /,
+    *more: str,
+    table: Literal["saturation", "items", "duplicates"] = "saturation",
+    format: Format = "table",
+) -> None:
+    """Show whether benchmarks still tell models apart, and which of their items do.
+
+    A benchmark is saturated if its best model passes 90%, or its best three cannot be told apart.
+    It is then fit for catching regressions, but not for ranking.
+
+    Args:
+        run: RUN[,model=M][,benchmark=B][,pipeline=P].
+        more: More runs.
+        table: A verdict on each benchmark, each item's difficulty and discrimination, or the
+            duplicates within and across benchmarks.
+    """
+    from secgauge.cli.curating import print_quality
+    from secgauge.cli.options import terminal_context
+    from secgauge.curation.quality import TABLES
+    from secgauge.curation.scores import read_scores
+    from secgauge.runs.selection import select_cells
+
+    context = terminal_context()
+    cells = [cell for each in (run, *more) for cell in select_cells(context.store, each)]
+    print_quality(table, TABLES[table](read_scores(cells, context)), format)

@@ -1,0 +1,100 @@
+"""Benchmarks as curation needs them: their items, and the reference by which a subset names one."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from secgauge.runs.selection import RunCell
+from secgauge.runs.suites import suite_overrides
+from secgauge.schemas.benchmark import Benchmark
+from secgauge.schemas.errors import BadInputError
+from secgauge.schemas.pipeline import Overrides
+from secgauge.schemas.settings.dataset import DatasetSettings
+from secgauge.schemas.spec import validate
+from secgauge.tasks.context import Context, Reporter
+from secgauge.tasks.dataset.catalog import built_in_benchmarks, find_benchmarks
+from secgauge.tasks.dataset.items import Item
+from secgauge.tasks.dataset.selection import fingerprint
+from secgauge.tasks.dataset.stage import load_items
+
+_CONTENT = {"format", "source", "where", "subset"}
+_READING = ("format", "sheet", "key_base")
+
+
+@dataclass(frozen=True)
+class Loaded:
+    benchmark: Benchmark
+    reference: str | Path
+    """A built-in benchmark's name, or a file."""
+    items: pl.DataFrame
+    """Without the worked examples."""
+
+
+def load_benchmarks(reference: str, overrides: Overrides, context: Context) -> list[Loaded]:
+    if others := set(overrides) - {f"dataset.{name}" for name in _READING}:
+        raise BadInputError(
+            f"--set {min(others)}: this command only reads items, so it takes dataset.format, "
+            "dataset.sheet and dataset.key_base."
+        )
+    given = {field.removeprefix("dataset."): value for field, value in overrides.items()}
+    settings = validate(DatasetSettings, given, "dataset")
+    found = find_benchmarks(reference, Path.cwd(), overrides)
+    return [_loaded(each, reference, settings, context) for each in found]
+
+
+def load_benchmark(reference: str, overrides: Overrides, context: Context) -> Loaded:
+    found = load_benchmarks(reference, overrides, context)
+    if len(found) > 1:
+        names = ", ".join(each.benchmark.name for each in found)
+        raise BadInputError(f"{reference!r} stands for {names}. Name one of them.")
+    return found[0]
+
+
+def _loaded(
+    benchmark: Benchmark, reference: str, settings: DatasetSettings, context: Context
+) -> Loaded:
+    is_built_in = built_in_benchmarks().get(benchmark.name) is benchmark
+    if benchmark.key_base is None and settings.key_base is not None:
+        benchmark = benchmark.model_copy(update={"key_base": settings.key_base})
+    items = asked(load_items(benchmark, DatasetSettings(), context))
+    place = benchmark.name if is_built_in else Path(reference).expanduser().resolve()
+    return Loaded(benchmark, place, items)
+
+
+def asked(items: pl.DataFrame) -> pl.DataFrame:
+    return items.filter(~pl.col("is_shot"))
+
+
+def fingerprint_of(items: pl.DataFrame) -> str:
+    return fingerprint(Item(**row) for row in items.iter_rows(named=True))
+
+
+def benchmark_of(cell: RunCell, context: Context) -> Loaded:
+    """The cell's benchmark as it is now, which must still have the items that were scored."""
+    then, scored = cell.record.cell.benchmark, asked(cell.tables(context.store)["dataset"])
+    quiet = replace(context, reporter=Reporter())
+    for benchmark, reference in _named_by(cell):
+        if benchmark.model_dump(include=_CONTENT) == then.model_dump(include=_CONTENT):
+            now = _loaded(benchmark, reference, cell.record.cell.pipeline.dataset, quiet)
+            if fingerprint_of(now.items.join(scored, "item_id", "semi")) == fingerprint_of(scored):
+                own = now.benchmark.model_copy(
+                    update={"private": then.private or benchmark.private}
+                )
+                return replace(now, benchmark=own)
+    raise BadInputError(
+        f"{then.name} has changed or moved since run {cell.run.run_id}, so that run's scores do "
+        "not describe its items. Restore it, or run it again: unchanged items cost nothing."
+    )
+
+
+def _named_by(cell: RunCell) -> Iterator[tuple[Benchmark, str]]:
+    suite = cell.run.suite
+    for entry in suite.benchmarks:
+        reference = entry.path or entry.name or ""
+        with suppress(BadInputError):
+            found = find_benchmarks(reference, Path.cwd(), suite_overrides(suite) | entry.set)
+            ordered = sorted(found, key=lambda each: each.name != cell.benchmark)
+            yield from ((each, reference) for each in ordered)

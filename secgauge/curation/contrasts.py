@@ -1,0 +1,205 @@
+"""One model's scores on items that it may have seen, against those on items that it cannot have."""
+
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+
+import polars as pl
+
+from secgauge.analysis.pairing import distinct, kind_of, listed
+from secgauge.curation.benchmarks import asked
+from secgauge.curation.scores import scores_of
+from secgauge.figures import counted
+from secgauge.runs.selection import RunCell
+from secgauge.schemas.errors import BadInputError, unknown
+from secgauge.tasks.aggregate.intervals import Group, interval, mean_of
+from secgauge.tasks.context import Context
+from secgauge.tasks.score.base import Metric, metrics_of
+
+_DATE = re.compile(r"(?:CVE-(\d{4})-\d+|(\d{4})(?:[-/.](\d\d?)(?:[-/.](\d\d?)(?:[T ].*)?)?)?)")
+_COMPACT_DATE = re.compile(r"(\d{4})(\d\d)(\d\d)")
+
+GAPS = pl.Schema(
+    {
+        **dict.fromkeys(("model", "pipeline", "exposed", "unexposed", "metric"), pl.String()),
+        "is_fraction": pl.Boolean(),
+        **dict.fromkeys(("n_exposed", "n_unexposed"), pl.Int64()),
+        **dict.fromkeys(("value_exposed", "value_unexposed"), pl.Float64()),
+        **dict.fromkeys(("gap", "ci_low", "ci_high"), pl.Float64()),
+        "reading": pl.String(),
+    }
+)
+
+
+@dataclass(frozen=True)
+class Side:
+    name: str
+    scores: pl.DataFrame
+
+
+def gap_between(exposed: Side, unexposed: Side, metric: Metric) -> dict[str, object]:
+    """Newcombe's interval, from each side's own: the two sets of items are independent samples."""
+    row: dict[str, object] = {"metric": metric.name, "is_fraction": metric.is_fraction}
+    values, ends = [], []
+    for role, side in (("exposed", exposed), ("unexposed", unexposed)):
+        row |= {role: side.name, f"n_{role}": len(side.scores)}
+        if groups := [Group(*each) for each in side.scores.group_by("total", "count").len().rows()]:
+            values.append(mean_of(groups))
+            row[f"value_{role}"], bounds = values[-1], interval(groups, metric)
+            if bounds.low is not None and bounds.high is not None:
+                ends.append((values[-1] - bounds.low, bounds.high - values[-1]))
+    if len(values) < 2:
+        return row | {"reading": "one side has no scored item"}
+    row["gap"] = gap = values[0] - values[1]
+    if len(ends) < 2:
+        return row | {"reading": "too few items for an interval"}
+    low, high = gap - math.hypot(ends[0][0], ends[1][1]), gap + math.hypot(ends[0][1], ends[1][0])
+    better = "exposed" if (gap > 0) == metric.higher_is_better else "unexposed"
+    reading = "no clear gap" if low <= 0 <= high else f"better on the {better} items"
+    return row | {"ci_low": low, "ci_high": high, "reading": reading}
+
+
+def _row(cell: RunCell, exposed: Side, unexposed: Side) -> dict[str, object]:
+    gap = gap_between(exposed, unexposed, metrics_of(cell.record.cell)[0])
+    return {"model": cell.model, "pipeline": cell.pipeline} | gap
+
+
+def _within(
+    cell: RunCell, sides: Mapping[str, Sequence[str]], context: Context
+) -> dict[str, object]:
+    scores = scores_of(cell, context.store)
+    exposed, unexposed = (
+        Side(f"{cell.benchmark}, {name}", scores.filter(pl.col("item_id").is_in(ids)))
+        for name, ids in sides.items()
+    )
+    return _row(cell, exposed, unexposed)
+
+
+def gaps_by_match(cells: Sequence[RunCell], items: pl.DataFrame, context: Context) -> pl.DataFrame:
+    """`items` are those of an `Overlap`."""
+    rows = []
+    for cell in cells:
+        own = items.filter("searched", benchmark=cell.benchmark)
+        found = own["match"].is_not_null()
+        sides = {"found": own.filter(found), "not found": own.filter(~found)}
+        rows.append(
+            _within(cell, {n: each["item_id"].to_list() for n, each in sides.items()}, context)
+        )
+    return pl.DataFrame(rows, GAPS)
+
+
+def period_of(value: object) -> tuple[date, date] | None:
+    """The first and last day that a date, a month, a year or a CVE id may stand for.
+
+    The year must come first: 01/02/2024 is two different days to different readers.
+    """
+    text = str(value).strip().upper()
+    if not (found := _COMPACT_DATE.fullmatch(text) or _DATE.fullmatch(text)):
+        return None
+    year, *rest = (int(part) for part in found.groups() if part)
+    try:
+        if len(rest) == 2:
+            return date(year, *rest), date(year, *rest)
+        first, last = rest * 2 or (1, 12)
+        following = date(year + last // 12, last % 12 + 1, 1)
+        return date(year, first, 1), date.fromordinal(following.toordinal() - 1)
+    except ValueError:
+        return None
+
+
+def gaps_by_date(
+    cells: Sequence[RunCell], column: str, cutoff: str, context: Context
+) -> pl.DataFrame:
+    if (period := period_of(cutoff)) is None:
+        raise BadInputError(f"--date {cutoff}: write YYYY-MM-DD, YYYY-MM or YYYY.")
+    day, rows, known = period[1], [], set[str]()
+    for cell in cells:
+        items = asked(cell.tables(context.store)["dataset"])
+        metadata = [json.loads(text or "{}") for text in items["metadata"]]
+        names = {name for each in metadata for name in each}
+        known |= names
+        name = (
+            column if column in names else {n.casefold(): n for n in names}.get(column.casefold())
+        )
+        if name is None:
+            continue
+        periods = dict(
+            zip(items["item_id"], (period_of(m.get(name)) for m in metadata), strict=True)
+        )
+        before = [item_id for item_id, own in periods.items() if own and own[1] <= day]
+        after = [item_id for item_id, own in periods.items() if own and own[0] > day]
+        if not any(periods.values()):
+            raise BadInputError(
+                f"{cell.benchmark}: the column {name!r} has no date that begins with its year. "
+                "Write them as YYYY-MM-DD."
+            )
+        if left := len(items) - len(before) - len(after):
+            context.reporter.warn(
+                f"{cell.benchmark}: left out {counted(left, 'item')} whose {name} is missing, is "
+                "not written year first, or could be on either side."
+            )
+        rows.append(_within(cell, {f"to {day}": before, "later": after}, context))
+    if not rows:
+        raise unknown("metadata column", column, known)
+    return pl.DataFrame(rows, GAPS)
+
+
+def gaps_by_privacy(
+    cells: Sequence[RunCell], public: str | None, private: str | None, context: Context
+) -> pl.DataFrame:
+    rows = []
+    for shown, hidden in _pairs(cells, public, private):
+        exposed, unexposed = (
+            Side(c.benchmark, scores_of(c, context.store)) for c in (shown, hidden)
+        )
+        if _origin(shown) == _origin(hidden):
+            own = exposed.scores.join(unexposed.scores, "item_id", "anti")
+            exposed = Side(exposed.name, own)
+        rows.append(_row(shown, exposed, unexposed))
+    if not rows:
+        raise BadInputError(
+            "No model has, under one pipeline, a public and a private benchmark of one format. "
+            f"These runs have {listed(distinct(cells, 'benchmark'))}. Add a run, or name two with "
+            "--public and --private."
+        )
+    return pl.DataFrame(rows, GAPS)
+
+
+def _origin(cell: RunCell) -> object:
+    benchmark = cell.record.cell.benchmark
+    return benchmark.source, benchmark.sheet
+
+
+def _pairs(
+    cells: Sequence[RunCell], public: str | None, private: str | None
+) -> Iterator[tuple[RunCell, RunCell]]:
+    """A holdout goes with its development set if that is there, else with all of its format."""
+    known = distinct(cells, "benchmark")
+    for name in filter(None, (public, private)):
+        if name not in known:
+            raise unknown("benchmark", name, known)
+    by_age = sorted(cells, key=lambda cell: cell.run.started_at)
+    newest = {(c.model, c.benchmark, c.pipeline): c for c in by_age}.values()
+
+    def likeness(cell: RunCell) -> object:
+        spec = cell.record.cell
+        return cell.model, cell.pipeline, spec.benchmark.format, kind_of(metrics_of(spec)[0])
+
+    def is_hidden(cell: RunCell) -> bool:
+        benchmark = cell.record.cell.benchmark
+        is_development = benchmark.subset is not None and benchmark.subset.rule == "development"
+        return benchmark.private and not is_development
+
+    for hidden in (c for c in newest if (c.benchmark == private if private else is_hidden(c))):
+        others = [
+            cell
+            for cell in newest
+            if (cell.benchmark == public if public else not is_hidden(cell))
+            and likeness(cell) == likeness(hidden)
+            and cell is not hidden
+        ]
+        siblings = [cell for cell in others if _origin(cell) == _origin(hidden)]
+        yield from ((cell, hidden) for cell in siblings or others)

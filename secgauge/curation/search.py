@@ -1,0 +1,161 @@
+"""The best match for each item in a stream of text, in one pass and in bounded memory."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+
+import numpy as np
+import polars as pl
+
+from secgauge.curation.corpus import PIECE_SIZE, Piece
+from secgauge.curation.leads import Seeds
+from secgauge.curation.wording import Likeness, Wording
+from secgauge.curation.words import BREAK, HashSet, Words, grams, words_of
+from secgauge.schemas.errors import BadInputError
+
+_TRIES_IN_A_BATCH = 4
+_MOST_HOLDERS_OF_A_RUN = 3
+"""A run of words that more items have is an instruction or a template."""
+
+MATCHES = pl.Schema(
+    {
+        "match": pl.String(),
+        **dict.fromkeys(("similarity", "ngram_share"), pl.Float64()),
+        "place": pl.String(),
+    }
+)
+
+
+@dataclass(frozen=True)
+class Matching:
+    threshold: float = 0.7
+    ngram: int = 13
+
+    def __post_init__(self) -> None:
+        if not 0.5 <= self.threshold <= 1:
+            raise BadInputError(f"--threshold {self.threshold}: give a share from 0.5 to 1.")
+        if self.ngram < 3:
+            raise BadInputError(f"--ngram {self.ngram}: give a number of words, 3 or more.")
+
+
+@dataclass(frozen=True)
+class Batch:
+    pieces: Sequence[Piece]
+
+    @cached_property
+    def words(self) -> Words:
+        texts = (p.text.replace("\n", BREAK) if p.records else p.text for p in self.pieces)
+        return words_of(BREAK.join(texts))
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return list(accumulate((len(piece.text) + 1 for piece in self.pieces), initial=0))
+
+    def place(self, word: int) -> str:
+        offset = int(self.words.starts[word])
+        number = bisect_right(self._starts, offset) - 1
+        return self.pieces[number].place(offset - self._starts[number])
+
+
+def batches(pieces: Iterable[Piece]) -> Iterator[Batch]:
+    held: list[Piece] = []
+    size = 0
+    for piece in pieces:
+        held.append(piece)
+        if (size := size + len(piece.text) + 1) >= PIECE_SIZE // 2:
+            yield Batch(held)
+            held, size = [], 0
+    if held:
+        yield Batch(held)
+
+
+def search(wordings: Sequence[Wording], pieces: Iterable[Piece], how: Matching) -> pl.DataFrame:
+    """A row of `MATCHES` for each of `wordings`, which are all searchable."""
+    copies = _Copies(wordings, how.threshold)
+    runs = [
+        _Runs(wordings, how.ngram * (2 if unspaced else 1), unspaced)
+        for unspaced in {each.unspaced for each in wordings}
+    ]
+    for batch in batches(pieces):
+        for each in (copies, *runs):
+            each.read(batch)
+    shared = {item: found for each in runs for item, found in each.shares()}
+    rows: list[tuple[object, ...]] = []
+    for item in range(len(wordings)):
+        share, place = shared.get(item, (None, None))
+        if item in copies.best:
+            likeness, place = copies.best[item]
+            rows.append((likeness.kind, likeness.similarity, share, place))
+        else:
+            rows.append(("ngram" if share else None, None, share, place))
+    return pl.DataFrame(rows, MATCHES, orient="row")
+
+
+class _Copies:
+    def __init__(self, wordings: Sequence[Wording], threshold: float) -> None:
+        self._wordings, self._threshold = wordings, threshold
+        self._seeds = Seeds(wordings)
+        self._to_beat = np.zeros(len(wordings), np.intp)
+        """The seeds that a passage needs to be worth comparing with the best so far."""
+        self.best: dict[int, tuple[Likeness, str]] = {}
+
+    def read(self, batch: Batch) -> None:
+        leads = self._seeds.leads(batch.words)
+        kept = leads.seeds >= self._to_beat[leads.item]
+        columns = (leads.item, leads.seeds, leads.first, leads.start, leads.end)
+        tried: dict[int, list[tuple[int, int]]] = {}
+        for item, seeds, first, start, end in zip(
+            *(c[kept].tolist() for c in columns), strict=True
+        ):
+            spans = tried.setdefault(item, [])
+            if len(spans) == _TRIES_IN_A_BATCH or seeds < self._to_beat[item]:
+                continue
+            if any(abs(first - other) < size for other, size in spans):
+                continue
+            spans.append((first, self._wordings[item].size // 2))
+            found = self._wordings[item].likeness(batch.words.hashes[start:end], self._threshold)
+            if found and (item not in self.best or found.strength > self.best[item][0].strength):
+                self.best[item] = found, batch.place(first)
+            if found:
+                most = np.iinfo(np.intp).max
+                own = min(seeds + 1, self._seeds.counts[item])
+                self._to_beat[item] = most if found.kind == "exact" else own
+
+
+class _Runs:
+    """Which of the items' runs of `length` words the corpus has, anywhere."""
+
+    def __init__(self, wordings: Sequence[Wording], length: int, unspaced: bool) -> None:
+        self._length = length
+        self._items = [at for at, each in enumerate(wordings) if each.unspaced == unspaced]
+        own = [
+            np.unique(np.concatenate([grams(part, length) for part in wordings[at].parts]))
+            for at in self._items
+        ]
+        self._ends = np.cumsum([len(each) for each in own])
+        self._set = HashSet(np.concatenate(own))
+        self._telling = self._set.counts <= _MOST_HOLDERS_OF_A_RUN
+        self._seen = np.zeros(len(self._set.members), np.bool_)
+        self._places: dict[int, str] = {}
+
+    def read(self, batch: Batch) -> None:
+        words, members = self._set.find(grams(batch.words.hashes, self._length))
+        is_new = self._telling[members] & ~self._seen[members]
+        if not is_new.any():
+            return
+        self._seen[members[is_new]] = True
+        word_of = np.full(len(self._seen), -1)
+        word_of[members[is_new]] = words[is_new]
+        runs = np.flatnonzero(word_of[self._set.places] >= 0)
+        owners, firsts = np.unique(np.searchsorted(self._ends, runs, "right"), return_index=True)
+        for owner, run in zip(owners.tolist(), runs[firsts].tolist(), strict=True):
+            if owner not in self._places:
+                self._places[owner] = batch.place(word_of[self._set.places[run]])
+
+    def shares(self) -> Iterator[tuple[int, tuple[float, str | None]]]:
+        for owner, members in enumerate(np.split(self._set.places, self._ends[:-1])):
+            if telling := int(self._telling[members].sum()):
+                share = int(self._seen[members].sum()) / telling
+                yield self._items[owner], (share, self._places.get(owner))

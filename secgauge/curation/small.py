@@ -1,0 +1,95 @@
+"""A few items whose score tracks the whole benchmark's, and how well they do on unseen models."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from secgauge.analysis.paired import ALPHA, Floats, sign_flips
+from secgauge.curation.strata import stratified_sample
+from secgauge.curation.words import Places
+
+Method = Literal["tracking", "stratified", "random"]
+
+FEWEST_MODELS = 3
+"""For `tracking` to be measured: two to choose by, and one to leave out."""
+_MOST_FOLDS = 12
+_SEEDS = 100
+_CANDIDATES = 50
+_SCORES_GATHERED = 400_000_000
+
+
+def _tracking(means: Floats, strata: Places, size: int, generator: np.random.Generator) -> Places:
+    """One item from each band of difficulty; of many draws, the one nearest the full scores."""
+    filled = np.where(np.isnan(means), _mean(means), means)
+    keys = (generator.random(len(means)), *filled.T, filled.mean(axis=1).round(9))
+    edges = np.arange(size + 1) * len(means) // size
+    drawn = np.lexsort(keys)[generator.integers(edges[:-1], edges[1:], (_CANDIDATES, size))]
+    errors = [((filled[each].mean(axis=0) - filled.mean(axis=0)) ** 2).sum() for each in drawn]
+    return np.sort(drawn[np.argmin(errors)])
+
+
+def _stratified(means: Floats, strata: Places, size: int, generator: np.random.Generator) -> Places:
+    return stratified_sample(strata, size, generator)
+
+
+def _random(means: Floats, strata: Places, size: int, generator: np.random.Generator) -> Places:
+    return np.sort(generator.choice(len(means), size, replace=False))
+
+
+METHODS: dict[Method, Callable[[Floats, Places, int, np.random.Generator], Places]] = {
+    "tracking": _tracking,
+    "stratified": _stratified,
+    "random": _random,
+}
+
+
+def _mean(means: Floats) -> Floats:
+    """Each model's, over the items that it has a score on; NaN if there are none."""
+    counts = (~np.isnan(means)).sum(axis=0)
+    return np.asarray(np.nansum(means, axis=0) / np.where(counts, counts, np.nan))
+
+
+@dataclass(frozen=True)
+class Trial:
+    errors: dict[Method, Floats]
+    """By seed and model: how far the subset's score is from the full one, the model left out."""
+
+    def mean_error(self, method: Method) -> float:
+        return float(np.nanmean(self.errors[method]))
+
+    def high_error(self, method: Method) -> float:
+        return float(np.nanquantile(self.errors[method], 0.95))
+
+    @property
+    def gains(self) -> Floats:
+        """For each model, how much nearer `tracking` came than `stratified`."""
+        return _mean(self.errors["stratified"]) - _mean(self.errors["tracking"])
+
+    @property
+    def best(self) -> Method:
+        """Models, not seeds, are what the next one will be a sample of."""
+        if "tracking" not in self.errors:
+            return "stratified"
+        return "tracking" if sign_flips(np.nan_to_num(self.gains))[0] < ALPHA else "stratified"
+
+
+def leave_out(means: Floats, strata: Places, size: int, seed: int) -> Trial:
+    """One model at a time; or, of very many, a twelfth of them."""
+    models = np.arange(means.shape[1])
+    folds = np.array_split(models, min(len(models), _MOST_FOLDS))
+    work = len(folds) * len(models) * (_CANDIDATES * size + 20 * len(means))
+    seeds = int(np.clip(_SCORES_GATHERED // work, 10, _SEEDS))
+    full, errors = _mean(means), {}
+    for method, choose in METHODS.items():
+        if method == "tracking" and len(models) < FEWEST_MODELS:
+            continue
+        generator = np.random.default_rng([seed, 1])
+        errors[method] = np.empty((seeds, len(models)))
+        for fold in folds:
+            known, unseen = np.delete(means, fold, axis=1), means[:, fold]
+            for turn in range(seeds):
+                chosen = choose(known, strata, size, generator)
+                errors[method][turn, fold] = np.abs(_mean(unseen[chosen]) - full[fold])
+    return Trial(errors)

@@ -1,0 +1,163 @@
+"""Subsets that are chosen by models' scores: the hard one and the small one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from secgauge.curation.benchmarks import benchmark_of
+from secgauge.curation.definitions import Draft
+from secgauge.curation.scores import ItemScores
+from secgauge.curation.small import FEWEST_MODELS, METHODS, Method, Trial, leave_out
+from secgauge.curation.strata import strata_of
+from secgauge.curation.words import Places
+from secgauge.figures import counted
+from secgauge.schemas.errors import BadInputError
+from secgauge.tasks.context import Context
+
+_ROUNDING = 1e-9
+_TEXT, _COUNT, _NUMBER, _FLAG = pl.String(), pl.Int64(), pl.Float64(), pl.Boolean()
+
+SMALL_ERRORS = pl.Schema(
+    {
+        **dict.fromkeys(("benchmark", "path", "method"), _TEXT),
+        "chosen": _FLAG,
+        **dict.fromkeys(("n_items", "n_parent", "n_models"), _COUNT),
+        "metric": _TEXT,
+        "is_fraction": _FLAG,
+        **dict.fromkeys(("mean_error", "error_p95"), _NUMBER),
+        "n_models_nearer": _COUNT,
+    }
+)
+
+
+@dataclass(frozen=True)
+class HardRule:
+    drop: str = "all"
+    """How many models must get an item right for it to go: all, majority, any or a number."""
+    right_at: float = 1.0
+
+    def needed(self, models: int) -> int:
+        named = {"all": models, "majority": models // 2 + 1, "any": 1}
+        needed = int(self.drop) if self.drop.isdecimal() else named.get(self.drop.lower(), 0)
+        if not 1 <= needed <= models:
+            raise BadInputError(
+                f"--drop {self.drop}: give all, majority, any, or a number of models from 1 to "
+                f"{models}."
+            )
+        return needed
+
+
+@dataclass(frozen=True)
+class SmallRule:
+    size: int
+    method: Literal["auto", "tracking", "stratified"] = "auto"
+    by: Sequence[str] = ()
+    seed: int = 0
+
+
+def hard_subset(scores: ItemScores, rule: HardRule, path: Path, context: Context) -> Draft:
+    name, merits = scores.panel.benchmark, scores.merits
+    if not 0 < rule.right_at <= 1:
+        raise BadInputError(f"--right-at {rule.right_at}: give a share above 0 and up to 1.")
+    if merits is None:
+        raise BadInputError(
+            f"{name}: {scores.panel.metric.name} has no best value, so no answer counts as right. "
+            "Rescore with a score.method that has one."
+        )
+    needed = rule.needed(len(scores.cells))
+    right = (merits >= rule.right_at - _ROUNDING).sum(axis=1)
+    is_hard = right + np.isnan(merits).sum(axis=1) < needed
+    if undecided := int((right < needed).sum() - is_hard.sum()):
+        context.reporter.warn(
+            f"{name}: left out {counted(undecided, 'item')} that would be hard only if a missing "
+            "score, such as a failed request's, counted as wrong."
+        )
+    if not is_hard.any():
+        raise BadInputError(
+            f"{name}: no item is left, as {counted(needed, 'model')} or more got each right. "
+            "Use weaker baseline models, or ask more of them with --drop."
+        )
+    settings = {"drop": rule.drop, "right_at": rule.right_at}
+    return _draft(scores, np.flatnonzero(is_hard), path, context, rule="hard", settings=settings)
+
+
+def small_subset(
+    scores: ItemScores, rule: SmallRule, path: Path, context: Context
+) -> tuple[Draft, pl.DataFrame]:
+    """The subset, and a row of `SMALL_ERRORS` for each way to choose one."""
+    panel = scores.panel
+    if not 1 <= rule.size < panel.n_items:
+        raise BadInputError(
+            f"--size {rule.size}: {panel.benchmark} has {counted(panel.n_items, 'scored item')}. "
+            "Give a size from 1 to one less than that."
+        )
+    if rule.method == "tracking" and len(panel.models) < FEWEST_MODELS:
+        raise BadInputError(
+            f"--method tracking needs {FEWEST_MODELS} models, so that its error can be measured on "
+            f"one that is left out. {panel.benchmark} has {len(panel.models)}. Add runs."
+        )
+    strata = strata_of(scores.items, rule.by)
+    trial = leave_out(scores.means, strata.of_item, rule.size, check_seed(rule.seed))
+    method: Method = trial.best if rule.method == "auto" else rule.method
+    generator = np.random.default_rng(rule.seed)
+    draft = _draft(
+        scores,
+        METHODS[method](scores.means, strata.of_item, rule.size, generator),
+        path,
+        context,
+        rule="small",
+        seed=rule.seed,
+        settings={"size": rule.size, "method": method, "strata": list(strata.columns)},
+        measured={f"mean_error_{each}": round(trial.mean_error(each), 5) for each in trial.errors},
+    )
+    return draft, _error_table(scores, trial, method, draft)
+
+
+def check_seed(seed: int) -> int:
+    if seed < 0:
+        raise BadInputError(f"--seed {seed}: give a whole number, 0 or more.")
+    return seed
+
+
+def _error_table(scores: ItemScores, trial: Trial, chosen: Method, draft: Draft) -> pl.DataFrame:
+    panel = scores.panel
+    rows = [
+        {
+            "benchmark": panel.benchmark,
+            "path": str(draft.path) if method == chosen else None,
+            "method": method,
+            "chosen": method == chosen,
+            "n_items": len(draft.items),
+            "n_parent": panel.n_items,
+            "n_models": len(panel.models),
+            "metric": panel.metric.name,
+            "is_fraction": panel.metric.is_fraction,
+            "mean_error": trial.mean_error(method),
+            "error_p95": trial.high_error(method),
+            "n_models_nearer": int((trial.gains > 0).sum()) if method == "tracking" else None,
+        }
+        for method in trial.errors
+    ]
+    return pl.DataFrame(rows, SMALL_ERRORS)
+
+
+def _draft(
+    scores: ItemScores, chosen: Places, path: Path, context: Context, **provenance: object
+) -> Draft:
+    private_first = sorted(scores.cells, key=lambda cell: not cell.record.cell.benchmark.private)
+    parent = benchmark_of(private_first[0], context)
+    if len(scores.items) < len(parent.items):
+        context.reporter.warn(
+            f"{parent.benchmark.name}: chosen from the {len(scores.items):,} of its "
+            f"{len(parent.items):,} items that were scored."
+        )
+    used = {
+        "runs": list(dict.fromkeys(cell.run.run_id for cell in scores.cells)),
+        "models": list(scores.panel.models),
+    }
+    items = parent.items.join(scores.items[chosen], "item_id", "semi", maintain_order="left")
+    return Draft(parent, items, path, provenance | used)
