@@ -38,9 +38,13 @@ def pages() -> dict[str, str]:
 
 
 def _commands() -> str:
-    # cyclopts puts the running program's name into each usage line.
+    app = build_app()
+    # Unlike its --help, cyclopts's Markdown does not hand the root's defaults down to groups of
+    # commands, and it puts the running program's name into each usage line.
+    for name in app:
+        app[name].default_parameter = app.default_parameter
     with patch.object(sys, "argv", ["secgauge"]):
-        body = build_app().generate_docs()
+        body = app.generate_docs()
     body = re.sub(r"\A.*?\*\*Commands\*\*:\n", "", body, count=1, flags=re.DOTALL)
     return f"""{NOTICE}
 # Commands
@@ -189,7 +193,7 @@ def _views() -> str:
 def _python() -> str:
     parts = [
         f"{NOTICE}\n# Python functions\n",
-        "A keyword means what the [flag](commands.md) of its name does. `models`, `benchmarks` and\n"
+        "A keyword does what the [flag](commands.md) of its name does. `models`, `benchmarks` and\n"
         "`pipelines` take one value or a list, `set` a mapping, and `home` the store's folder.\n"
         "[Concepts](../concepts.md#from-python) and [Extending](../extending.md) have examples.\n",
     ]

@@ -46,7 +46,7 @@ def write_triage(ids=()):
             table.writerow([item_id, question, *options, quiz.gold(n), f"d{n % 2}", 2020 + n % 3])
 
 
-@before("bundles.md", "extending.md", "store.md", "reports.md")
+@before("bundles.md", "extending.md", "nightly.md", "store.md", "reports.md")
 def one_run(reader):
     reader.type("secgauge run suite.yaml")
 

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 import yaml
@@ -71,3 +72,12 @@ def test_every_flag_and_argument_is_described():
     flags = [line for line in lines if line.startswith("* `")]
     assert len(flags) > 100
     assert [line for line in flags if not line.partition("`: ")[2].partition("*")[0].strip()] == []
+
+
+def test_the_flags_of_grouped_commands_are_those_of_their_help(cli):
+    page = (reference.FOLDER / "commands.md").read_text("utf-8")
+    sections = re.findall(r"^### secgauge (.+)\n((?:(?!#).*\n)*)", page, re.MULTILINE)
+    assert sections
+    for command, text in sections:
+        shown = cli(*command.split(), "--help").out
+        assert set(re.findall(r"--[\w-]+", text)) <= set(re.findall(r"--[\w-]+", shown)), command
