@@ -1,0 +1,37 @@
+from pathlib import Path
+
+
+def command(
+    run: str,
+    /,
+    *more: str,
+    output: Path,
+    rules: Path | None = None,
+    include_private: bool = False,
+    no_samples: bool = False,
+) -> None:
+    """Write a report that a decision can rest on: one page that works offline, or Markdown.
+
+    It opens with the conclusion and its conditions. No model is asked.
+
+    Args:
+        run: An id, a unique prefix of one, a name, or `latest`; ,model=M and the like narrow it.
+        more: More runs.
+        output: The file to write: .html, .md, or .json for the disclosure cards alone.
+        rules: A YAML file of acceptance rules, in place of those under `gate` in the suite.
+        include_private: Put the text of private benchmarks in the report.
+        no_samples: Leave out every prompt and response.
+    """
+    from dataclasses import replace
+
+    from secgauge.cli.options import terminal_context
+    from secgauge.gate.baseline import chosen_cells
+    from secgauge.gate.rules import read_rules
+    from secgauge.report.material import ReportOptions
+    from secgauge.report.writing import write_report
+
+    context, path = terminal_context(), output.expanduser()
+    cells = [cell for each in (run, *more) for cell in chosen_cells(context.store, each)]
+    options = ReportOptions(include_private, read_rules(rules) if rules else None)
+    write_report(cells, path, context, replace(options, sample_bytes=0) if no_samples else options)
+    context.reporter.say(f"Wrote {path} ({path.stat().st_size / 1e6:.2f} MB).")

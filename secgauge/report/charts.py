@@ -1,0 +1,189 @@
+"""The report's charts, each as a Vega-Lite spec."""
+
+from collections.abc import Callable, Sequence
+from itertools import accumulate
+
+from secgauge.figures import span
+from secgauge.report.document import Row
+from secgauge.report.numbers import shown
+from secgauge.report.plot import INK, PAPER, QUIET, WIDTH, Axis, Plot, colour, label
+
+_NAME_ROW, _MARK_ROW, _GAP = 16, 13, 7
+_VALUES = 74
+_HEIGHT = 190
+_LONGEST_NAME, _LONGEST_TIP = 44, 200
+_WARN = "var(--warn)"
+
+
+def score_format(row: Row) -> str:
+    return ".1~%" if row["is_fraction"] else ".3~r"
+
+
+def intervals(groups: Sequence[tuple[str, Sequence[Row]]], baseline: float | None) -> Row:
+    """A name, and under it a line for each row of results, which also has `colour` and `group`."""
+    titles, marks, top = [], [], 0.0
+    for title, rows in groups:
+        titles.append({"y": top + 7, "text": label(title, _LONGEST_NAME), "colour": INK})
+        top += _NAME_ROW
+        for row in rows:
+            marks.append(row | {"y": top + _MARK_ROW / 2})
+            top += _MARK_ROW
+        top += _GAP
+    columns = ("value", "ci_low", "ci_high", "range_low", "range_high")
+    known = [row[name] for row in marks for name in columns if row.get(name) is not None]
+    reach = [0, *known, baseline or 0, 1 if marks[0]["is_fraction"] else 0]
+    x = Axis(min(reach), max(reach) or 1, score_format(marks[0]))
+    plot = Plot(x, Axis.rows(top), top, left=6, right=_VALUES)
+
+    def bars(stem: str) -> list[Row]:
+        return [
+            {"x": row.get(f"{stem}_low"), "x2": row.get(f"{stem}_high"), **_placed(row)}
+            for row in marks
+        ]
+
+    def dots(reliable: bool) -> list[Row]:
+        return [
+            {"x": row["value"], "tip": _tip(row), **_placed(row)}
+            for row in marks
+            if row["reliable"] == reliable
+        ]
+
+    def beside(text: Callable[[Row], str], paint: str) -> list[Row]:
+        return [
+            {"y": row["y"], "text": text(row), "colour": paint if row["reliable"] else _WARN}
+            for row in marks
+        ]
+
+    edge = WIDTH - 6 - _VALUES
+    plot.add("rule", [{"x": baseline, "colour": QUIET}], strokeDash=[2, 3], opacity=0.7)
+    plot.add("rule", bars("range"), strokeWidth=10, opacity=0.25)
+    plot.add("rule", bars("ci"), strokeWidth=2, strokeCap="round")
+    plot.add("circle", dots(True), size=56)
+    plot.add("point", dots(False), size=44, fill=PAPER, strokeWidth=1.6)
+    plot.add("text", titles, x=-4, align="left", fontWeight=500)
+    values = beside(lambda row: shown(row, "value"), INK)
+    plot.add("text", values, x=edge + 46, align="right", fontSize=11)
+    groups_text = beside(lambda row: label(row["group"], 4) if row["reliable"] else "!", QUIET)
+    plot.add("text", groups_text, x=edge + 51, align="left", fontSize=10)
+    return plot.spec()
+
+
+def _placed(row: Row) -> Row:
+    return {"y": row["y"], "colour": row["colour"]}
+
+
+def _tip(row: Row) -> str:
+    bounds = span(row["ci_low"], row["ci_high"], row["is_fraction"])
+    return f"{label(row['pipeline'], _LONGEST_TIP)}: {shown(row, 'value')} ({bounds})"
+
+
+def slopes(rows: Sequence[Row]) -> Row:
+    """Each model's rank under one pipeline, joined to its rank under the other."""
+    step = 24
+    height = step * len(rows) + 20
+    plot = Plot(Axis(0, 1, kind="hidden"), Axis.rows(height), height, left=24, right=186)
+
+    def at(row: Row, side: str) -> Row:
+        paint = "var(--c0)" if row["shift"] > 0 else "var(--c1)" if row["shift"] else QUIET
+        return {"x": int(side == "b"), "y": step * row[f"rank_{side}"] + 8, "colour": paint}
+
+    ends = [at(row, side) for row in rows for side in "ab"]
+    joins = [at(row, "a") | {"x2": 1, "y2": at(row, "b")["y"]} for row in rows]
+    plot.add("rule", joins, strokeWidth=2, opacity=0.75)
+    plot.add("circle", ends, size=56)
+    before = [at(row, "a") | {"text": str(row["rank_a"]), "colour": QUIET} for row in rows]
+    plot.add("text", before, align="right", dx=-10)
+    after = [at(row, "b") | {"text": str(row["rank_b"]), "colour": QUIET} for row in rows]
+    plot.add("text", after, align="center", dx=16)
+    models = [at(row, "b") | {"text": label(row["model"], 22), "colour": INK} for row in rows]
+    plot.add("text", models, align="left", dx=30, fontWeight=500)
+    for side, dx in (("a", -18), ("b", -18)):
+        head = {"x": int(side == "b"), "y": 4, "text": label(rows[0][f"pipeline_{side}"], 20)}
+        plot.add("text", [head | {"colour": QUIET}], align="left", dx=dx, fontSize=11)
+    return plot.spec()
+
+
+def shares(rows: Sequence[tuple[str, dict[str, int]]]) -> Row:
+    """For each name, the shares of its samples that have each status but `answered`."""
+    step, bars, titles, totals = 36, [], [], []
+    for place, (name, counts) in enumerate(rows):
+        top, total = step * place, sum(counts.values()) or 1
+        lost = {status: n for status, n in counts.items() if n and status != "answered"}
+        for (status, count), end in zip(lost.items(), accumulate(lost.values()), strict=True):
+            sides = {"x": (end - count) / total, "x2": end / total, "y": top + 17, "y2": top + 28}
+            bars.append(sides | {"colour": f"var(--{status})", "tip": f"{status}: {count:,}"})
+        titles.append({"y": top + 7, "text": label(name, _LONGEST_NAME), "colour": INK})
+        share = f"{sum(lost.values()) / total:.1%}"
+        totals.append({"y": top + 22, "text": share, "colour": INK if lost else QUIET})
+    height = step * len(rows)
+    widest = max([0.05, *(bar["x2"] for bar in bars)])
+    plot = Plot(Axis(0, widest, ".1~%"), Axis.rows(height), height, left=6, right=52)
+    plot.add("rect", bars)
+    plot.add("text", titles, x=-4, align="left", fontWeight=500)
+    plot.add("text", totals, x=WIDTH - 10, align="right", fontSize=11)
+    return plot.spec()
+
+
+def scatter(rows: Sequence[Row], column: str, format: str, title: str) -> Row:
+    """Scores with their intervals against a serving figure. A row's `place` numbers its model."""
+    x = Axis.around([0, *(row[column] for row in rows)], format, title)
+    ends = (row[name] for row in rows for name in ("value", "ci_low", "ci_high"))
+    y = Axis.around(ends, score_format(rows[0]), None)
+    plot = Plot(x, y, _HEIGHT)
+    marks = [{"x": row[column], "y": row["value"], "colour": colour(row["place"])} for row in rows]
+    pairs = list(zip(marks, rows, strict=True))
+    bars = [mark | {"y": row["ci_low"], "y2": row["ci_high"]} for mark, row in pairs]
+    plot.add("rule", bars, strokeWidth=2, opacity=0.6)
+    for mark, row in pairs:
+        figures = f"{shown(row, 'value')}, {shown(row, column)}"
+        mark |= {"tip": f"{label(row['name'], _LONGEST_TIP)}: {figures}"}
+    _numbered(plot, [(mark, row["place"], row["reliable"]) for mark, row in pairs])
+    return plot.spec()
+
+
+def _numbered(plot: Plot, marks: Sequence[tuple[Row, int, bool]]) -> None:
+    """Discs that hold their model's number, so that colour is not all that tells them apart."""
+    plot.add("circle", [mark for mark, _, is_solid in marks if is_solid], size=270)
+    plot.add("point", [mark for mark, _, is_solid in marks if not is_solid], size=240, fill=PAPER)
+    digits = [
+        mark | {"text": str(place + 1), "colour": PAPER if is_solid else INK}
+        for mark, place, is_solid in marks
+    ]
+    plot.add("text", digits, fontSize=10, fontWeight=700, dy=0.5)
+
+
+def load_curve(rows: Sequence[Row], columns: Sequence[str], limit: float | None) -> Row:
+    """Figures by concurrency. A level that misses the target is hollow."""
+    levels = [row["concurrency"] for row in rows]
+    x = Axis(min(levels) / 1.2, max(levels) * 1.2, "d", "requests in flight", "log", levels)
+    y = Axis.around([0, limit, *(row[name] for row in rows for name in columns)], ".3~r", None)
+    plot = Plot(x, y, _HEIGHT)
+    marks = [
+        {"x": row["concurrency"], "y": row[name], "colour": colour(place), "line": place}
+        | {"tip": shown(row, name), "met": row["meets_target"]}
+        for place, name in enumerate(columns)
+        for row in rows
+    ]
+    plot.add("rule", [{"y": limit, "colour": QUIET}], strokeDash=[2, 3])
+    plot.add("line", marks, strokeWidth=2)
+    plot.add("circle", [mark for mark in marks if mark["met"]], size=56)
+    plot.add("point", [mark for mark in marks if not mark["met"]], size=44, fill=PAPER)
+    return plot.spec()
+
+
+def trend(rows: Sequence[Row], format: str) -> Row:
+    """A line for each model's `place`, with a ring where it drifted."""
+    marks = [
+        {"x": 1000 * row["started_at"].timestamp(), "y": row["value"], "line": row["place"]}
+        | {"colour": colour(row["place"])}
+        for row in rows
+    ]
+    times = [mark["x"] for mark in marks]
+    y = Axis.around((row["value"] for row in rows), format, None)
+    plot = Plot(Axis(min(times), max(times), kind="utc"), y, _HEIGHT, left=52, right=16)
+    plot.add("line", marks, strokeWidth=1.75, strokeJoin="round")
+    drifted = [mark for mark, row in zip(marks, rows, strict=True) if row["drifted"]]
+    rings = [mark | {"colour": "var(--bad)"} for mark in drifted]
+    plot.add("point", rings, size=60, fill=PAPER, strokeWidth=1.6)
+    _numbered(plot, [(m, place, True) for place, m in {m["line"]: m for m in marks}.items()])
+    return plot.spec()

@@ -1,0 +1,172 @@
+"""What a report is about: its cells, and the tables that were stored or can be derived for them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from secgauge.analysis import rank
+from secgauge.audit.base import SEVERITIES
+from secgauge.audit.run import findings_of
+from secgauge.experiments.arms import is_sweep
+from secgauge.gate.baseline import cells_of
+from secgauge.gate.judge import judge_cells
+from secgauge.gate.rules import applies, check_scopes, name_of
+from secgauge.gate.verdict import CHECKS
+from secgauge.runs.selection import RunCell, rows_of
+from secgauge.runs.tables import primary_rows
+from secgauge.schemas.benchmark import Benchmark
+from secgauge.schemas.errors import BadInputError
+from secgauge.schemas.gate import GateRules
+from secgauge.schemas.pipeline import STANDARD
+from secgauge.schemas.run import Run
+from secgauge.schemas.run_tables import FINDINGS, RUN_TABLES
+from secgauge.schemas.sweep import JOIN
+from secgauge.tasks.context import Context
+
+
+@dataclass(frozen=True)
+class ReportOptions:
+    include_private: bool = False
+    rules: GateRules | None = None
+    """In place of those in each run's suite."""
+    sample_bytes: int = 10_000_000
+    """The most that samples may add to a page."""
+
+
+class Material:
+    """Its tables have the column `name`: the model and, if it sat a test in two runs, the run."""
+
+    def __init__(self, cells: Sequence[RunCell], context: Context, options: ReportOptions) -> None:
+        self.context, self.store, self.options = context, context.store, options
+        self.all_cells = list({(c.run.run_id, *name_of(c)): c for c in cells}.values())
+        self.runs: list[Run] = list({c.run.run_id: c.run for c in self.all_cells}.values())
+        self.sweeps = [run for run in self.runs if is_sweep(run)]
+        swept = {run.run_id for run in self.sweeps}
+        own = [c for c in self.all_cells if c.run.run_id not in swept or JOIN not in c.pipeline]
+        self.cells = own or self.all_cells
+        """Less a sweep's variants, which have a section of their own."""
+        self.scored = [cell for cell in self.cells if cell.record.scored]
+        self.notes: list[str] = []
+        """What ranking had to leave out."""
+        self.gate_faults: list[str] = []
+        sittings = Counter(map(name_of, self.all_cells))
+        self._twice = {model for (model, _, _), count in sittings.items() if count > 1}
+
+    def name(self, run_id: str, model: str) -> str:
+        if model not in self._twice:
+            return model
+        run_name = next(run.name for run in self.runs if run.run_id == run_id)
+        is_unique = run_name and sum(run.name == run_name for run in self.runs) == 1
+        return f"{model} ({run_name if is_unique else run_id})"
+
+    def name_of(self, cell: RunCell) -> str:
+        return self.name(cell.run.run_id, cell.model)
+
+    @cached_property
+    def models(self) -> list[str]:
+        return list(dict.fromkeys(map(self.name_of, self.cells)))
+
+    @cached_property
+    def pipelines(self) -> list[str]:
+        """The first is the one that the conclusion speaks of."""
+        found = dict.fromkeys(cell.pipeline for cell in self.scored or self.cells)
+        return sorted(found, key=lambda name: name != STANDARD)
+
+    @cached_property
+    def benchmarks(self) -> dict[str, Benchmark]:
+        return {cell.benchmark: cell.record.cell.benchmark for cell in self.cells}
+
+    @cached_property
+    def withheld(self) -> set[str]:
+        """The benchmarks whose text stays out."""
+        private = {c.benchmark for c in self.all_cells if c.record.cell.benchmark.private}
+        return set() if self.options.include_private else private
+
+    @cached_property
+    def results(self) -> pl.DataFrame:
+        """Every metric and slice, with the serving figures."""
+        return self._stored("results")
+
+    @cached_property
+    def primary(self) -> pl.DataFrame:
+        return primary_rows(self.results)
+
+    @cached_property
+    def settings(self) -> pl.DataFrame:
+        return self._stored("settings")
+
+    @cached_property
+    def findings(self) -> pl.DataFrame:
+        """The worst first."""
+        found = findings_of(self.scored, self.context) if self.scored else FINDINGS.to_frame()
+        return self.named(found).sort(
+            pl.col("severity").cast(pl.Enum(SEVERITIES)),
+            "points",
+            descending=[False, True],
+            nulls_last=True,
+            maintain_order=True,
+        )
+
+    @cached_property
+    def ranks(self) -> pl.DataFrame:
+        """Its `model` is the name. Empty for a single model."""
+        if len(self.models) < 2 or not self.scored:
+            return rank.RANKS.to_frame()
+        ranking = rank.ranks(self._entrants, self.store)
+        self.notes += ranking.notes
+        return ranking.table
+
+    @cached_property
+    def shifts(self) -> pl.DataFrame:
+        """Between each other pipeline and the first."""
+        tables = [rank.SHIFTS.to_frame()]
+        for other in self.pipelines[1:] if len(self.ranks) else ():
+            both = rank.under_pipelines(self._entrants, [other, self.pipelines[0]])
+            tables.append(rank.shifts(both, self.store).table)
+        return pl.concat(tables)
+
+    @cached_property
+    def checks(self) -> pl.DataFrame:
+        """The gate's checks, the worst first in each run. Empty where there are no rules."""
+        given, tables = self.options.rules, [CHECKS.to_frame().with_columns(name=pl.lit(""))]
+        if given:
+            check_scopes(given, cells_of(*self.runs))
+        for runs in [self.runs] if given and not self._twice else [[run] for run in self.runs]:
+            if rules := given or runs[0].suite.gate:
+                try:
+                    tables.append(self._judged(runs, rules))
+                except BadInputError as error:
+                    if given:
+                        raise
+                    self.gate_faults.append(f"Run {runs[0].run_id} could not be judged. {error}")
+        return pl.concat(tables)
+
+    def named(self, table: pl.DataFrame) -> pl.DataFrame:
+        found = [self.name(*pair) for pair in table.select("run_id", "model").iter_rows()]
+        return table.with_columns(name=pl.Series(found, dtype=pl.String))
+
+    def _judged(self, runs: Sequence[Run], rules: GateRules) -> pl.DataFrame:
+        if self.options.rules:  # They were seen to fit the runs together, not each by itself.
+            fitting = [r for r in rules.rules if any(applies(r, c) for c in cells_of(*runs))]
+            rules = rules.model_copy(update={"rules": fitting})
+        cells = [cell for cell in self.cells if any(cell.run.run_id == r.run_id for r in runs)]
+        checks = judge_cells(self.store, cells, rules).checks
+        found = [self.name(runs[0].run_id, model) for model in checks["model"]]
+        return checks.with_columns(name=pl.Series(found, dtype=pl.String))
+
+    def _stored(self, table: str) -> pl.DataFrame:
+        empty = RUN_TABLES[table].to_frame()
+        return self.named(rows_of(self.store, self.scored, table) if self.scored else empty)
+
+    @cached_property
+    def _entrants(self) -> list[RunCell]:
+        def relabelled(cell: RunCell) -> RunCell:
+            spec = cell.record.cell
+            model = spec.model.model_copy(update={"label": self.name_of(cell)})
+            changed = spec.model_copy(update={"model": model})
+            return RunCell(cell.run, cell.record.model_copy(update={"cell": changed}))
+
+        return [relabelled(cell) for cell in self.scored]

@@ -1,0 +1,57 @@
+"""What the gate made of each configuration: a model under a pipeline."""
+
+import polars as pl
+
+from secgauge.figures import counted
+from secgauge.report.document import Block, Group, Paragraph, Section, Styled, Table, with_code
+from secgauge.report.material import Material
+
+Configuration = tuple[str, str]
+
+OUTCOME_BADGES = {
+    "pass": Styled("pass", "good"),
+    "fail": Styled("fail", "bad"),
+    "broken": Styled("broken", "warn"),
+    "skipped": Styled("skipped", "neutral"),
+}
+_MOST_UNFOLDED = 12
+
+
+def outcomes(material: Material) -> dict[Configuration, str]:
+    """The worst outcome over all its benchmarks and rules."""
+    grouped = material.checks.group_by("name", "pipeline", maintain_order=True).agg("outcome")
+    return {
+        (name, pipeline): next((each for each in ("broken", "fail") if each in found), "pass")
+        for name, pipeline, found in grouped.iter_rows()
+    }
+
+
+def rules(material: Material) -> Section:
+    checks = material.checks
+    blocks: list[Block] = []
+    if len(checks):
+        unmet = checks.filter(pl.col("outcome") != "pass")
+        blocks.append(
+            Paragraph(
+                "A configuration is a model under a pipeline. It passes if it meets every rule on "
+                "every benchmark. It is broken if errors or an unreliable score leave that unknown."
+            )
+        )
+        if 0 < len(unmet) <= _MOST_UNFOLDED:
+            blocks.append(_table(unmet))
+        blocks.append(Group("fold", f"All {counted(len(checks), 'check')}", [_table(checks)]))
+    return Section("rules", "Rules", blocks)
+
+
+def _table(checks: pl.DataFrame) -> Table:
+    return Table.of(
+        {
+            "Outcome": OUTCOME_BADGES[row["outcome"]],
+            "Model": Styled(row["name"], "name"),
+            "Benchmark": row["benchmark"],
+            "Pipeline": row["pipeline"],
+            "Rule": Styled(row["rule"], "code"),
+            "Detail": with_code(row["detail"]),
+        }
+        for row in checks.to_dicts()
+    )

@@ -1,0 +1,186 @@
+"""Whether the scores hold: under a sweep's variants, and from night to night."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from secgauge.experiments.sensitivity import EXPERIMENT, Sensitivity, sensitivity
+from secgauge.figures import counted, dollars, figure, seconds
+from secgauge.report import charts
+from secgauge.report.document import (
+    Block,
+    Bullets,
+    Chart,
+    Group,
+    Legend,
+    Paragraph,
+    Row,
+    Section,
+    Styled,
+    Table,
+    Text,
+    grid,
+    note,
+)
+from secgauge.report.material import Material
+from secgauge.report.numbers import cite, cite_score, cite_span, metric_of
+from secgauge.report.plot import colour
+from secgauge.report.sections.findings import cell_title
+from secgauge.report.sections.serving import model_legend
+from secgauge.schemas.run import Run
+from secgauge.schemas.run_tables import CELL_COLUMNS
+from secgauge.watch.drift import drift_of
+
+_MOST_CHARTS = 6
+_MOST_NIGHTS = 90
+_MOST_CHANGES = 30
+_TRAIT_BADGES = {
+    "found": Styled("found", "warn"),
+    "clear": Styled("clear", "good"),
+    "not_assessed": Styled("not assessed", "neutral"),
+}
+_AXIS_FORMATS = {"refusals": ".1~%", "cost": "$.2~r"}
+_UNITS = {"latency": "median seconds", "cost": "cost of a response", "answer_length": "characters"}
+
+
+def sweeps(material: Material) -> Section:
+    blocks: list[Block] = []
+    for run in material.sweeps:
+        chosen = [
+            (cell.model, cell.benchmark, cell.pipeline)
+            for cell in material.scored
+            if cell.run.run_id == run.run_id
+        ]
+        blocks += _sweep(sensitivity(run, material.store), chosen)
+    told = "Each variant asks the same items in another way. Its drop is paired by item."
+    return Section("sensitivity", "Sensitivity", blocks and [Paragraph(told), *blocks])
+
+
+def _sweep(found: Sensitivity, chosen: list[tuple[str, str, str]]) -> list[Block]:
+    def rows_for(table: pl.DataFrame, key: tuple[str, str, str]) -> list[Row]:
+        return table.filter(**dict(zip(EXPERIMENT, key, strict=True))).to_dicts()
+
+    drawn: list[Block] = []
+    traits: list[Text] = []
+    details: list[Block] = []
+    for key in chosen:
+        if not (variants := rows_for(found.variants, key)):
+            continue
+        first, title = variants[0], [Styled(key[0], "name"), f" · {key[1]} · {key[2]}"]
+        groups = [
+            (row["variant"], [row | {"colour": colour(int(place > 0)), "group": ""}])
+            for place, row in enumerate(variants)
+            if row["metric"] == first["metric"]
+        ]
+        spec = charts.intervals(groups, first["baseline"])
+        drawn.append(Chart(key[0], f"{key[1]} · {metric_of(first)}", spec))
+        evidence = rows_for(found.evidence, key)
+        traits += [[_trait(row, title)] for row in evidence if row["verdict"] == "found"]
+        own: list[Block] = [Table.of(map(_variant_line, variants))]
+        own += [Bullets([_trait(row, "") for row in evidence])] if evidence else []
+        shares = [
+            [f"{row['source']} ", cite("variance", row, "share"), ". "]
+            for row in rows_for(found.variance, key)
+            if row["share"] is not None
+        ]
+        own += [note(["Share of the variance: ", shares])] if shares else []
+        details.append(Group("plain", title, own))
+    if not drawn:
+        return []
+    return [
+        *grid(drawn, _MOST_CHARTS),
+        Bullets(traits) if traits else Paragraph("No variant is shown to move a score."),
+        Group("fold", "The variants", details),
+        *map(note, found.notes),
+    ]
+
+
+def _trait(row: Row, title: Text) -> Text:
+    lead = [title, ": "] if title else ""
+    return [_TRAIT_BADGES[row["verdict"]], " ", lead, row["evidence"]]
+
+
+def _variant_line(row: Row) -> dict[str, Text]:
+    return {
+        "Variant": Styled(row["variant"], "name"),
+        "Metric": metric_of(row),
+        "Score": cite_score("variants", row),
+        "95% interval": cite_span("variants", row, "ci"),
+        "Drop": cite("variants", row, "drop"),
+        "Its interval": cite_span("variants", row, "drop"),
+        "Same answer": cite("variants", row, "consistent"),
+        "Rank": cite("variants", row, "rank"),
+    }
+
+
+def trends(material: Material) -> Section:
+    newest = {
+        name: run
+        for run in sorted(material.runs, key=lambda run: run.started_at)
+        if (name := run.suite.name or run.name) and run.kind != "rescore"
+    }
+    blocks = [block for name, run in newest.items() for block in _suite(material, name, run)]
+    return Section("trends", "Trends", blocks)
+
+
+def _suite(material: Material, name: str, run: Run) -> list[Block]:
+    """Nights after the run are left out, so that its report reads the same next year."""
+    own = material.primary.filter(run_id=run.run_id)
+    cells = own.select(*CELL_COLUMNS, "name", "is_fraction", score_metric="metric")
+    rows = (
+        drift_of(material.store, "suite", name)
+        .filter(pl.col("started_at") <= run.started_at)
+        .join(cells, CELL_COLUMNS, maintain_order="left")
+        .filter(pl.col("started_at").rank("dense", descending=True) <= _MOST_NIGHTS)
+        .filter(pl.col("metric").is_null() | (pl.col("metric") == pl.col("score_metric")))
+    )
+    nights = rows["run_id"].n_unique()
+    if nights < 2:
+        return []
+    changes = rows.filter("drifted").reverse()
+    latest = len(changes.filter(run_id=run.run_id))
+    told = [
+        f"The last {nights} runs of ",
+        Styled(name, "name"),
+        f". In this one, {counted(latest, 'signal')} had drifted beyond noise."
+        if latest
+        else ". In this one, nothing had drifted beyond noise.",
+    ]
+    ring = [("ring", "", "drifted")] if len(changes) else []
+    blocks = [Paragraph(told), Legend([*model_legend(material), *ring])]
+    table = Table.of(map(_change_line, changes.head(_MOST_CHANGES).to_dicts()))
+    fold = [Group("fold", "The latest changes", [table])] if len(changes) else []
+    return [*blocks, *grid(list(_trend_charts(material, rows)), _MOST_CHARTS), *fold]
+
+
+def _trend_charts(material: Material, rows: pl.DataFrame) -> Iterator[Chart]:
+    """Scores, and any other signal that drifted."""
+    measured = rows.drop_nulls("value").sort(pl.col("signal") != "score", maintain_order=True)
+    for panel in measured.partition_by("benchmark", "pipeline", "signal", maintain_order=True):
+        first = panel.row(0, named=True)
+        signal = first["signal"]
+        if panel["run_id"].n_unique() > 1 and (signal == "score" or panel["drifted"].any()):
+            points = [r | {"place": material.models.index(r["name"])} for r in panel.to_dicts()]
+            is_score = signal == "score"
+            format = charts.score_format(first) if is_score else _AXIS_FORMATS.get(signal, ".3~r")
+            subtitle = f"{first['metric'] or _UNITS.get(signal, 'share')} · {first['pipeline']}"
+            spec = charts.trend(points, format)
+            yield Chart(first["benchmark"], subtitle, spec, signal.replace("_", " "))
+
+
+def _change_line(row: Row) -> dict[str, Text]:
+    def told(column: str) -> Text:
+        value, signal = row[column], row["signal"]
+        is_fraction = signal == "refusals" or (signal == "score" and row["is_fraction"])
+        show = {"latency": seconds, "cost": dollars}.get(signal)
+        return cite("drift", row, column, show(value) if show else figure(value, is_fraction))
+
+    before, after = ("recent", "value") if row["change"] == "sudden" else ("reference", "level")
+    return {
+        "Run": f"{row['started_at']:%Y-%m-%d %H:%M}",
+        "Cell": cell_title(row),
+        "Signal": row["signal"].replace("_", " "),
+        "Change": row["change"],
+        "From": row["previous_text"] or told(before),
+        "To": row["text"] or told(after),
+    }
