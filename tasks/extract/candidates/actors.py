@@ -6,7 +6,8 @@ from secgauge.tasks.extract.candidates.base import Candidate, Choices, Shape
 from secgauge.tasks.extract.patterns import lazy, near_ends
 
 _NUMBERED = (
-    r"(?:APT|FIN|UNC|UAC|UAT|DEV|STORM|TAG|ITG|TA|Storm|(?:Threat )?Group|Apt|apt|fin)"
+    r"(?:APT|FIN|UNC|UAC|UAT|DEV|STORM|TAG|ITG|TA|Storm|(?:Threat )?Group|Apt|apt|fin"
+    r"|(?:(?:GRU|PLA) )?Unit(?= \d{4}))"
     r"[ -]?(?:[CQK]-)?(?!00\d\d\b(?<=TA00\d\d))\d{1,5}"
 )
 # The vendors' naming schemes, and the well-known names that follow none.
@@ -36,18 +37,19 @@ _SHORT_LINE = lazy(
     re.IGNORECASE | re.MULTILINE,
 )
 _ORDINARY_WORDS = frozenset(
-    """a about actor actors activity actually additionally advanced after all also alternatively
-    although an analysis and answer any apt are as assessment at attack attacker attackers
-    attribution based be because both but by campaign can can't cannot choose conclusion confidence
-    consider considering correction could cyber determine don't either enough evidence explanation
-    final finally for from furthermore given group hacker hackers here high hmm however i if in
-    indeterminate information initial insufficient is it justification key know likely low malware
-    maybe medium moreover most my n/a name neither no none not note of on one or other overall
-    perhaps persistent placeholder possibly probably question ransomware rationale reasoning report
-    since so some sorry state state-sponsored step summary sure tactics targeting techniques that
-    the their there therefore these they this those threat thus to ttp ttps unable unattributed
-    uncertain unclear undetermined unidentified unknown unlike unsure use wait we what which while
-    with without x yes you""".split()  # noqa: SIM905
+    """a about activity actor actors actually additionally advanced after all also alternatively
+    although ambiguous an analysis and anonymous answer any apt are as assessment at attack attacker
+    attackers attribution based be because both but by campaign can can't cannot choose conclusion
+    confidence consider considering correction could cyber determine don't either enough evidence
+    explanation final finally for from furthermore given group hacker hackers here high hmm however
+    i if impossible in inconclusive indeterminate information initial insufficient is it
+    justification key know likely low malware maybe medium moreover most my n/a name neither no none
+    not note of on one or other overall perhaps persistent placeholder possibly probably question
+    ransomware rationale reasoning report since so some sorry state state-sponsored step summary
+    sure tactics targeting techniques that the their there therefore these they this those threat
+    thus to ttp ttps unable unattributed uncertain unclear undetermined undisclosed unidentified
+    unknown unlike unnamed unspecified unsure
+    use wait we what which while with without x yes you""".split()  # noqa: SIM905
 )
 _PLACES = frozenset(
     """american chinese china east eastern europe european india indian iran iranian korea korean
@@ -72,7 +74,7 @@ def find_actors(text: str, choices: Choices = None) -> list[Candidate]:
     found: dict[int, Candidate] = {}
     for match in near_ends(_NAME().finditer(text)):
         named = _name_in(match[0], match.start())
-        if named and (named.shape is Shape.PLAIN or _may_be_meant(text, named)):
+        if named and (named.shape is Shape.PLAIN or _may_be_meant(text, match.start(), named)):
             found[named.start] = named
     for match in near_ends(_SHORT_LINE().finditer(text)):
         start, end = match.span("name")
@@ -88,12 +90,12 @@ def find_actors(text: str, choices: Choices = None) -> list[Candidate]:
     return _without_aliases(text, sorted(found.values()))
 
 
-def _may_be_meant(text: str, name: Candidate) -> bool:
+def _may_be_meant(text: str, capitals: int, name: Candidate) -> bool:
     """A quick test that spares the rules most of a text's capitalised words."""
     if text.startswith((":", "**:"), name.end):
         return False
     return bool(
-        _LEADS_TO_NAME().search(text, max(0, name.start - 12), name.start)
+        any(_LEADS_TO_NAME().search(text, max(0, at - 12), at) for at in {capitals, name.start})
         or _FOLLOWS_NAME().match(text, name.end)
     )
 

@@ -34,7 +34,8 @@ _TEXT_TO_LABEL = lazy(r"[ *_\"']{0,4}[(\[](?:option |choice |选项)?", re.IGNOR
 _EVERY = r"(?: of (?:them|these|the above)|(?: of)?(?: the)?(?: four| five)? (?:options|choices))"
 _ALL_OPTIONS = lazy(
     rf"\ball(?:{_EVERY}?(?: are correct)?,? (?:except|but)(?P<excepted> [^.\n]{{1,60}})"
-    rf"|(?:{_EVERY}| four| five)(?= are correct| apply|[.* \r]{{0,5}}$))",
+    rf"|(?:{_EVERY}| four| five)(?= are correct| apply|[.* \r]{{0,5}}$))"
+    r"|除了?(?P<chinese>[^,。\n]{1,20}?)外,?(?:其[他它余](?:选项)?)?[都均全](?=是?正确|是?对)",
     re.IGNORECASE | re.MULTILINE,
 )
 _RUN = lazy(r"(?<![\w-])([A-Z])(?:-| to | through )([A-Z])(?![\w-])")
@@ -74,7 +75,7 @@ def _with_all(text: str, found: list[Candidate], labels: list[str]) -> list[Cand
         return found
     start, end = phrases[-1].span()
     excepted = [each for each in found if start <= each.start < end]
-    if phrases[-1]["excepted"] and not excepted:
+    if phrases[-1].lastgroup and not excepted:
         return found
     left_out = {each.value for each in excepted}
     meant = [
@@ -179,7 +180,8 @@ def _merged(text: str, found: list[Candidate]) -> list[Candidate]:
         if follows_label and _LABEL_TO_TEXT().fullmatch(gap) and (same or gap[0] in ").:"):
             merged[-1] = Candidate(last.start, each.end, last.value, Shape.MARKED)
         elif same and _TEXT_TO_LABEL().fullmatch(gap):
-            merged[-1] = Candidate(last.start, each.end, last.value, Shape.PLAIN)
+            end = each.end + text.startswith((")", "]"), each.end)
+            merged[-1] = Candidate(last.start, end, last.value, Shape.PLAIN)
         else:
             merged.append(each)
     return merged

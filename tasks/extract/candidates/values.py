@@ -21,11 +21,13 @@ _MITIGATION = lazy(r"m(?<![a-z0-9]m)\d{4}(?![\da-z])", _FLAGS)
 _TRUTH = lazy(
     r"(?<![a-z0-9&/'.-])(?:(?P<both>(?:true|t) ?(?:or|/) ?(?:false|f)(?: ?(?:or|/) ?x)?"
     r"|t, f,? (?:or )?x)"
-    r"|true(?= that [^.\n]{1,120}(?:but|however)\b)|(?P<negated>(?:not|isn't) (?:entirely |quite "
-    r"|actually |be )?)?"
-    r"(?P<word>true|false|untrue|(?:in)?correct|(?:in)?accurate|wrong|yes|no|unknown|[tfx]))"
+    r"|true(?= that [^.\n]{1,120}(?:but|however)\b)|(?P<negated>(?:not|isn't"
+    r"|(?:(?:don't|do not) (?:think|believe)|not the case that) (?:this|that|it|the \w+)(?: is|'s))"
+    r" (?:entirely |quite |actually |be )?)?"
+    r"(?P<word>true|false|untrue|(?:in)?correct|(?:in)?accurate|wrong|yes|no|unknown|[tfx]"
+    r"|(?<=not )hold(?=\.)))"
     r"(?![a-z0-9]|[&'-][a-z]|\.[a-z0-9]|[ -](?:positive|negative|alarm|flag|sense))"
-    r"|(?P<chinese>是否正确|不正确|不属实|不成立|不对|正确(?!答案|的答案)|错误|属实|未知"
+    r"|(?P<chinese>是否正确|不正确|不准确|不属实|不成立|不对|正确(?!答案|的答案)|错误|属实|未知"
     r"|[对错真假](?=的|\W|$)"
     r"|(?<![^\s:,*])[是否](?=的?(?:[\s,.。*]|$)))的?",
     _FLAGS,
@@ -33,14 +35,16 @@ _TRUTH = lazy(
 _TRUTH_VALUES = {
     word: value
     for value, words in {
-        "T": "t true correct accurate yes 正确 属实 对 真 是",
-        "F": "f false untrue incorrect inaccurate wrong no 不正确 不属实 不成立 不对 错误 错 假 否",
+        "T": "t true correct accurate hold yes 正确 属实 对 真 是",
+        "F": "f false untrue incorrect inaccurate wrong no "
+        "不正确 不准确 不属实 不成立 不对 错误 错 假 否",
         "X": "x unknown 未知",
     }.items()
     for word in words.split()
 }
 _CLEAR_TRUTH_WORDS = frozenset({"T", "F", "X", "true", "false", "untrue"})
 _IS_A_SETTING = lazy(r"(?:set to|returns|evaluates to|==?|version|windows|os) [\"'`]?$", _FLAGS)
+_THE_STATEMENT = lazy(r"\b(?:this|that|statement|claim) (?:does )?$", _FLAGS)
 _NOUN_FOLLOWS = lazy(
     r" (?!because|since|as\b|and\b|but\b|based|according|given|statement|claim|for\b|in\b)[a-z]"
 )
@@ -104,6 +108,9 @@ def find_truth_values(text: str, choices: Choices = None) -> list[Candidate]:
             else:
                 value = "F" if value == "T" else "T"
         is_clear = not _CLEAR_TRUTH_WORDS.isdisjoint((word, word.lower()))
+        is_clear |= bool(
+            match["negated"] and _THE_STATEMENT().search(text[max(0, start - 20) : start])
+        )
         if len(word) > 1 and _NOUN_FOLLOWS().match(text, end):
             if word.lower() in ("no", "correct", "incorrect", "unknown", "wrong"):
                 continue

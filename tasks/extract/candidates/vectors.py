@@ -57,9 +57,12 @@ _WORDS = "|".join(
     [*_IN_ENGLISH, *{word for _, words in _METRICS.values() for word in words.split()}]
 )
 _RATING = lazy(
-    rf"(?:(?P<name>{'|'.join(_BY_NAME)})(?:[ _]?impact| ?影响)?[ *]{{0,3}}(?:\([a-z]{{1,2}}\))?"
+    r"(?:(?P<impacts>confidentiality, integrity,? and availability|c/i/a)(?: impacts?)?"
+    rf"|(?P<name>{'|'.join(_BY_NAME)})(?:[ _]?impact| ?影响)?[ *]{{0,3}}(?:\([a-z]{{1,2}}\))?"
     r"|(?<![a-z])(?-i:(?P<short>AV|AC|PR|UI|[SCIA])))"
-    r"(?:[ *\"`]{0,4}(?:[:=|—-]|is(?: set to| rated)?|are|为|是)[ *\"`]{0,5})"
+    r"(?:[ *\"`]{0,4}(?::?[ *]{0,4}\r?\n(?=[ *]{0,4}[a-z]{3,9}[ *]{0,4}(?:[\r\n(]|$))"
+    r"|[:=|—-]|is(?: set to| rated)?|are(?: all)?|为|是)[ *\"`]{0,5})"
+    rf"(?:(?<=[:*] )[^\n:]{{1,200}}? \**(?=(?:{_WORDS}) \([NALPHRUC]\)))??"
     rf"(?:(?:av|ac|pr|ui|[scia]):)?(?P<value>{_WORDS}|(?-i:[NALPHRUC])(?! [a-z]))(?![a-z])",
     _FLAGS,
 )
@@ -79,9 +82,15 @@ def find_vectors(text: str, choices: Choices = None) -> list[Candidate]:
 def assemble_vector(text: str) -> Candidate | None:
     """The vector of a text that rates all eight metrics; the last rating of each counts."""
     ratings = near_ends(_RATING().finditer(text))
-    parts = {each["short"] or _BY_NAME[each["name"].lower()]: each["value"] for each in ratings}
+    parts = {metric: each["value"] for each in ratings for metric in _rated(each)}
     vector = _vector({name: _IN_ENGLISH.get(word.lower(), word) for name, word in parts.items()})
     return Candidate(ratings[0].start(), ratings[-1].end(), vector) if vector else None
+
+
+def _rated(rating: re.Match[str]) -> list[str]:
+    if rating["impacts"]:
+        return ["C", "I", "A"]
+    return [rating["short"] or _BY_NAME[rating["name"].lower()]]
 
 
 def _vector(parts: dict[str, str]) -> str | None:

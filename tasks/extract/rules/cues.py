@@ -26,7 +26,8 @@ _BEST = (
 
 FILLER = lazy(
     rf"(?:\b(?:options?|choices?|letters?|number|the|an?|both|only|just|as follows|that of|about"
-    rf"|approximately|around|mitre|att&ck|technique|{_ADVERBS})\b|选项|[ ,])*$"
+    rf"|approximately|around|mitre|att&ck|technique|{_ADVERBS}|russian|chinese|iranian"
+    r"|north korean|(?:group|actor) (?:known as|called|tracked as))\b|选项|[ ,])*$"
 )
 LABEL = lazy(
     r"(?:\b(?:answers?|ans|final|verdict|prediction|conclusion|selection|solution|choice|result"
@@ -54,24 +55,26 @@ FAVOURED = lazy(
     r"|meant|think|believe|(?:rate|score) (?:it|this)(?: as| at)?):?$"
     r"|\b(?:leaves|leaving|left with|make that|going with|go with|should be|should have said)(?: us"
     r"(?: with)?)?:?$|\bhad to (?:pick|choose|guess)(?: one)?$"
-    r"|\b(?:map(?:s|ped)?|corresponds?|points?|attribut\w+)(?: [\w ]{1,40})? to(?:wards?)?"
-    r"(?: [\w -]{0,60}(?:group|actor)(?: known as| called| tracked as)?)?:?$"
+    r"|\b(?:map(?:s|ped)?|corresponds?|points?|attribut\w+)(?: [\w ]{1,60})? to(?:wards?)?"
+    r"(?: [\w -]{0,60}(?:group|actor))?:?$|\b(?:unique|exclusive) to$"
     r"|\b(?:classified|categori[sz]ed|described|mapped) (?:as|under|by):?$|\bfalls under$"
     r"|\b(?:work of|(?:carried out|conducted|perpetrated|orchestrated) by|involvement of)$"
     r"|\b(?:cwe|weakness|vector|string|techniques?|mitigations?|actor|attribution|mapping|ids?"
-    rf"|score|culprit|statement|claim|assertion)(?: (?:for|behind|responsible|as a whole|itself"
+    rf"|group|gang|score|culprit|statement|claim|assertion)(?: (?:for|behind|responsible"
+    rf"|as a whole|itself"
     rf"|above)[^,:]{{0,60}})?"
     rf"(?: {_IS} ?:?| ?[:=]| of)$|\bbase score\b.*[=≈]$|^(?:so|therefore|thus|hence|overall):?$"
     r"|(?:归类为|归为|属于|对应的?是?|映射[到为]|应该?[是为]|归因于|判断为|得分[是为]?|评分[是为]?"
-    r"|向量[是为]?"
+    r"|向量[是为]?|我(?:认为|觉得)[是为]"
     r"|最[^,]{1,16}[是为]|(?:说法|陈述|表述|描述)是?|(?:因此|所以)[是为]|选):?$"
 )
 CONCLUDING = lazy(
     r"\b(?:therefore|thus|hence|so|in conclusion|in summary|overall|consequently|conclude)\b"
-    r"|^only$|因此|所以|综上|只有$"
+    r"|(?<!not )\bonly$|因此|所以|综上|只有$"
 )
 NEGATED = lazy(
     r"(?:\bnot|n't|\bcannot|\bnever|\bneither|\bnor|\bthan|\binstead of|\bunlike|\bexcept(?: for)?"
+    r"|\bskip(?:ped|ping)?|\bno need for"
     r"|\b(?:exclud|eliminat|omitt?|reject|discard|dismiss|dropp?|remov|replac)(?:e|es|ed|ing|s)?"
     r"|\brul(?:e|es|ed|ing) out|\b(?:left|leave|leaving) out|\bas opposed to|\bconfused with"
     r"|\bno (?:evidence|sign|indication|mention) (?:of|for)|\bunlikely|\bnothing [\w ]{0,12}is)"
@@ -80,14 +83,27 @@ NEGATED = lazy(
     r"|say|count|see|attributed?|work|of|with|consistent)){0,5}:?$"
     r"|\b(?:incorrect|wrong|rejected|excluded|distractors?|ruled out|not (?:applicable|included"
     r"|observed|relevant|recommended|selected))(?: \w+){0,2}:$"
-    r"|\b(?:incorrect|wrong) (?:answer|option|choice)s? (?:is|are|would be)$"
+    r"|\b(?:incorrect|wrong) (?:answer|option|choice|one|statement)s? (?:is|are|would be)$"
     r"|(?:不是|不属于|而非|并非|不选|不应选|排除了?|不包括|不包含|不符合|不同于|不能选|未使用"
-    r"|不涉及|错误选项):?$"
+    r"|不涉及|错误选项|不[要应可][与和跟]):?$"
+)
+UNSEEN = lazy(
+    r"(?:(?:^|\b(?:is|'s|was|see|found) )no (?:\w+ )?(?:evidence|sign|indication"
+    r"|mention) (?:of|for)"
+    r"|(?:not|n't) (?:\w+ly )?(?:mention|describe|indicate)|\bi (?:excluded|omitted|ruled out"
+    r"|did(?: not|n't) include))(?: (?!but\b|and\b)[\w-]+){1,5}$"
 )
 ECHOED = lazy(
-    r"\b(?:format|formatted as|form|template|example|sample|placeholder)"
+    r"\b(?:format|formatted as|(?<!a )form|template|example(?! of)|sample|placeholder)"
     r"(?: (?:answer|vector|output|line|is|was|of|shows|given|like))*[ :,]*(?:answer:)?$"
     r"|\b(?:e\.g\.?|such as|like|with)[ ,]*answer:$|(?:格式|示例)[是为如]?:?(?:答案:)?$"
+)
+ILLUSTRATED = lazy(
+    r"\b(?:please (?:provide|share|paste|send)|(?:line|answer|response|output) (?:must|should))\b"
+    r".*\b(?:e\.g\.?|such as|like|for example):?$"
+)
+WEIGHED = lazy(
+    r"\b(?:considered|thought (?:about|of)|looked at)$|(?:\bnot|n't) (?!only|just)[^,;]{0,30}$"
 )
 WITHDRAWN = lazy(
     r"\b(?:at first|initially|originally|first (?:instinct|thought|glance)|tempt\w+|mistake"
@@ -104,14 +120,18 @@ CONDITIONAL = lazy(
 )
 COUNTERFACTUAL = lazy(r"\b(?:would|could|might|had|were|alternatively)\b|'d\b|才|就会|则会")
 ASIDE = lazy(
-    r"\b(?:(?<!most )(?<!least )(?<!not )related(?! to)|secondary|alternatives?|alternatively"
-    r"|others?(?=.)|runner-up|see also|parent|references?:|sources:"
-    r"|child|less \w+|also considered|overlaps?|overlapping|resembl\w+|compared? (?:to|with)"
+    # These words also name behaviour, as in "Exfiltration Over Alternative Protocol".
+    r"\b(?:(?:(?<!most )(?<!least )(?<!not )related|secondary|alternative|other(?=.)|parent|child)"
+    r"(?=$|[^\w ]| (?:of|is|are|would|could|\W)|(?: [\w&]+){0,2} (?:option|choice|answer|candidate"
+    r"|possib|cwe|weakness|categor|class|entr|mapping|id|(?:sub-?)?technique|mitigation|group|actor"
+    r"|apt|vector|score|one))|alternatives|alternatively|others(?=.)|runner-up|see also|formerly"
+    r"|references?:|sources:|less \w+|also considered|overlaps?|overlapping|resembl\w+"
+    r"|compared? (?:to|with)"
     r"|for (?:reference|comparison|completeness)|remaining options|why not"
     r"|also (?:known as|tracked as|identified as|referred to as|called)|aka|a\.k\.a|alias(?:es)?"
     r"|sub-?(?:group|technique) of)(?:\b|(?<=:))[^,;]{0,45}$|^related\b.*:$"
-    r"|\b(?:while|although|though)\b[^,;]{0,12}$|(?:虽然|相关|其他|其它|其余|又称|也称"
-    r"|别名)[^,;]{0,12}$"
+    r"|\b(?:while|although|though)\b(?!:)[^,;]{0,12}$|(?:虽然|相关|其他|其它|其余|又称|也称"
+    r"|别名|父类|子类)[^,;]{0,12}$"
 )
 ALSO = lazy(r"\b(?:also|similar to|arguably|argue for)\b[^,;]{0,30}$|也可")
 
@@ -120,31 +140,35 @@ ALSO = lazy(r"\b(?:also|similar to|arguably|argue for)\b[^,;]{0,30}$|也可")
 GLOSS = lazy(r"^ ?\([^()]{0,120}(?:\([^()]{0,60}\)[^()]{0,20})?\)")
 TITLE = lazy(r"\*{0,2}(?:: | - | \()\*{0,2}[\"']?[A-Z][^.:;\n]{0,150}[.*\s]{0,4}")
 APPROVED = lazy(
-    rf"^,? ?(?:{_IS}|seems|appears|looks)(?: {_ADVERBS}| all| both| also)* (?:the |an? |my )?"
-    rf"(?:{_BEST}|answers?|true|valid|choice|one|responsible|behind|(?:threat )?actor)\b"
+    rf"^,? ?(?:{_IS}|seems|appears|looks)(?: {_ADVERBS}| all| both| also)* (?!only)"
+    r"(?:the |an? |my )?(?!(?:more|most) (?:general|generic|broad|abstract))"
+    rf"(?:{_BEST}|answers?|true|valid|choice|one|responsible|behind|(?:threat )?actor"
+    r"|stronger|preferable|preferred|(?:what's|what is|all that's) left)\b"
     r"(?!.*\b(?:only|but not)\b)"
     r"|^ ?(?:fits?|matches|applies|apply)(?: \w+)? (?:best|better|most)|^ ?best (?:\w+s|fit)\b"
     r"|^ ?as the (?:\w+ )?(?:answer|likely|threat actor|perpetrator)"
     r"|\b(?:so|making|therefore|thus) (?:it|that|this)(?: is|'s)? the (?:\w+ )?answer"
+    r"|\band (?:so |therefore |thus )?is (?:therefore |thus )?(?:the )?correct(?: \w+)?$"
     r"|^[^;]{0,40}(?<!不)符合题意"
     r"|^选?项?(?:都|均)?(?:是|为)?(?:正确|对的|符合题意|最佳|最合适|最符合|最准确)"
 )
 DISMISSED = lazy(
-    r"^,? ?(?:which |that )?(?:(?:is|are|was|were|do|does|did|would|will|can|could|should|has|have"
+    r"^,? ?(?:which |that |alone )?(?:(?:offers?|adds?|provides?|does|do|has|have) little"
+    r"|(?:is|are|was|were|do|does|did|would|will|can|could|should|has|have"
     r"|seems?)(?: \w+ly| also| both| all)?(?: ?not|n't|'t| never| nothing)\b(?! only)"
     r"|won't|fails?\b|(?:is|are|was|were|would be|seems?|can be)(?: \w+ly| also| both| all| an?)*"
     r" (?:incorrect|wrong|false|too|irrelevant|unrelated|unlikely|invalid|less|ruled out|out"
-    r"|distractors?|tempting|excluded|eliminated|unnecessary|mistake|inapplicable|deprecated)\b)"
+    r"|distractors?|tempting|excluded|eliminated|unnecessary|mistake|inapplicable|deprecated"
+    r"|insufficient|ineffective|discouraged|speculati\w+|stretch)\b)"
     r"|^选?项?(?:都|均|则)?(?:是|为)?(?:错误|错|不正确|不对|不符合|不适用|不是|不属于|无关|无效"
     r"|不能|无法)"
     r"|^[^;]{0,40}(?:不符合题意|是错误的)"
 )
 TAKEN_BACK = lazy(
     r"^,? ?but (?:(?:that|this|it)(?:'s| is| was| would be) (?:wrong|mistaken|incorrect|not right)"
-    r"|(?:i )?(?:ruled (?:it|that|this) out|rejected|discarded|excluded))"
+    r"|(?:i )?(?:ruled (?:it|that|this) out|rejected|discarded|excluded|dropped))"
 )
-CONTRAST = lazy(r"(?:\bnot|n't) (?!only|just)[^,;]{0,30}$")
-ADDED = lazy(r"\b(?:too|also|as well|add|forgot|missed)\b|也|还")
+ADDED = lazy(r"\b(?:too|also|as well|add|forgot|missed|replace \S+ with)\b|也|还")
 QUALIFIED = lazy(
     r"^,? ?(?:(?:would|could|might|may) (?:\w+ ){0,6}(?:if|only|once|when|unless)\b"
     r"|(?:could|might|may) (?:also |possibly )?(?:be (?:considered|added|relevant)|apply)"
@@ -174,9 +198,9 @@ ITEM_RIGHT = lazy(
 CORRECTION = lazy(
     r"\b(?:wait|actually|correction|corrected|on (?:second thought|reflection|closer|review)"
     r"|(?:upon|after) (?:further|closer|re|second)\w*|re-?(?:consider|read|think|check)\w*"
-    r"|or rather|or more (?:specifically|precisely)|look\w* (?:again|more closely|back)"
+    r"|or rather|or,? more (?:specifically|precisely)|look\w* (?:again|more closely|back)"
     r"|scratch that|i meant?|my mistake|i was wrong|i misread|sorry|oops|hold on|no,|edit:"
-    r"|update:|revis(?:ed|ing))|更正|纠正|等等|不对|重新|改为|抱歉",
+    r"|apolog\w+|hmm,? no|update:|revis(?:ed|ing))|更正|纠正|等等|不对|重新|改为|抱歉",
     re.ASCII,
 )
 RETRACTION = lazy(
@@ -189,11 +213,24 @@ UNDECIDED = lazy(
     r"|(?:hard|impossible|difficult) to (?:say|tell|choose|decide)|(?:could|might|may) be .{1,80}"
     r"(?:could|might|may) (?:also|equally) be"
     r"|just as (?:valid|likely|plausible|good)|无法(?:确定|区分|选择)|都有可能"
+    r"|可能.{1,30}也可能"
 )
 CANNOT_TELL = lazy(
     r"(?:can(?:not|'t)|unable to|not possible to) (?:be )?(?:\w+ly )?(?:determin|tell|say|attribut"
-    r"|identif|decid|answer)|(?:don't|do not) know|not enough|insufficient|无法(?:确定|判断)|不知道"
+    r"|identif|decid|answer)|(?:don't|do not) know|无法(?:确定|判断)|不知道"
+    r"|(?:not enough|insufficient) (?:to|\w* ?(?:information|evidence|detail|data|context))"
+    r"|(?:information|evidence|details?|data) (?:\w+ ){1,2}(?:not enough|insufficient)"
 )
+OFFER = lazy(
+    r"\b(?:i|we|you|please|consult|see|refer|instead|request|question|\w*harm\w*|illegal)\b"
+    r"|我|您|你|请"
+)
+TURN = lazy(r"\b(?:but|however|though|that said)\b|^(?:while|although) [^,]*,|但|不过")
+WEIGHS_IDS = lazy(
+    r"\b(?:i|techniques?|mitigations?|would|could|might|may|also consider\w*|alternatively"
+    r"|related:|runner-up)\b|:$|技术|措施|如果|可能"
+)
+REPLACES = lazy(r"\b(?:should be|should have said|meant|make that)$|改为$")
 DELIBERATING = lazy(
     r"\b(?:let|could|might|may|maybe|perhaps|first|consider\w*|candidates?|options?|check|whether"
     r"|possib\w+|start|begin|need|asks?|question)\b|首先|可能|分析|选项"
@@ -211,6 +248,7 @@ NEXT_TURN = lazy(
     r"|下一题|用户)"
     r" ?\d{0,4}\*{0,2}[:.]|(?:user|Question \d{1,4})\r?\n|<\|(?:im_start|user|start_header_id)\|>"
     r"|(?:Here(?: is|'s)|Now try|Try) (?:an?|another|the next|this) (?:\w+ ){0,2}question"
+    r"|(?:Report|Text|Input|Passage):(?=[^\n]{1,600}\n{1,2}Answer:)"
     r"|(?<=\?\n)\n?\(?A[.)] )"
 )
 END_OF_TURN = lazy(r"<(?:\|(?:im_end|eot_id|endoftext|end|return)\|>|/s>|end_of_turn>|eos>)")

@@ -92,6 +92,7 @@ def _replaces(later: Decision, earlier: Decision, place: int, is_retracted: bool
         return False
     first = later.mentions[0]
     is_next = (first.start - place < 32 and first.is_set_off) or first.after.startswith("instead")
+    is_next |= first.text[place].isupper() and not first.before and first.ends_line
     return is_retracted or is_next or later.rule == "concluded" or earlier.is_ambiguous
 
 
@@ -144,7 +145,9 @@ def _gathered(standing: list[Mention], firmest: list[Mention], vocabulary: Vocab
         and each.rule != "approved"
         and (len(each.values) > 1 or (len(firmest) == 1 and _excludes_others(each)))
     ]
-    if wholes and (vocabulary.has_options or len(firmest) == 1 or wholes[-1].rule == "own-line"):
+    if len(standing) == 2 and _is_replacement(standing[1]):
+        chosen = standing[1:]
+    elif wholes and (vocabulary.has_options or len(firmest) == 1 or wholes[-1].rule == "own-line"):
         chosen = wholes[-1:]
     elif vocabulary.has_options and any(each.rule == "approved" for each in firmest):
         chosen = firmest
@@ -158,6 +161,10 @@ def _gathered(standing: list[Mention], firmest: list[Mention], vocabulary: Vocab
     ):
         return Decision(rank, "rivals", chosen, True)
     return Decision(rank, chosen[0].rule if len(chosen) == 1 else "gathered", chosen)
+
+
+def _is_replacement(mention: Mention) -> bool:
+    return bool(cues.REPLACES().search(mention.before) and cues.CORRECTION().search(mention.before))
 
 
 def _opening_stands(favoured: list[Mention]) -> bool:

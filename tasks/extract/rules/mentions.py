@@ -2,6 +2,7 @@
 
 import re
 from enum import IntEnum
+from itertools import pairwise
 
 from secgauge.tasks.extract.candidates.base import Candidate, Shape
 from secgauge.tasks.extract.patterns import lazy
@@ -18,12 +19,13 @@ _JOINER = lazy(
     r"(?-i:[A-Z])[\w /-]{0,60}?(?=[,;]))?"
     r"[*_`\"' ]{0,6}(?P<word>[,;、/&+|]? ?(?:and/or|and|or|nor|as well as|和|与|及|以及|或者?"
     r"|还是)?)"
-    r" ?(?:(?:also|possibly|maybe|perhaps|the|options?|choices?) |选项){0,2}"
+    r"(?:\\[ ,;]|\\quad)? ?(?:(?:also|possibly|maybe|perhaps|the|options?|choices?) |选项){0,2}"
     r"(?:\\text\w{0,2})?[*_`\"'(\[{$ ]{0,6}",
     re.IGNORECASE,
 )
 _JSON_JOINER = lazy(r"\",\s{1,40}\"")
 _LEADS_IN = lazy(r"(?:\bis|\bare|[:选是为有]) ?\Z")
+_SUBORDINATE = lazy(r"(?:although|though|while|between|whereas|unlike|since|because)\b[^,]*$")
 _EITHER = lazy(r"\bor\b|或|还是", re.IGNORECASE)
 _LINE_OPENING = lazy(
     r"[\s>#|]*(?P<bullet>[-*•+] |\d{1,2}[.)] )?(?:\[[ x]\])?[\s*_`\"'(\[$✓✔✅✗❌]*(?:(?:option"
@@ -128,12 +130,22 @@ def group(text: str, candidates: list[Candidate]) -> list[Mention]:
 
 def _clauses(text: str, run: list[Candidate]) -> list[list[Candidate]]:
     """Part the two clauses of "the answer is B, C is wrong", which only a comma keeps apart."""
-    commas = [n for n in range(1, len(run)) if text[run[n - 1].end : run[n].start].strip() == ","]
-    if len(commas) != 1 or not _LEADS_IN().search(text, max(0, run[0].start - 8), run[0].start):
+    if len(run) == 1:
         return [run]
-    rest = text[run[-1].end : run[-1].end + 40].lstrip()
-    is_verdict = not rest.startswith(("are", "which", "that", ",")) and cues.DISMISSED().match(rest)
-    return [run[: commas[0]], run[commas[0] :]] if is_verdict else [run]
+    gaps = [text[first.end : second.start].strip("* ") for first, second in pairwise(run)]
+    stop = ";" if ";" in gaps else ","
+    stops = [n for n, gap in enumerate(gaps, 1) if gap == stop]
+    if len(stops) != 1:
+        return [run]
+    before = text[max(0, run[0].start - REACH) : run[0].start].rpartition("\n")[2]
+    rest = text[run[-1].end : run[-1].end + 40].lstrip("* ")
+    if rest.startswith(("are", "which", "that", ",")):
+        return [run]
+    is_verdict = (stop == ";" or _LEADS_IN().search(before[-8:])) and cues.DISMISSED().match(rest)
+    is_main_clause = rest.startswith(("is ", "fits ", "seems ")) and (
+        stop == ";" or _SUBORDINATE().match(_last_sentence(before))
+    )
+    return [run[: stops[0]], run[stops[0] :]] if is_verdict or is_main_clause else [run]
 
 
 def _joiner(text: str, first: Candidate, second: Candidate) -> str | None:

@@ -22,6 +22,11 @@ _ANSWER_KEY = lazy(
     r"|attribution|selected|correct)?s?(?:[_ ]?(?:ids?|string|letter))?"
 )
 _WORD = lazy(r"\w")
+_CLAUSE_END = lazy(r"[\n;]|\. ")
+_AFTER_A_NAME = lazy(
+    r"[^a-z]|(?:is|(?:was|are|were) (?:behind|responsible)|because|since|as|based|given|due|with"
+    r"|which|who|also|aka|group|gang|team|ransomware|apt|threat|from|of)\b"
+)
 
 
 def rank(mention: Mention, vocabulary: Vocabulary) -> Verdict:
@@ -29,6 +34,23 @@ def rank(mention: Mention, vocabulary: Vocabulary) -> Verdict:
     if mention.shape is Shape.DOUBTFUL and not _is_due(mention, verdict, vocabulary):
         return Rank.REJECTED, "doubtful"
     return verdict
+
+
+def is_appended(previous: Mention, mention: Mention, vocabulary: Vocabulary) -> bool:
+    """Whether it stands in a clause that only comments on the answer just given."""
+    if mention.rank not in (Rank.WORDED, Rank.NAMED, Rank.FAVOURED) or mention.rule == "approved":
+        return False
+    if vocabulary.is_set:
+        is_given = vocabulary.has_options and previous.before.endswith((" are", " are:"))
+        is_comment = is_given and previous.after.startswith((", whereas", ", while"))
+    else:
+        is_comment = previous.rank >= Rank.FAVOURED and previous.after.startswith(", which")
+    if not is_comment:
+        return False
+    gap = mention.text[previous.end : mention.start]
+    return not any(
+        end().search(gap) for end in (_CLAUSE_END, cues.TURN, cues.CONCLUDING)
+    ) and not cues.DISMISSED().match(previous.after)
 
 
 def _by_marks(mention: Mention) -> Verdict | None:
@@ -55,14 +77,18 @@ def _by_structure(mention: Mention) -> Verdict | None:
 def _by_wording(mention: Mention, vocabulary: Vocabulary) -> Verdict:
     sentence = mention.before
     cue = without_filler(sentence)
-    if ends_with(cues.NEGATED, cue):
+    if ends_with(cues.NEGATED, cue) or (_is_bracketed(mention) and cues.UNSEEN().search(cue)):
         return Rank.REJECTED, "negated"
     if mention.after.lstrip(", ").startswith("but ") and (
-        cues.TAKEN_BACK().match(mention.after) or ends_with(cues.CONTRAST, sentence)
+        cues.TAKEN_BACK().match(mention.after) or ends_with(cues.WEIGHED, sentence)
     ):
         return Rank.REJECTED, "negated"
-    if not mention.opening and ends_with(cues.ECHOED, cue):
+    if not mention.opening and (ends_with(cues.ECHOED, cue) or cues.ILLUSTRATED().search(cue)):
         return Rank.REJECTED, "echo"
+    if mention.line_after.startswith("? ") and (reply := item_verdict(mention.line_after[2:6])):
+        return reply
+    if _tags_behaviour(mention, vocabulary):
+        return _by_opinion(mention, cue)
     if mention.line_after.startswith("?") or cues.WITHDRAWN().search(sentence):
         return Rank.ASIDE, "considered"
     declared = _declared(mention, cue, sentence)
@@ -81,6 +107,17 @@ def _by_wording(mention: Mention, vocabulary: Vocabulary) -> Verdict:
     ):
         return Rank.ASIDE, "aside"
     return _by_place(mention, vocabulary) or _by_opinion(mention, cue)
+
+
+def _tags_behaviour(mention: Mention, vocabulary: Vocabulary) -> bool:
+    """In "it checks whether it runs in a sandbox (T1497)", the words describe and do not hedge."""
+    if not vocabulary.is_set or vocabulary.has_options or mention.opening:
+        return False
+    return _is_bracketed(mention) and not cues.WEIGHS_IDS().search(mention.before)
+
+
+def _is_bracketed(mention: Mention) -> bool:
+    return mention.line_before.rstrip("*`").endswith("(")
 
 
 def ends_with(pattern: Callable[[], re.Pattern[str]], words: str) -> bool:
@@ -147,12 +184,14 @@ def _by_opinion(mention: Mention, cue: str) -> Verdict:
         return Rank.REJECTED, "negated"
     if cues.QUALIFIED().match(mention.after):
         return Rank.ASIDE, "aside"
-    if mention.line_before.endswith(("**", "__", "**(")) and not mention.opening:
+    is_bold = mention.line_before.endswith(("**", "__", "**(")) and not mention.opening
+    is_in_passing = mention.shape is Shape.WORDED and not is_bold and mention.after
+    if not is_in_passing and cues.CONCLUDING().search(mention.before):
+        return Rank.STRESSED, "concluded"
+    if is_bold:
         return Rank.STRESSED, "bold"
     if mention.shape is Shape.WORDED:
         return Rank.WORDED, "option-text"
-    if cues.CONCLUDING().search(mention.before):
-        return Rank.STRESSED, "concluded"
     if mention.opening and mention.is_set_off:
         return Rank.STRESSED, "line-start"
     return Rank.NAMED, "only-mention"
@@ -162,12 +201,15 @@ def _is_due(mention: Mention, verdict: Verdict, vocabulary: Vocabulary) -> bool:
     """Whether an answer is so plainly due here that even a doubtful candidate is one."""
     level, rule = verdict
     if level is Rank.DECLARED:
-        return True
+        # In "Answer: The US attributed it to ...", the capitals only begin a sentence.
+        is_subject = vocabulary.settles_by_count and not mention.is_set_off and mention.after
+        return not is_subject or bool(_AFTER_A_NAME().match(mention.after))
     if vocabulary.settles_by_count:
         # A heading or an opening word has a capital without being a name.
         if mention.opening and rule != "approved":
             is_heading = mention.start > 4 and not mention.before.endswith((":", " is"))
             is_heading |= "#" in mention.line_before
             return level is Rank.FAVOURED and mention.ends_line and not is_heading
-        return rule in ("favoured", "approved", "bold")
+        is_bold = rule == "concluded" and mention.line_before.endswith("**")
+        return is_bold or rule in ("favoured", "approved", "bold")
     return level is Rank.FAVOURED and (mention.is_set_off or rule == "approved")

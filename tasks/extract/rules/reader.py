@@ -1,9 +1,10 @@
 """The standard reading of a response: the rules, in their order."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 
 from secgauge.tasks.extract.base import Extraction, Response
-from secgauge.tasks.extract.candidates.base import Candidate, Vocabulary, lower, narrow
+from secgauge.tasks.extract.candidates.base import Candidate, Shape, Vocabulary, lower, narrow
 from secgauge.tasks.extract.candidates.options import ASSUMED_OPTIONS
 from secgauge.tasks.extract.patterns import lazy
 from secgauge.tasks.extract.reasoning import split_reasoning
@@ -12,13 +13,14 @@ from secgauge.tasks.extract.rules.decision import Decision, decide
 from secgauge.tasks.extract.rules.final_line import answer_on_line
 from secgauge.tasks.extract.rules.lists import read_lists
 from secgauge.tasks.extract.rules.mentions import REACH, Mention, Rank, group, lead_in
-from secgauge.tasks.extract.rules.ranking import ends_with, rank, without_filler
+from secgauge.tasks.extract.rules.ranking import ends_with, is_appended, rank, without_filler
 from secgauge.tasks.extract.unanswered import CUT_OFF, is_refusal, unanswered
 
 _MOST_TURNS_TRIED = 3
 _LIST_GOES_ON = lazy(
     r"[*`\"']{0,3}(?: ?\([^)\n]*\)?)?(?:[ ,、]+(?:an?d?|和)? ?\"?[TM]?\d{0,4}|\.\d{1,2})"
 )
+_WALKS_THROUGH = lazy(r"[\s*#]{0,8}Option A\b[^\n]{0,120}? (?:means|refers to|involves|is about) ")
 _SENTENCE_BREAK = lazy(r"[.!?]\s|[。\n]")
 
 
@@ -29,6 +31,7 @@ def read(vocabulary: Vocabulary, response: Response) -> Extraction:
     if "<" in text and (end := cues.END_OF_TURN().search(text)):
         text, is_cut = text[: end.start()], False
 
+    text = text.replace(" Question:", "\nQuestion:")
     next_turn = cues.NEXT_TURN().search(text)
     if not next_turn and not is_cut and (final := _final_line(text, vocabulary, response)):
         return answered(*final, vocabulary, split.offset)
@@ -107,11 +110,14 @@ def _decide(text: str, vocabulary: Vocabulary, response: Response, is_cut: bool)
             mention.rank, mention.rule = Rank.REJECTED, "echo"
         else:
             mention.rank, mention.rule = rank(mention, vocabulary)
+    for previous, mention in pairwise(mentions):
+        if is_appended(previous, mention, vocabulary):
+            mention.rank, mention.rule = Rank.ASIDE, "aside"
     decision = decide(read_lists(mentions, vocabulary, labels), vocabulary)
     if decision is None or _abstains(text, decision.end, mentions):
         return None
     if decision.rank < Rank.FAVOURED and not decision.is_ambiguous:
-        if is_refusal(text) or cues.CANNOT_TELL().search(lower(text[decision.end :])):
+        if _is_declined(text, decision) or cues.CANNOT_TELL().search(lower(text[decision.end :])):
             return None
         # With no finish reason on record, a long line that ends in mid-sentence was cut off.
         last_line = text.rpartition("\n")[2]
@@ -119,6 +125,18 @@ def _decide(text: str, vocabulary: Vocabulary, response: Response, is_cut: bool)
     if decision.rank is Rank.ASIDE and decision.rule == "considered":
         return None
     return None if is_cut and not _survives_cut(decision, text, vocabulary) else decision
+
+
+def _is_declined(text: str, decision: Decision) -> bool:
+    """Whether the text refuses, and does not go on to give its candidate in a plain statement."""
+    if not is_refusal(text):
+        return False
+    first, last = decision.mentions[0], decision.mentions[-1]
+    clause = cues.TURN().split(first.before)[-1]
+    is_topic = last.shape is Shape.WORDED and not without_filler(clause).endswith(" is")
+    if decision.rank is Rank.ASIDE or is_topic or last.after:
+        return True
+    return bool(cues.OFFER().search(clause)) or not is_refusal(text[: first.start])
 
 
 def _abstains(text: str, since: int, mentions: list[Mention]) -> bool:
@@ -141,7 +159,10 @@ def _is_unfinished(last: Candidate, text: str, vocabulary: Vocabulary) -> bool:
 def _survives_cut(decision: Decision, text: str, vocabulary: Vocabulary) -> bool:
     """Whether the text had committed itself, and was not still weighing or listing candidates."""
     last = decision.mentions[-1]
-    if vocabulary.is_set and (last.in_list or decision.rule in ("gathered", "approved")):
+    is_item = last.in_list or bool(last.opening and last.opening["bullet"])
+    if decision.rule == "opening" and _WALKS_THROUGH().match(text):
+        return False
+    if vocabulary.is_set and (is_item or decision.rule in ("gathered", "approved")):
         return decision.rank is Rank.DECLARED and _has_prose(text[last.end :].split("\n")[1:])
     if decision.rank >= Rank.FAVOURED:
         return True
