@@ -6,12 +6,13 @@ from itertools import accumulate
 from secgauge.figures import span
 from secgauge.report.document import Row
 from secgauge.report.numbers import shown
-from secgauge.report.plot import INK, PAPER, QUIET, WIDTH, Axis, Plot, colour, label
+from secgauge.report.plot import INK, LINE, PAPER, QUIET, WIDTH, Axis, Plot, colour, label
 
-_NAME_ROW, _MARK_ROW, _GAP = 16, 13, 7
+_NAME_ROW, _MARK_ROW, _GAP = 19, 13, 4
 _VALUES = 74
 _HEIGHT = 190
 _LONGEST_NAME, _LONGEST_TIP = 44, 200
+_HALO = {"stroke": PAPER, "strokeWidth": 5, "strokeJoin": "round"}
 _WARN = "var(--warn)"
 
 
@@ -19,16 +20,22 @@ def score_format(row: Row) -> str:
     return ".1~%" if row["is_fraction"] else ".3~r"
 
 
-def intervals(groups: Sequence[tuple[str, Sequence[Row]]], baseline: float | None) -> Row:
-    """A name, and under it a line for each row of results, which also has `colour` and `group`."""
-    titles, marks, top = [], [], 0.0
+def intervals(
+    groups: Sequence[tuple[str, Sequence[Row]]], baseline: float | None, lines: int = 1
+) -> Row:
+    """A name, and under it a line for each row of results, which also has `colour` and `group`.
+
+    Each name gets room for `lines`, so that charts side by side are of one height.
+    """
+    titles, dividers, marks, top = [], [], [], 0.0
     for title, rows in groups:
-        titles.append({"y": top + 7, "text": label(title, _LONGEST_NAME), "colour": INK})
+        dividers.append({"y": top, "colour": LINE})
+        titles.append({"y": top + 11, "text": label(title, _LONGEST_NAME), "colour": INK})
         top += _NAME_ROW
         for row in rows:
             marks.append(row | {"y": top + _MARK_ROW / 2})
             top += _MARK_ROW
-        top += _GAP
+        top += _GAP + _MARK_ROW * max(0, lines - len(rows))
     columns = ("value", "ci_low", "ci_high", "range_low", "range_high")
     known = [row[name] for row in marks for name in columns if row.get(name) is not None]
     reach = [0, *known, baseline or 0, 1 if marks[0]["is_fraction"] else 0]
@@ -55,12 +62,13 @@ def intervals(groups: Sequence[tuple[str, Sequence[Row]]], baseline: float | Non
         ]
 
     edge = WIDTH - 6 - _VALUES
+    plot.add("rule", dividers, x=-4, x2=WIDTH - 8)
     plot.add("rule", [{"x": baseline, "colour": QUIET}], strokeDash=[2, 3], opacity=0.7)
     plot.add("rule", bars("range"), strokeWidth=10, opacity=0.25)
     plot.add("rule", bars("ci"), strokeWidth=2, strokeCap="round")
     plot.add("circle", dots(True), size=56)
     plot.add("point", dots(False), size=44, fill=PAPER, strokeWidth=1.6)
-    plot.add("text", titles, x=-4, align="left", fontWeight=500)
+    plot.add("text", titles, x=-4, align="left", fontWeight=500, **_HALO)
     values = beside(lambda row: shown(row, "value"), INK)
     plot.add("text", values, x=edge + 46, align="right", fontSize=11)
     groups_text = beside(lambda row: label(row["group"], 4) if row["reliable"] else "!", QUIET)
@@ -84,7 +92,7 @@ def slopes(rows: Sequence[Row]) -> Row:
     plot = Plot(Axis(0, 1, kind="hidden"), Axis.rows(height), height, left=24, right=186)
 
     def at(row: Row, side: str) -> Row:
-        paint = "var(--c0)" if row["shift"] > 0 else "var(--c1)" if row["shift"] else QUIET
+        paint = "var(--good)" if row["shift"] > 0 else "var(--bad)" if row["shift"] else QUIET
         return {"x": int(side == "b"), "y": step * row[f"rank_{side}"] + 8, "colour": paint}
 
     ends = [at(row, side) for row in rows for side in "ab"]
@@ -97,15 +105,16 @@ def slopes(rows: Sequence[Row]) -> Row:
     plot.add("text", after, align="center", dx=16)
     models = [at(row, "b") | {"text": label(row["model"], 22), "colour": INK} for row in rows]
     plot.add("text", models, align="left", dx=30, fontWeight=500)
-    for side, dx in (("a", -18), ("b", -18)):
+    for side in "ab":
         head = {"x": int(side == "b"), "y": 4, "text": label(rows[0][f"pipeline_{side}"], 20)}
-        plot.add("text", [head | {"colour": QUIET}], align="left", dx=dx, fontSize=11)
+        plot.add("text", [head | {"colour": QUIET}], align="left", dx=-18, fontSize=11)
     return plot.spec()
 
 
 def shares(rows: Sequence[tuple[str, dict[str, int]]]) -> Row:
     """For each name, the shares of its samples that have each status but `answered`."""
-    step, bars, titles, totals = 36, [], [], []
+    step, titles, totals = 36, [], []
+    bars: list[Row] = []
     for place, (name, counts) in enumerate(rows):
         top, total = step * place, sum(counts.values()) or 1
         lost = {status: n for status, n in counts.items() if n and status != "answered"}
@@ -119,7 +128,7 @@ def shares(rows: Sequence[tuple[str, dict[str, int]]]) -> Row:
     widest = max([0.05, *(bar["x2"] for bar in bars)])
     plot = Plot(Axis(0, widest, ".1~%"), Axis.rows(height), height, left=6, right=52)
     plot.add("rect", bars)
-    plot.add("text", titles, x=-4, align="left", fontWeight=500)
+    plot.add("text", titles, x=-4, align="left", fontWeight=500, **_HALO)
     plot.add("text", totals, x=WIDTH - 10, align="right", fontSize=11)
     return plot.spec()
 
@@ -173,7 +182,7 @@ def load_curve(rows: Sequence[Row], columns: Sequence[str], limit: float | None)
 
 def trend(rows: Sequence[Row], format: str) -> Row:
     """A line for each model's `place`, with a ring where it drifted."""
-    marks = [
+    marks: list[Row] = [
         {"x": 1000 * row["started_at"].timestamp(), "y": row["value"], "line": row["place"]}
         | {"colour": colour(row["place"])}
         for row in rows

@@ -4,6 +4,7 @@ Only one cell's tables are in memory at a time, beside the samples that were cho
 """
 
 import json
+import re
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -28,12 +29,13 @@ COLUMNS = ("cell", "repeat", "status", "score", "disputed", "span_start", "span_
 _SAMPLE_BYTES = 80
 _QUESTION_SHOWN = 240
 _ANSWERS_ALWAYS_DIFFER = ("report", "short_answer", "sigma", "yara")
-_UNSAFE_IN_SCRIPT = {ord(each): f"\\u{ord(each):04x}" for each in "<\u2028\u2029"}
+_UNSAFE_IN_SCRIPT = re.compile("[<\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def script_json(data: object) -> str:
     """JSON that nothing in its text can end, inside a script element."""
-    return json.dumps(data, ensure_ascii=False, separators=(",", ":")).translate(_UNSAFE_IN_SCRIPT)
+    text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
+    return _UNSAFE_IN_SCRIPT.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def _size(data: object) -> int:
@@ -146,6 +148,15 @@ def _outline(store: Store, cells: Sequence[RunCell]) -> pl.DataFrame:
             seen.add(digest)
             texts = _read(store, cell, "generate", "response", "reasoning")
             table = table.with_columns(pl.col("size") + texts.select(size(*texts.columns))["size"])
+        if (digest := cell.record.artifacts["prompt"].digest) not in seen:
+            seen.add(digest)
+            prompts = _read(store, cell, "prompt", "item_id", "messages")
+            content = pl.element().struct.field("content")
+            prompts = prompts.with_columns(text=pl.col("messages").list.eval(content).list.join(""))
+            sizes = prompts.select("item_id", asked=size("text"))
+            table = table.join(sizes, "item_id", "left", maintain_order="left").with_columns(
+                pl.col("size") + pl.col("asked").fill_null(0) * (pl.col("repeat") == 0)
+            )
         parts.append(
             table.filter(~pl.col("excluded")).select(
                 "item_id",

@@ -1,7 +1,7 @@
 "use strict";
 // Text reaches the page through text nodes alone, so none of it is ever read as markup.
 
-const ITEMS_ON_A_PAGE = 4;
+const ITEMS_ON_A_PAGE = 3;
 const CONTROLS = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g;
 const TONES = { answered: "neutral", error: "bad" };
 

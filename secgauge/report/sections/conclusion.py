@@ -23,11 +23,12 @@ from secgauge.report.document import (
 )
 from secgauge.report.material import Material
 from secgauge.report.numbers import cite, cite_span
-from secgauge.report.sections.findings import SEVERITY_BADGES
+from secgauge.report.sections.findings import SEVERITY_BADGES, check_title
 from secgauge.report.sections.rules import OUTCOME_BADGES, Configuration, outcomes
 
 _MOST_LISTED = 8
 _MOST_CHECKS = 3
+_UNLIKE = re.compile("pipelines differ in|items do not match|different versions of the data")
 _LETTER = re.compile(r"[a-z]\d*")
 
 
@@ -37,6 +38,8 @@ class Lead:
 
     leaders: list[str]
     reliable: list[str]
+    is_outscored: bool
+    """By a model whose score is unreliable."""
 
     @property
     def is_contested(self) -> bool:
@@ -52,7 +55,9 @@ def leads(material: Material, pipeline: str, among: Collection[str]) -> dict[str
             model: {*_LETTER.findall(group)} for model, group in sound["model", "group"].rows()
         }
         best = next(iter(groups.values()), set())
-        found[benchmark] = Lead([model for model in groups if groups[model] & best], list(groups))
+        leaders = [model for model in groups if groups[model] & best]
+        is_outscored = bool(groups) and sound["rank"][0] > rows["rank"].min()
+        found[benchmark] = Lead(leaders, list(groups), is_outscored)
     return found
 
 
@@ -122,12 +127,15 @@ def _standing(material: Material, among: Collection[str]) -> Text:
     where = only if total == 1 else f"all {total} {kind}"
     if most < total:
         where = f"{most} of {total} {kind}"
+    where = (
+        "among reliable scores " * any(e.is_outscored for e in contested.values()) + f"on {where}"
+    )
     if len(front) > 1 and most == total:
-        return [names(front, 3), f" are level at the top on {where}."]
+        return [names(front, 3), f" are level at the top {where}."]
     if len(front) > 1:
-        return [names(front, 3), f" are each best, or level with the best, on {where}."]
+        return [names(front, 3), f" are each best, or level with the best, {where}."]
     is_alone = all(lead.leaders == front for lead in contested.values() if front[0] in lead.leaders)
-    return [names(front), f" is best{'' if is_alone else ', or level with the best,'} on {where}."]
+    return [names(front), f" is best{'' if is_alone else ', or level with the best,'} {where}."]
 
 
 def _conditions(material: Material) -> Text:
@@ -141,14 +149,11 @@ def _conditions(material: Material) -> Text:
         shared = {k: v for k, v in leads(material, other, material.models).items() if k in main}
         changed = sum({*lead.leaders} != {*main[name].leaders} for name, lead in shared.items())
         if shared:
-            where = f"differ on {changed} of {len(shared)}" if changed else "are the same"
+            where = f"differ on {counted(changed, 'benchmark')}" if changed else "are the same"
             parts += [" Under ", Styled(other, "code"), f", the leaders {where}."]
     if unreliable := int((~material.primary["reliable"]).sum()):
-        are = "is" if unreliable == 1 else "are"
-        parts.append(
-            f" {unreliable:,} of {counted(len(material.primary), 'score')} {are} unreliable, "
-            "and in no model's favour."
-        )
+        share = f"{unreliable:,} of {len(material.primary):,}"
+        parts.append(f" Unreliable scores ({share}) are marked, and never count as a lead.")
     return parts
 
 
@@ -187,7 +192,7 @@ def _leaders(material: Material) -> list[Block]:
         if not lead.is_contested:
             return Styled(f"Only {lead.reliable[0]} has a reliable score.", "quiet")
         if lead.leaders == lead.reliable and len(lead.leaders) > 2:
-            return f"All {len(lead.leaders)} with a reliable score"
+            return f"{len(lead.leaders)} models, all level"
         return names(lead.leaders, 3)
 
     found = leads(material, material.pipelines[0], material.models)
@@ -197,7 +202,7 @@ def _leaders(material: Material) -> list[Block]:
     return [
         Facts(entries[:_MOST_LISTED]),
         *_more(len(entries), "the scores"),
-        note("A paired test cannot tell these apart from the first named."),
+        note("Level means that a paired test cannot tell them apart."),
     ]
 
 
@@ -220,23 +225,24 @@ def _each_doubt(material: Material) -> Iterator[Text]:
         yield [Styled("incomplete", "bad"), " Run ", series(unfinished), " did not finish whole."]
     if len(unreliable := rows.filter(~pl.col("reliable"))):
         where = names(unreliable["name"].unique(maintain_order=True), 2)
-        lost = f" Too many samples are lost in {counted(len(unreliable), 'cell')}, of "
-        yield [Styled("unreliable", "warn"), lost, where, "."]
+        lost = f" lost too many samples in {counted(len(unreliable), 'cell')}."
+        yield [Styled("unreliable", "warn"), " ", where, lost]
     serious = material.findings.filter(pl.col("severity") != "low", verdict="found")
     checks = serious.partition_by("check_id", maintain_order=True)
     for found in checks[:_MOST_CHECKS]:
         worst = found.row(0, named=True)
-        stake = (
-            [", up to ", cite("findings", worst, "points"), " points"] if worst["points"] else ""
+        most = found.sort("points", descending=True, nulls_last=True).row(0, named=True)
+        stake: Text = (
+            [", up to ", cite("findings", most, "points"), " points"] if most["points"] else ""
         )
-        title = [SEVERITY_BADGES[worst["severity"]], " ", Styled(worst["check_id"], "name")]
-        yield [title, f" in {counted(len(found), 'cell')}", stake, "."]
-    if rest := [found["check_id"][0] for found in checks[_MOST_CHECKS:]]:
-        yield Styled(f"Also found: {', '.join(rest)}.", "quiet")
+        title: Text = [SEVERITY_BADGES[worst["severity"]], " ", check_title(worst["check_id"])]
+        yield [title, " ", f"in {counted(len(found), 'cell')}", stake, "."]
+    if rest := checks[_MOST_CHECKS:]:
+        yield Styled(f"The findings below have {len(rest)} more.", "quiet")
     beats = pl.when("higher_is_better").then(pl.col("ci_low") > pl.col("baseline"))
     weak = rows.filter("reliable", ~beats.otherwise(pl.col("ci_high") < pl.col("baseline")))
     if len(weak):
         count = counted(len(weak), "score")
         yield [Styled("weak", "neutral"), f" {count} not shown to beat a constant answer."]
-    if len(material.ranks) and any("differ" in each or "match" in each for each in material.notes):
+    if len(material.ranks) and any(map(_UNLIKE.search, material.notes)):
         yield [Styled("unlike", "neutral"), " Models had different settings or items: see Scores."]

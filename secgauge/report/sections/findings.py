@@ -1,6 +1,7 @@
 """What the audit found, what became of the samples, and who judged them."""
 
 import json
+import re
 
 import polars as pl
 
@@ -34,6 +35,24 @@ SEVERITY_BADGES = {
     "medium": Styled("medium", "warn"),
     "low": Styled("low", "neutral"),
 }
+_CHECK_TITLES = {
+    "limited-coverage": "Narrow coverage",
+    "gold-label": "Doubtful answer keys",
+    "format-leakage": "Sample answers in the prompt",
+    "prompt-conflict": "Conflicting instructions",
+    "template-mismatch": "A mismatched chat template",
+    "stop-sequence": "Responses cut by a stop sequence",
+    "token-budget": "Responses cut short",
+    "temperature-drift": "An unintended temperature",
+    "extractor-divergence": "Extractors that disagree",
+    "denominator-inflation": "Unanswered samples not counted",
+    "metric-direction": "Metrics that run opposite ways",
+    "reasoning-conflict": "Reasoning taken for the answer",
+    "logprob-divergence": "Text and log-probabilities at odds",
+    "metric-drift": "One task scored in several ways",
+    "aggregation-inconsistency": "Unlike ways of counting",
+}
+_FLAG = re.compile(r"(--(?:set|pipeline) [\w.=-]*\w)(?=[,.]?(?: |$))")
 _MOST_CASES = 40
 _MOST_PROBLEMS = 20
 _VERDICTS = """
@@ -45,6 +64,14 @@ _VERDICTS = """
 
 def cell_title(row: Row) -> Text:
     return [Styled(row["name"], "name"), f" · {row['benchmark']} · {row['pipeline']}"]
+
+
+def check_title(check_id: str) -> str:
+    return _CHECK_TITLES.get(check_id, check_id)
+
+
+def _fix(fix: str) -> Text:
+    return with_code(fix if "`" in fix else _FLAG.sub(r"`\1`", fix))
 
 
 def findings(material: Material) -> Section:
@@ -81,7 +108,7 @@ def _check(rows: pl.DataFrame) -> Group:
     if worst["examples"]:
         facts.append(("Items", series(worst["examples"], 8)))
     if worst["fix"]:
-        facts.append(("Fix", with_code(worst["fix"])))
+        facts.append(("Fix", _fix(worst["fix"])))
     blocks: list[Block] = [Facts(facts)]
     lines: list[dict[str, Text]] = [
         {
@@ -89,7 +116,7 @@ def _check(rows: pl.DataFrame) -> Group:
             "Cell": cell_title(row),
             "Points": cite("findings", row, "points"),
             "Evidence": row["evidence"],
-            "Fix": with_code(row["fix"] or "") if row["fix"] != worst["fix"] else "As above.",
+            "Fix": _fix(row["fix"] or "") if row["fix"] != worst["fix"] else "As above.",
         }
         for row in others
     ]
@@ -97,9 +124,11 @@ def _check(rows: pl.DataFrame) -> Group:
         left = len(rows) - 1 - len(lines)
         rest = [note(with_code(f"`secgauge audit` has the other {left:,}."))] if left else []
         blocks.append(Group("fold", counted(len(rows) - 1, "other cell"), [Table.of(lines), *rest]))
-    title = [SEVERITY_BADGES[worst["severity"]], " ", worst["check_id"]]
-    stake = [cite("findings", worst, "points"), " points at stake"] if worst["points"] else ""
-    return Group("card", title, blocks, stake)
+    title = [SEVERITY_BADGES[worst["severity"]], " ", check_title(worst["check_id"])]
+    stake: Text = (
+        [cite("findings", worst, "points"), " points at stake · "] if worst["points"] else ""
+    )
+    return Group("card", title, blocks, [stake, worst["check_id"]])
 
 
 def statuses(material: Material) -> Section:
@@ -144,13 +173,13 @@ def _status_charts(material: Material) -> list[Block]:
 
 
 def _counts(rows: pl.DataFrame) -> Table:
-    columns = {"samples": "n_samples", **STATUS_COLUMNS, "unscored": "n_unscored"}
+    columns = [("samples", "n_samples"), *STATUS_COLUMNS.items(), ("unscored", "n_unscored")]
     return Table.of(
         {
             "Cell": [cell_title(row), [] if row["reliable"] else [" ", UNRELIABLE]],
             **{
                 title.replace("_", " ").capitalize(): cite("results", row, column)
-                for title, column in columns.items()
+                for title, column in columns
                 if rows[column].sum()
             },
         }

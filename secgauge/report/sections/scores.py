@@ -51,13 +51,14 @@ def scores(material: Material) -> Section:
     drawn: list[Block] = []
     tables: list[Block] = []
     for (format,), rows in material.primary.group_by("format", maintain_order=True):
-        panels = [
+        panels: list[list[Row]] = [
             [
                 row | {"ranked": ranks.get((row["name"], row["benchmark"], row["pipeline"]))}
                 for row in _best_first(material, panel)
             ]
             for panel in rows.partition_by(ONE_SCALE, maintain_order=True)
         ]
+        panels.sort(key=lambda panel: material.pipelines.index(panel[0]["pipeline"]))
         drawn += [_chart(material, panel) for panel in panels]
         lines = Table.of(_line(row) for panel in panels for row in panel)
         tables.append(Group("plain", format_title(format), [lines]))
@@ -114,7 +115,7 @@ def _chart(material: Material, panel: list[Row]) -> Chart:
     return Chart(
         first["benchmark"],
         f"{metric_of(first)} · {size} sample{'s' * (most != 1)}",
-        charts.intervals(list(groups.items()), first["baseline"]),
+        charts.intervals(list(groups.items()), first["baseline"], min(2, len(material.pipelines))),
         format_title(first["format"]),
     )
 

@@ -93,7 +93,7 @@ def _trade_offs(material: Material, rows: pl.DataFrame) -> Iterator[Chart]:
     )
     for panel in rows.partition_by(*ONE_SCALE, "pipeline", maintain_order=True):
         for column, (kicker, format, title) in _AGAINST.items():
-            known = [
+            known: list[Row] = [
                 row | {"place": material.models.index(row["name"])}
                 for row in panel.drop_nulls(column).to_dicts()
             ]

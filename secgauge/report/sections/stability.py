@@ -66,7 +66,8 @@ def _sweep(found: Sensitivity, chosen: list[tuple[str, str, str]]) -> list[Block
     for key in chosen:
         if not (variants := rows_for(found.variants, key)):
             continue
-        first, title = variants[0], [Styled(key[0], "name"), f" · {key[1]} · {key[2]}"]
+        first = variants[0]
+        title: Text = [Styled(key[0], "name"), f" · {key[1]} · {key[2]}"]
         groups = [
             (row["variant"], [row | {"colour": colour(int(place > 0)), "group": ""}])
             for place, row in enumerate(variants)
@@ -139,7 +140,7 @@ def _suite(material: Material, name: str, run: Run) -> list[Block]:
         return []
     changes = rows.filter("drifted").reverse()
     latest = len(changes.filter(run_id=run.run_id))
-    told = [
+    told: Text = [
         f"The last {nights} runs of ",
         Styled(name, "name"),
         f". In this one, {counted(latest, 'signal')} had drifted beyond noise."
@@ -147,7 +148,7 @@ def _suite(material: Material, name: str, run: Run) -> list[Block]:
         else ". In this one, nothing had drifted beyond noise.",
     ]
     ring = [("ring", "", "drifted")] if len(changes) else []
-    blocks = [Paragraph(told), Legend([*model_legend(material), *ring])]
+    blocks: list[Block] = [Paragraph(told), Legend([*model_legend(material), *ring])]
     table = Table.of(map(_change_line, changes.head(_MOST_CHANGES).to_dicts()))
     fold = [Group("fold", "The latest changes", [table])] if len(changes) else []
     return [*blocks, *grid(list(_trend_charts(material, rows)), _MOST_CHARTS), *fold]

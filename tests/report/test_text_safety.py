@@ -1,0 +1,145 @@
+import json
+import re
+
+import pytest
+from markdown_it import MarkdownIt
+
+from tests.support.browser import browser_page
+from tests.support.judging import Court
+from tests.support.quiz import knows, number_in
+from tests.support.reports import Page
+from tests.support.server import fault
+
+NAMES = [
+    "</script><script>window.ran=1</script>",
+    "\"><img src=x onerror='window.ran=1'>",
+    "{{ 7*191 }} {% x %} ${7*191}",
+    "'+datum.x+'\\ `+ran+` \x1b[31m\u202e",
+    "- [x](//a.invalid) | **b** <!--",
+    "__proto__",
+]
+HOSTILE = " ".join(NAMES)
+
+
+def written_out(text):
+    return text.replace("\x1b", "\\x1b").replace("\u202e", "\\u202e")
+
+
+@pytest.fixture
+def hostile(field, tmp_path):
+    path = tmp_path / "hostile.jsonl"
+    rows = (
+        {"id": f"<i>{n}", "question": f"{HOSTILE} host {n}?", "choices": [HOSTILE, *"xyz"]}
+        | {"answer": "ABCD"[n % 4], "topic": HOSTILE}
+        for n in range(1, 9)
+    )
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+    def script(request):
+        if (request.body["model"], number_in(request)) == ("1", 3):
+            return ""
+        return f"😀😀 {HOSTILE}\n{knows()(request)}"
+
+    model = {"disclosure": {HOSTILE: HOSTILE}}
+    field.run(dict.fromkeys(NAMES, script), path, model=model, set={"aggregate.by": "topic"})
+    return field
+
+
+def test_hostile_text_stays_text_in_each_form(hostile):
+    page = hostile.report()
+    assert len(page.tree.xpath("//script")) == 3
+    assert not page.tree.xpath("//img | //@onerror | //@style | //comment()")
+    assert not re.search("[\x1b\u202e]", page.source)
+    drawn = page.tree.xpath("//section[@id='scores']//svg//text/text()")
+    assert all(written_out(name) in drawn for name in NAMES)
+    assert all(written_out(name) in page.text("cards") for name in NAMES)
+
+    rendered = MarkdownIt("commonmark").enable("table").render(hostile.report(suffix="md"))
+    tags = set(re.findall(r"<(\w+|!)", rendered))
+    assert tags <= {"h1", "h2", "h3", "h4", "p", "ul", "li", "table", "thead", "tbody", "tr"} | {
+        "th",
+        "td",
+    }
+    assert "{{ 7*191 }}" in rendered and "\x1b" not in rendered
+    assert [card["model"] for card in json.loads(hostile.report(suffix="json"))["cards"]] == NAMES
+
+
+def watched(page, path):
+    """Opens the file, and returns the list that gathers requests, console lines and errors."""
+    noise = []
+    page.on("request", lambda each: each.url == path.as_uri() or noise.append(each.url))
+    page.on("console", lambda each: noise.append(each.text))
+    page.on("pageerror", lambda each: noise.append(str(each)))
+    page.goto(path.as_uri())
+    return noise
+
+
+@pytest.mark.slow
+def test_the_browser_filters_and_marks_and_runs_nothing(hostile):
+    with browser_page(viewport={"width": 375, "height": 800}) as page:
+        noise = watched(page, hostile.report().path)
+        assert page.inner_text("#matches").startswith("48 samples of 8 items")
+        page.click(".sample summary")
+        assert page.inner_text("mark") == "B"
+        assert f"😀😀 {written_out(HOSTILE)}\nAnswer: B" in page.locator("pre").all_inner_texts()
+        page.check("#filter-disputed")
+        assert page.inner_text("#matches").startswith("6 samples of 1 item")
+        page.select_option("#filter-status", label="empty")
+        assert page.locator(".sample b").all_inner_texts() == [NAMES[1]]
+        page.select_option("#filter-model", label="__proto__")
+        assert page.inner_text("#matches") == "No sample here matches."
+        assert page.evaluate("[window.ran, document.documentElement.scrollWidth]") == [None, 375]
+        assert noise == []
+
+
+@pytest.mark.slow
+def test_the_recorded_athenabench_models(cli, mirror, tmp_path):
+    folder = mirror / "Athena-Software-Group/athenabench/runs-mini"
+    pipelines = ("--pipeline", "native", "--pipeline", "standard")
+    cli("import", folder, "--benchmark", "athenabench-mini", *pipelines)
+    cli("report", "latest", "--output", path := tmp_path / "report.html")
+    report = Page(path)
+    assert {"results", "findings", "ranks", "shifts"} <= report.check_numbers(cli)
+    assert "arXiv 2511.01144" in report.text("sources")
+    where = "benchmark = 'athenabench-mini/ate' AND pipeline = 'standard' AND status = 'truncated'"
+    [wanted] = cli.sql(f"SELECT count(*) AS n FROM samples WHERE {where}")
+    with browser_page() as page:
+        noise = watched(page, path)
+        for name, value in re.findall(r"(\w+) = '(.*?)'", where):
+            page.select_option(f"#filter-{name}", label=value)
+        assert page.inner_text("#matches").startswith(f"{wanted['n']} samples")
+        assert noise == []
+
+
+def test_private_text_stays_out_unless_asked_for(field, tmp_path):
+    path = tmp_path / "own.jsonl"
+    rows = (
+        {"question": f"SECRETquestion host {n}?", "answer": "SECRETgold", "team": "SECRETteam"}
+        for n in range(12)
+    )
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+    def script(request):
+        error = fault(400, {"error": {"message": "SECRETerror"}})
+        return "SECRETresponse\nAnswer: SECRETanswer" if number_in(request) else error
+
+    settings = {"aggregate.by": "team", "prompt.system": "SECRETsystem"}
+    settings["dataset.format"] = "short_answer"
+    entry, gate = {"path": str(path), "private": True}, {"min_score": 0.5}
+    field.run({"a": script, "b": script}, entry, status=3, set=settings, gate=gate)
+    page = field.report()
+    assert "Private, and left out: own" in page.text("samples")
+    for text in (page.source, field.report(suffix="md"), field.report(suffix="json")):
+        assert "secret" not in text.lower()
+    found = set(re.findall("SECRET([a-z]+)", field.report("--include-private").source))
+    assert found >= {"question", "gold", "team", "error", "response", "answer", "system"}
+
+
+def test_a_judges_quotes_of_private_text_stay_out(cli, field, tmp_path):
+    with Court(cli, tmp_path / "reports.jsonl") as court:
+        suite = tmp_path / "suite.yaml"
+        suite.write_text(json.dumps({"benchmarks": [{"path": str(court.path), "private": True}]}))
+        model = ("--model", "openai:quillon", "--base-url", court.candidate.url)
+        cli("run", suite, *model, *court.judged_by("arbiter"), "--direct")
+    assert "phishing" not in field.report().source
+    assert "phishing" in field.report("--include-private").source

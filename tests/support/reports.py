@@ -1,0 +1,86 @@
+"""Runs of several scripted models, and reading back the page that reports on them."""
+
+import json
+from functools import cache
+
+import yaml
+from lxml import html
+
+from tests.support.server import ScriptedServer
+
+_COMMANDS = {
+    "ranks": ("rank", "{}"),
+    "shifts": ("rank", "{}", "--table", "shifts"),
+    "variants": ("sweep", "--run", "{}", "--table", "variants"),
+    "variance": ("sweep", "--run", "{}", "--table", "variance"),
+}
+
+
+class Field(ScriptedServer):
+    """One server for several models. `scripts` has each one's script by its label."""
+
+    def __init__(self, cli, folder):
+        super().__init__(
+            lambda request: [*self.scripts.values()][int(request.body["model"])](request)
+        )
+        self.cli, self.folder, self.scripts = cli, folder, {}
+
+    def run(self, scripts, benchmark, *more, command="run", status=0, model=None, **fields):
+        self.scripts = scripts
+        models = [
+            {"label": label, "model": f"openai:{place}", "base_url": self.url, **(model or {})}
+            for place, label in enumerate(scripts)
+        ]
+        entry = benchmark if isinstance(benchmark, dict) else {"path": str(benchmark)}
+        path = self.folder / "field.yaml"
+        path.write_text(yaml.safe_dump({"models": models, "benchmarks": [entry], **fields}))
+        self.cli(command, path, *more, *["--direct"] * (command != "load"), status=status)
+
+    def report(self, *more, run="latest", suffix="html"):
+        path = self.folder / f"report.{suffix}"
+        self.cli("report", run, *more, "--output", path)
+        return Page(path) if suffix == "html" else path.read_text(encoding="utf-8")
+
+
+class Page:
+    def __init__(self, path):
+        self.path, self.source = path, path.read_text(encoding="utf-8")
+        self.tree = html.fromstring(self.source, parser=html.HTMLParser(huge_tree=True))
+        self.headline = self.tree.findtext(".//h1") + "".join(
+            each.text_content() + (each.tail or "") for each in self.tree.find(".//h1")
+        )
+        self.sections = self.tree.xpath("//section/@id")
+        self.samples = self._data("sample-data")
+
+    def text(self, anchor):
+        return " ".join(self.tree.get_element_by_id(anchor).text_content().split())
+
+    def _data(self, anchor):
+        return json.loads(self.tree.get_element_by_id(anchor).text)
+
+    def check_numbers(self, cli, run="latest"):
+        """Each against its view or command, exactly and as shown. Returns the tables named."""
+
+        @cache
+        def table(name, columns):
+            arguments = _COMMANDS.get(name, ("sql", f"SELECT * FROM {name}"))
+            rows = cli.rows(*(each.format(run) for each in arguments))
+            return {tuple(row[column] for column in columns): row for row in rows}
+
+        keys, named = self._data("number-rows"), set()
+        for number in self.tree.iter("data"):
+            name, column = number.get("data-source").split(".")
+            key = keys[int(number.get("data-row"))]
+            row = table(name, tuple(key))[tuple(key.values())]
+            assert float(number.get("value")) == row[column], (name, column, key)
+            assert _reads_as(number, row[column]), (number.text, name, column, key)
+            named.add(name)
+        return named
+
+
+def _reads_as(number, value):
+    digits = number.text.strip("$% ms").replace(",", "")
+    ends_in_percent = number.tail == " to " and number.getnext().text.endswith("%")
+    is_percent = number.text.endswith("%") or ends_in_percent
+    scale = 100 if is_percent else 1000 if number.text.endswith("ms") else 1
+    return abs(float(digits) - scale * value) <= 0.5001 * 10 ** -len(digits.partition(".")[2])
