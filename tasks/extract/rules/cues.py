@@ -37,6 +37,8 @@ LABEL = lazy(
     r"|答案|答|结论|正确选项|选择|判断|结果|更正)"
     r" ?(?:[:=>—-]+|→)$|^(?:\w+ )?answers?$|答案$"
 )
+LABEL_ENDINGS = (*":=>—-→", "answer", "answers", "答案")
+"""Every label ends in one of these, which is far quicker to test."""
 STATED = lazy(
     rf"(?:\banswers?|\b{_BEST} (?:options?|choices?|letters?|response|statements?)"
     r"|\bmy (?:choice|pick|selection|guess)|\bbase score)"
@@ -98,9 +100,8 @@ ECHOED = lazy(
     r"(?: (?:answer|vector|output|line|is|was|of|shows|given|like))*[ :,]*(?:answer:)?$"
     r"|\b(?:e\.g\.?|such as|like|with)[ ,]*answer:$|(?:格式|示例)[是为如]?:?(?:答案:)?$"
 )
-ILLUSTRATED = lazy(
+INSTRUCTION = lazy(
     r"\b(?:please (?:provide|share|paste|send)|(?:line|answer|response|output) (?:must|should))\b"
-    r".*\b(?:e\.g\.?|such as|like|for example):?$"
 )
 WEIGHED = lazy(
     r"\b(?:considered|thought (?:about|of)|looked at)$|(?:\bnot|n't) (?!only|just)[^,;]{0,30}$"

@@ -83,7 +83,7 @@ def _by_wording(mention: Mention, vocabulary: Vocabulary) -> Verdict:
         cues.TAKEN_BACK().match(mention.after) or ends_with(cues.WEIGHED, sentence)
     ):
         return Rank.REJECTED, "negated"
-    if not mention.opening and (ends_with(cues.ECHOED, cue) or cues.ILLUSTRATED().search(cue)):
+    if not mention.opening and (ends_with(cues.ECHOED, cue) or _is_illustration(cue)):
         return Rank.REJECTED, "echo"
     if mention.line_after.startswith("? ") and (reply := item_verdict(mention.line_after[2:6])):
         return reply
@@ -116,6 +116,11 @@ def _tags_behaviour(mention: Mention, vocabulary: Vocabulary) -> bool:
     return _is_bracketed(mention) and not cues.WEIGHS_IDS().search(mention.before)
 
 
+def _is_illustration(cue: str) -> bool:
+    is_example = cue.rstrip(".:").endswith(("e.g", "such as", "like", "for example"))
+    return is_example and bool(cues.INSTRUCTION().search(cue))
+
+
 def _is_bracketed(mention: Mention) -> bool:
     return mention.line_before.rstrip("*`").endswith("(")
 
@@ -136,7 +141,8 @@ def _declared(mention: Mention, cue: str, sentence: str) -> str | None:
         return None
     if cues.STATED().search(cue):
         return "stated"
-    if not (ends_with(cues.LABEL, cue) or ends_with(cues.LABEL, sentence)):
+    labels = (each for each in {cue, sentence} if each.endswith(cues.LABEL_ENDINGS))
+    if not any(ends_with(cues.LABEL, each) for each in labels):
         return None
     # "Answer: A is wrong, so ..." has only begun to answer.
     goes_on = not mention.is_set_off and cues.DISMISSED().match(mention.after)
