@@ -50,6 +50,11 @@ def tell_of_reading(overlap: Overlap, context: Context) -> None:
             f"{row['benchmark']}: {row['n_found']:,} of {counted(row['n_items'], 'item')} found"
             f"{f' ({kinds})' if kinds else ''}.{short}"
         )
+    if overlap.summary["n_question"].sum():
+        context.reporter.say(
+            "`question` is weak evidence: the options were not there, and short questions on one "
+            "subject are often alike."
+        )
     skipped = overlap.reading.skipped
     for file in skipped[:_MOST_FILES_SHOWN]:
         context.reporter.warn(f"Not searched, or not to its end: {file}.")

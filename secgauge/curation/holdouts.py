@@ -50,7 +50,8 @@ class Retiring:
 def held_out(groups: Sequence[Sequence[int]], strata: Places, share: float, seed: int) -> list[int]:
     """Groups of several items are drawn first. Single ones then bring each stratum to its share."""
     generator = np.random.default_rng(seed)
-    target, held = min(max(1, round(share * len(strata))), len(strata) - 1), []
+    target = min(max(1, round(share * len(strata))), len(strata) - 1)
+    held: list[int] = []
     several = [group for group in groups if len(group) > 1]
     singles: defaultdict[int, list[int]] = defaultdict(list)
     for place in generator.permutation([group[0] for group in groups if len(group) == 1]).tolist():

@@ -77,7 +77,7 @@ def _item_scores(cells: Sequence[RunCell], context: Context) -> ItemScores | Non
     metrics = {kind_of(m): m for m in (metrics_of(cell.record.cell)[0] for cell in cells)}
     if len(metrics) > 1:
         raise BadInputError(
-            f"{benchmark.name}: the models were scored by {listed([k[0] for k in metrics])}. "
+            f"{benchmark.name}: the models were scored by {listed([m.name for m in metrics.values()])}. "
             "Rescore them with one score.method."
         )
     each = [asked(cell.tables(store)["dataset"]) for cell in cells]

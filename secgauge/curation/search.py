@@ -79,7 +79,8 @@ def search(wordings: Sequence[Wording], pieces: Iterable[Piece], how: Matching) 
         for unspaced in {each.unspaced for each in wordings}
     ]
     for batch in batches(pieces):
-        for each in (copies, *runs):
+        copies.read(batch)
+        for each in runs:
             each.read(batch)
     shared = {item: found for each in runs for item, found in each.shares()}
     rows: list[tuple[object, ...]] = []
