@@ -1,6 +1,6 @@
 """Items that are the same, or nearly so."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +8,7 @@ import polars as pl
 
 from secgauge.curation.corpus import Piece
 from secgauge.curation.leads import Seeds
-from secgauge.curation.search import batches
+from secgauge.curation.search import Matching, batches
 from secgauge.curation.wording import (
     MOST_CHARACTERS,
     Likeness,
@@ -42,8 +42,31 @@ class Twins:
     likeness: Likeness
 
 
-def twins(texts: Sequence[Sequence[str]]) -> list[Twins]:
-    """Each must have most of the other. Exact copies are paired with the first of them alone."""
+def _mutual(one: Wording, other: Wording) -> Likeness | None:
+    """Each must have most of the other."""
+    forth = one.likeness(np.concatenate(other.parts), THRESHOLD)
+    back = forth and other.likeness(np.concatenate(one.parts), THRESHOLD)
+    if not (forth and back):
+        return None
+    weaker = min(forth, back, key=lambda each: each.strength)
+    if weaker.kind == "question" and weaker.similarity < _SAME_QUESTION:
+        return None
+    return Likeness("near", 1.0) if weaker.kind == "exact" else weaker
+
+
+def _either(one: Wording, other: Wording) -> Likeness | None:
+    """More cautious: it is enough that `overlap` would call one a near copy in the other."""
+    for item, passage in ((one, other), (other, one)):
+        found = item.likeness(np.concatenate(passage.parts), Matching.threshold)
+        if found and found.kind != "question":
+            return found
+    return _mutual(one, other)
+
+
+def twins(
+    texts: Sequence[Sequence[str]], compare: Callable[[Wording, Wording], Likeness | None] = _mutual
+) -> list[Twins]:
+    """Exact copies are paired with the first of them alone."""
     wordings = wordings_of(texts)
     firsts: dict[object, int] = {}
     found = []
@@ -54,7 +77,7 @@ def twins(texts: Sequence[Sequence[str]]) -> list[Twins]:
             found.append(Twins(first, place, Likeness("exact", 1.0)))
     distinct = [place for place in firsts.values() if wordings[place].is_searchable]
     for one, other in sorted(set(_rivals(distinct, wordings, texts))):
-        if likeness := _mutual(wordings[one], wordings[other]):
+        if likeness := compare(wordings[one], wordings[other]):
             found.append(Twins(one, other, likeness))
     return sorted(found, key=lambda each: (each.later, each.earlier))
 
@@ -81,29 +104,20 @@ def as_piece(text: Sequence[str], source: str) -> Piece:
     return Piece("\n".join(part[:MOST_CHARACTERS] for part in text).replace(BREAK, " "), source)
 
 
-def _mutual(one: Wording, other: Wording) -> Likeness | None:
-    forth = one.likeness(np.concatenate(other.parts), THRESHOLD)
-    back = forth and other.likeness(np.concatenate(one.parts), THRESHOLD)
-    if not (forth and back):
-        return None
-    weaker = min(forth, back, key=lambda each: each.strength)
-    if weaker.kind == "question" and weaker.similarity < _SAME_QUESTION:
-        return None
-    return Likeness("near", 1.0) if weaker.kind == "exact" else weaker
-
-
 def families(texts: Sequence[Sequence[str]]) -> list[list[int]]:
     """Every item, in a group with all that a chain of duplicates leads to."""
     from scipy.cluster.hierarchy import DisjointSet
 
     joined = DisjointSet(range(len(texts)))
-    for each in twins(texts):
+    for each in twins(texts, _either):
         joined.merge(each.earlier, each.later)
     return sorted(sorted(group) for group in joined.subsets())
 
 
-def duplicate_table(benchmarks: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
-    """Within and across the benchmarks' items."""
+def duplicate_table(
+    benchmarks: Mapping[str, pl.DataFrame], formats: Mapping[str, str]
+) -> pl.DataFrame:
+    """Within and across the benchmarks' items. Golds of two formats are not compared."""
     names = [(name, i) for name, items in benchmarks.items() for i in items["item_id"]]
     every = pl.concat(benchmarks.values())
     golds = [_meaning(*row) for row in every.select("gold", "choices").iter_rows()]
@@ -113,7 +127,9 @@ def duplicate_table(benchmarks: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
             *names[each.earlier],
             each.likeness.kind,
             each.likeness.similarity,
-            golds[each.later] == golds[each.earlier],
+            golds[each.later] == golds[each.earlier]
+            if formats[names[each.later][0]] == formats[names[each.earlier][0]]
+            else None,
         )
         for each in twins(item_texts(every))
     ]

@@ -14,6 +14,7 @@ _MOST_SEEDS = 48
 _FEWEST_SEEDS = 4
 _SHARE_OF_ALL, _SHARE_OF_QUESTION = 0.35, 0.45
 _SLACK_WORDS = 12
+_STUTTER_WORDS = 4
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Seeds:
 
     def leads(self, words: Words) -> Leads:
         """Each lies within one document."""
-        places, members = self._set.find(grams(words.hashes, 2))
+        places, members = _without_stutter(*self._set.find(grams(words.hashes, 2)))
         holders = self._set.counts[members]
         offsets = np.repeat(self._firsts[members] - np.cumsum(holders) + holders, holders)
         owners = self._owners[offsets + np.arange(len(offsets))]
@@ -76,6 +77,13 @@ class Seeds:
         margin = np.maximum(self._sizes[item] - (final - first), 0) + _SLACK_WORDS
         start = np.maximum(first - margin, edges[document - 1] + 1)
         return Leads(item, seeds[kept], first, start, np.minimum(final + margin, edges[document]))
+
+
+def _without_stutter(places: Places, members: Places) -> tuple[Places, Places]:
+    """A pair that is said again at once adds nothing, and could fill the memory with hits."""
+    keys = np.sort(members << 32 | places)
+    keys = keys[np.diff(keys, prepend=-_STUTTER_WORDS - 1) > _STUTTER_WORDS]
+    return keys & 0xFFFFFFFF, keys >> 32
 
 
 def _pairs(wording: Wording) -> tuple[Hashes, Hashes]:

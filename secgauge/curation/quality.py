@@ -87,7 +87,8 @@ def items(every: Sequence[ItemScores]) -> pl.DataFrame:
 
 
 def duplicates(every: Sequence[ItemScores]) -> pl.DataFrame:
-    return duplicate_table({each.panel.benchmark: each.items for each in every})
+    formats = {each.panel.benchmark: each.cells[0].record.cell.benchmark.format for each in every}
+    return duplicate_table({each.panel.benchmark: each.items for each in every}, formats)
 
 
 def saturation(every: Sequence[ItemScores]) -> pl.DataFrame:

@@ -76,8 +76,9 @@ def _item_scores(cells: Sequence[RunCell], context: Context) -> ItemScores | Non
     store, benchmark = context.store, cells[0].record.cell.benchmark
     metrics = {kind_of(m): m for m in (metrics_of(cell.record.cell)[0] for cell in cells)}
     if len(metrics) > 1:
+        names = [metric.name for metric in metrics.values()]
         raise BadInputError(
-            f"{benchmark.name}: the models were scored by {listed([m.name for m in metrics.values()])}. "
+            f"{benchmark.name}: the models were scored by {listed(names)}. "
             "Rescore them with one score.method."
         )
     each = [asked(cell.tables(store)["dataset"]) for cell in cells]

@@ -16,6 +16,7 @@ from secgauge.curation.words import BREAK, HashSet, Words, grams, words_of
 from secgauge.schemas.errors import BadInputError
 
 _TRIES_IN_A_BATCH = 4
+_LEADS_IN_A_BATCH = 200
 _MOST_HOLDERS_OF_A_RUN = 3
 """A run of words that more items have is an instruction or a template."""
 
@@ -104,7 +105,8 @@ class _Copies:
 
     def read(self, batch: Batch) -> None:
         leads = self._seeds.leads(batch.words)
-        kept = leads.seeds >= self._to_beat[leads.item]
+        rank = np.arange(len(leads.item)) - np.searchsorted(leads.item, leads.item)
+        kept = (leads.seeds >= self._to_beat[leads.item]) & (rank < _LEADS_IN_A_BATCH)
         columns = (leads.item, leads.seeds, leads.first, leads.start, leads.end)
         tried: dict[int, list[tuple[int, int]]] = {}
         for item, seeds, first, start, end in zip(
