@@ -192,7 +192,10 @@ def trend(rows: Sequence[Row], format: str) -> Row:
     plot = Plot(Axis(min(times), max(times), kind="utc"), y, _HEIGHT, left=52, right=16)
     plot.add("line", marks, strokeWidth=1.75, strokeJoin="round")
     drifted = [mark for mark, row in zip(marks, rows, strict=True) if row["drifted"]]
-    rings = [mark | {"colour": "var(--bad)"} for mark in drifted]
-    plot.add("point", rings, size=60, fill=PAPER, strokeWidth=1.6)
-    _numbered(plot, [(m, place, True) for place, m in {m["line"]: m for m in marks}.items()])
+    last = {mark["line"]: mark for mark in marks}
+    for is_last, size in ((False, 80), (True, 520)):
+        rings = [mark for mark in drifted if (mark is last[mark["line"]]) == is_last]
+        red = [mark | {"colour": "var(--bad)"} for mark in rings]
+        plot.add("point", red, size=size, fill="none", strokeWidth=1.6)
+    _numbered(plot, [(mark, place, True) for place, mark in last.items()])
     return plot.spec()

@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 from secgauge.figures import UNKNOWN
 
+BADGES = ("good", "bad", "warn", "neutral")
+
 Row = dict[str, Any]
 Style = Literal["name", "code", "quiet", "verbatim", "good", "bad", "warn", "neutral"]
 
@@ -123,6 +125,7 @@ class Group:
     title: Text
     blocks: Sequence["Block"]
     aside: Text = ""
+    is_open: bool = False
 
 
 @dataclass(frozen=True)

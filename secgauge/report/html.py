@@ -9,7 +9,7 @@ from importlib.resources import files
 import jinja2
 from markupsafe import Markup, escape
 
-from secgauge.report.document import Document, Inline, Number, Section, Text, pieces, plain
+from secgauge.report.document import BADGES, Document, Inline, Number, Section, Text, pieces, plain
 from secgauge.report.plot import svg_of
 from secgauge.report.samples import Samples, script_json
 from secgauge.text import for_terminal
@@ -17,7 +17,6 @@ from secgauge.text import for_terminal
 MOST_BYTES = 14_500_000
 
 _TAGS = {"name": "b", "code": "code"}
-_BADGES = ("good", "bad", "warn", "neutral")
 
 
 def _asset(name: str) -> str:
@@ -87,4 +86,4 @@ class _Writer:
             return f'<data value="{piece.value!r}" {source}>{shown}</data>'
         if tag := _TAGS.get(piece.style):
             return f"<{tag}>{shown}</{tag}>"
-        return f'<span class="{"badge " * (piece.style in _BADGES)}{piece.style}">{shown}</span>'
+        return f'<span class="{"badge " * (piece.style in BADGES)}{piece.style}">{shown}</span>'

@@ -4,14 +4,17 @@ import re
 from collections.abc import Iterator
 
 from secgauge.report.document import (
+    BADGES,
     Block,
     Bullets,
     Document,
     Facts,
     Group,
     Paragraph,
+    Styled,
     Table,
     Text,
+    pieces,
     plain,
 )
 from secgauge.text import for_markdown
@@ -29,7 +32,12 @@ def markdown_of(document: Document) -> str:
 
 
 def _text(text: Text) -> str:
-    return for_markdown(plain(text))
+    """Capitals stand in for a badge's colour."""
+    parts = (
+        piece.text.upper() if isinstance(piece, Styled) and piece.style in BADGES else plain(piece)
+        for piece in pieces(text)
+    )
+    return for_markdown("".join(parts))
 
 
 def _line(text: Text) -> str:

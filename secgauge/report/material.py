@@ -11,6 +11,7 @@ from secgauge.analysis import rank
 from secgauge.audit.base import SEVERITIES
 from secgauge.audit.run import findings_of
 from secgauge.experiments.arms import is_sweep
+from secgauge.experiments.sensitivity import Sensitivity, sensitivity
 from secgauge.gate.baseline import cells_of
 from secgauge.gate.judge import judge_cells
 from secgauge.gate.rules import applies, check_scopes, name_of
@@ -22,9 +23,12 @@ from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.gate import GateRules
 from secgauge.schemas.pipeline import STANDARD
 from secgauge.schemas.run import Run
-from secgauge.schemas.run_tables import FINDINGS, RUN_TABLES
+from secgauge.schemas.run_tables import CELL_COLUMNS, FINDINGS, RUN_TABLES
 from secgauge.schemas.sweep import JOIN
 from secgauge.tasks.context import Context
+from secgauge.watch.drift import drift_of
+
+_MOST_NIGHTS = 90
 
 
 @dataclass(frozen=True)
@@ -144,6 +148,27 @@ class Material:
                     self.gate_faults.append(f"Run {runs[0].run_id} could not be judged. {error}")
         return pl.concat(tables)
 
+    @cached_property
+    def sensitivities(self) -> list[tuple[Sensitivity, list[tuple[str, str, str]]]]:
+        """Each sweep's tables, and those of its own cells that the report is about."""
+        return [
+            (
+                sensitivity(run, self.store),
+                [name_of(cell) for cell in self.scored if cell.run.run_id == run.run_id],
+            )
+            for run in self.sweeps
+        ]
+
+    @cached_property
+    def nights(self) -> list[tuple[str, Run, pl.DataFrame]]:
+        """Each suite's name, its newest run here, and its rows of `drift` up to that run."""
+        newest = {
+            name: run
+            for run in sorted(self.runs, key=lambda run: run.started_at)
+            if (name := run.suite.name or run.name) and run.kind != "rescore"
+        }
+        return [(name, run, self._drift(name, run)) for name, run in newest.items()]
+
     def named(self, table: pl.DataFrame) -> pl.DataFrame:
         found = [self.name(*pair) for pair in table.select("run_id", "model").iter_rows()]
         return table.with_columns(name=pl.Series(found, dtype=pl.String))
@@ -156,6 +181,17 @@ class Material:
         checks = judge_cells(self.store, cells, rules).checks
         found = [self.name(runs[0].run_id, model) for model in checks["model"]]
         return checks.with_columns(name=pl.Series(found, dtype=pl.String))
+
+    def _drift(self, suite: str, run: Run) -> pl.DataFrame:
+        own = self.primary.filter(run_id=run.run_id)
+        cells = own.select(*CELL_COLUMNS, "name", "is_fraction", score_metric="metric")
+        return (
+            drift_of(self.store, "suite", suite)
+            .filter(pl.col("started_at") <= run.started_at)
+            .join(cells, CELL_COLUMNS, maintain_order="left")
+            .filter(pl.col("started_at").rank("dense", descending=True) <= _MOST_NIGHTS)
+            .filter(pl.col("metric").is_null() | (pl.col("metric") == pl.col("score_metric")))
+        )
 
     def _stored(self, table: str) -> pl.DataFrame:
         empty = RUN_TABLES[table].to_frame()

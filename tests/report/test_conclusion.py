@@ -1,5 +1,7 @@
 import pytest
 
+from secgauge.schemas.run import CellRecord
+from secgauge.store.runs import find_run, write_manifest
 from tests.support.quiz import knows, number_in
 from tests.support.server import completion, fault
 
@@ -44,7 +46,7 @@ def test_rules_decide_the_headline(field, quiz, tmp_path):
     field.run({"a": ALL, "b": NEARLY, "c": HALF, "d": cut_off}, quiz, gate={"min_score": 0.7})
     page = field.report()
     assert page.headline == "2 of 4 configurations meet the acceptance rules."
-    for told in ("a and b cannot be told apart", "fail c min_score", "broken d sound_run"):
+    for told in ("a and b cannot be told apart", "fail c (min_score)", "broken d (no sound"):
         assert told in page.text("conclusion")
     rules = tmp_path / "rules.yaml"
     for limit, headline in ((0.93, "a meets"), (0.99, "No configuration meets")):
@@ -71,3 +73,14 @@ def test_a_model_in_two_runs_is_told_apart_by_run(field, quiz):
     field.run({"a": HALF}, quiz, "--name", "before")
     field.run({"a": ALL}, quiz, "--name", "after", "--draw", "again")
     assert field.report("after", "after", run="before").headline == "a (after) is best on quiz."
+
+
+@pytest.mark.parametrize("suffix", ["html", "md", "json"])
+def test_cells_without_results_are_told_of(field, quiz, context, tmp_path, suffix):
+    field.run({"a": ALL}, quiz, "--limit", 4)
+    run = find_run(context.store, "latest")
+    lost = CellRecord(cell=run.cells[0].cell, failure="The key is missing.")
+    write_manifest(context.store, run.model_copy(update={"cells": [lost], "state": "incomplete"}))
+    field.cli("report", "latest", "--output", path := tmp_path / f"lost.{suffix}")
+    told = ['"scores": []'] if suffix == "json" else ["There are no results", "The key is missing."]
+    assert all(each in path.read_text(encoding="utf-8") for each in told)

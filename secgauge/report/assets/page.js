@@ -181,10 +181,10 @@ function startBrowser() {
 
 if (byId("browser")) startBrowser();
 
-// On paper nobody can unfold anything. A finding's other cells alone stay folded, and are left out.
+// Paper gets every chart and disclosure card, and those tables that the reader has unfolded.
 let unfolded = [];
 addEventListener("beforeprint", () => {
-  unfolded = [...document.querySelectorAll(".fold:not([open], .card .fold)")];
+  unfolded = [...document.querySelectorAll(".fold:not([open]):is(#cards *, #sources *, :has(figure))")];
   for (const fold of unfolded) fold.open = true;
 });
 addEventListener("afterprint", () => {

@@ -22,10 +22,12 @@ from secgauge.report.document import (
 from secgauge.report.material import Material
 from secgauge.report.numbers import cite, cite_score, cite_span, metric_of
 from secgauge.runs.tables import NOT_RECORDED
+from secgauge.schemas.run_tables import CELL_COLUMNS
 
 _UNRECORDED = Styled(NOT_RECORDED, "quiet")
 _VIEWS = {"timings": "serving", "costs": "serving", "serious_findings": "findings"}
 _TOLD_UNDER_SOURCES = ("description", "source", "licence", "citation")
+_CAPTIONED = ("acceptance_rules", "serious_findings")
 _LONGEST_VALUE = 4000
 _DIGEST_SHOWN = 12
 _TITLES = {"ttft": "first token", "tpot": "per token", "usd": "", "s": "", "n": "", "id": ""}
@@ -78,7 +80,10 @@ def _tables(card: Row, key: str, rows: list[Row]) -> list[Block]:
         {_title(name): _cell(key, row | own, name) for name in columns} for row in known
     )
     missing = [_title(name).lower() for name in columns if all(r[name] is None for r in known)]
-    return [table, *([note(f"Not recorded: {', '.join(missing)}.")] if missing else [])]
+    blocks: list[Block] = [note(f"{_title(key)}:")] if key in _CAPTIONED else []
+    if any(row[name] for row in known for name in columns if name not in CELL_COLUMNS):
+        blocks.append(table)
+    return blocks + ([note(f"Not recorded: {', '.join(missing)}.")] if missing else [])
 
 
 def _cell(key: str, row: Row, column: str) -> Text:

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from secgauge.experiments.sensitivity import EXPERIMENT
 from secgauge.figures import counted
+from secgauge.gate.judge import SOUND
 from secgauge.report.document import (
     Block,
     Bullets,
@@ -171,7 +173,8 @@ def _rules(material: Material, judged: dict[Configuration, str]) -> list[Block]:
     lines: list[Text] = []
     for (model, pipeline), outcome in sorted(judged.items(), key=lambda each: each[1] != "pass"):
         own = material.checks.filter(name=model, pipeline=pipeline, outcome=outcome)
-        rules = ", ".join(own["rule"].unique(maintain_order=True)) if outcome != "pass" else ""
+        unmet = own["rule"].unique(maintain_order=True).replace(SOUND, "no sound score")
+        rules = f"({', '.join(unmet)})" if outcome != "pass" else ""
         title = _configuration(material, (model, pipeline))
         lines.append([OUTCOME_BADGES[outcome], " ", title, " ", Styled(rules, "quiet")])
     blocks = [Bullets(lines[:_MOST_LISTED]), *_more(len(lines), "the acceptance rules"), *faults]
@@ -237,8 +240,6 @@ def _each_doubt(material: Material) -> Iterator[Text]:
         )
         title: Text = [SEVERITY_BADGES[worst["severity"]], " ", check_title(worst["check_id"])]
         yield [title, " ", f"in {counted(len(found), 'cell')}", stake, "."]
-    if rest := checks[_MOST_CHECKS:]:
-        yield Styled(f"The findings below have {len(rest)} more.", "quiet")
     beats = pl.when("higher_is_better").then(pl.col("ci_low") > pl.col("baseline"))
     weak = rows.filter("reliable", ~beats.otherwise(pl.col("ci_high") < pl.col("baseline")))
     if len(weak):
@@ -246,3 +247,24 @@ def _each_doubt(material: Material) -> Iterator[Text]:
         yield [Styled("weak", "neutral"), f" {count} not shown to beat a constant answer."]
     if len(material.ranks) and any(map(_UNLIKE.search, material.notes)):
         yield [Styled("unlike", "neutral"), " Models had different settings or items: see Scores."]
+    yield from _instabilities(material)
+    if rest := checks[_MOST_CHECKS:]:
+        yield Styled(f"The findings below have {len(rest)} more.", "quiet")
+
+
+def _instabilities(material: Material) -> Iterator[Text]:
+    moved = [
+        key
+        for found, chosen in material.sensitivities
+        for key in found.evidence.filter(verdict="found").select(EXPERIMENT).unique().rows()
+        if key in chosen
+    ]
+    if moved:
+        yield [
+            Styled("sensitive", "warn"),
+            f" A sweep casts doubt on {counted(len(moved), 'score')}.",
+        ]
+    for _, run, rows in material.nights:
+        drifted = rows.filter("drifted", run_id=run.run_id)["name"].unique(maintain_order=True)
+        if len(drifted):
+            yield [Styled("drift", "warn"), " ", names(drifted, 2), " changed from earlier runs."]

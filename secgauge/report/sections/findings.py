@@ -124,7 +124,7 @@ def _check(rows: pl.DataFrame) -> Group:
         left = len(rows) - 1 - len(lines)
         rest = [note(with_code(f"`secgauge audit` has the other {left:,}."))] if left else []
         blocks.append(Group("fold", counted(len(rows) - 1, "other cell"), [Table.of(lines), *rest]))
-    title = [SEVERITY_BADGES[worst["severity"]], " ", check_title(worst["check_id"])]
+    title: Text = [SEVERITY_BADGES[worst["severity"]], " ", check_title(worst["check_id"])]
     stake: Text = (
         [cite("findings", worst, "points"), " points at stake · "] if worst["points"] else ""
     )

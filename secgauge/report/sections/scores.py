@@ -35,6 +35,7 @@ _FORMAT_TITLES = {
     "sigma": "Sigma rules",
     "yara": "YARA rules",
 }
+_MOST_UNFOLDED = 8
 _MOST_SLICES = 1000
 _MOST_SHIFT_CHARTS = 6
 ONE_SCALE = ("benchmark", "metric", "is_fraction", "higher_is_better")
@@ -72,7 +73,12 @@ def scores(material: Material) -> Section:
         _legend(material),
         *grid(drawn),
         note(method + letters * bool(ranks)),
-        Group("fold", "The numbers, by format", tables),
+        Group(
+            "fold",
+            "The numbers, by format",
+            tables,
+            is_open=len(material.primary) <= _MOST_UNFOLDED,
+        ),
         *_other_metrics(material),
         *_breakdowns(material),
     ]

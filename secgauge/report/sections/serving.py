@@ -12,6 +12,7 @@ from secgauge.report.document import (
     Group,
     Legend,
     Paragraph,
+    Row,
     Section,
     Styled,
     Table,
@@ -138,7 +139,7 @@ def _load_test(curve: pl.DataFrame) -> Group:
         | {"Target": Styled("met", "good") if row["meets_target"] else Styled("missed", "bad")}
         for row in rows
     )
-    legend = Legend([("constant", "", "target"), ("hollow", "", "misses the target")])
+    legend = Legend([("target", "", "target"), ("hollow", "", "misses the target")])
     blocks = [Paragraph(told), legend, *grid(drawn), Group("fold", "The numbers", [table])]
     when = f"{first['benchmark']} · {first['pipeline']} · {first['started_at']:%Y-%m-%d}"
     return Group("plain", first["model"], blocks, when)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from secgauge.experiments.sensitivity import EXPERIMENT, Sensitivity, sensitivity
+from secgauge.experiments.sensitivity import EXPERIMENT, Sensitivity
 from secgauge.figures import counted, dollars, figure, seconds
 from secgauge.report import charts
 from secgauge.report.document import (
@@ -28,11 +28,8 @@ from secgauge.report.plot import colour
 from secgauge.report.sections.findings import cell_title
 from secgauge.report.sections.serving import model_legend
 from secgauge.schemas.run import Run
-from secgauge.schemas.run_tables import CELL_COLUMNS
-from secgauge.watch.drift import drift_of
 
 _MOST_CHARTS = 6
-_MOST_NIGHTS = 90
 _MOST_CHANGES = 30
 _TRAIT_BADGES = {
     "found": Styled("found", "warn"),
@@ -45,13 +42,8 @@ _UNITS = {"latency": "median seconds", "cost": "cost of a response", "answer_len
 
 def sweeps(material: Material) -> Section:
     blocks: list[Block] = []
-    for run in material.sweeps:
-        chosen = [
-            (cell.model, cell.benchmark, cell.pipeline)
-            for cell in material.scored
-            if cell.run.run_id == run.run_id
-        ]
-        blocks += _sweep(sensitivity(run, material.store), chosen)
+    for found, chosen in material.sensitivities:
+        blocks += _sweep(found, chosen)
     told = "Each variant asks the same items in another way. Its drop is paired by item."
     return Section("sensitivity", "Sensitivity", blocks and [Paragraph(told), *blocks])
 
@@ -115,26 +107,13 @@ def _variant_line(row: Row) -> dict[str, Text]:
 
 
 def trends(material: Material) -> Section:
-    newest = {
-        name: run
-        for run in sorted(material.runs, key=lambda run: run.started_at)
-        if (name := run.suite.name or run.name) and run.kind != "rescore"
-    }
-    blocks = [block for name, run in newest.items() for block in _suite(material, name, run)]
+    blocks = [
+        block for name, run, rows in material.nights for block in _suite(material, name, run, rows)
+    ]
     return Section("trends", "Trends", blocks)
 
 
-def _suite(material: Material, name: str, run: Run) -> list[Block]:
-    """Nights after the run are left out, so that its report reads the same next year."""
-    own = material.primary.filter(run_id=run.run_id)
-    cells = own.select(*CELL_COLUMNS, "name", "is_fraction", score_metric="metric")
-    rows = (
-        drift_of(material.store, "suite", name)
-        .filter(pl.col("started_at") <= run.started_at)
-        .join(cells, CELL_COLUMNS, maintain_order="left")
-        .filter(pl.col("started_at").rank("dense", descending=True) <= _MOST_NIGHTS)
-        .filter(pl.col("metric").is_null() | (pl.col("metric") == pl.col("score_metric")))
-    )
+def _suite(material: Material, name: str, run: Run, rows: pl.DataFrame) -> list[Block]:
     nights = rows["run_id"].n_unique()
     if nights < 2:
         return []
