@@ -73,7 +73,8 @@ def echoing(request):
     host = re.search(r"host (\d+)", said)
     number = (int(host[1]) if host else 1) + (model == "two")
     if model == "fussy":
-        error = {"message": f"Unsupported parameter: 'temperature'. {said}", "param": "temperature"}
+        message = f"Unsupported parameter: 'temperature' is not supported. Near {MARKER}."
+        error = {"message": message, "param": "temperature", "code": "unsupported_parameter"}
         return fault(400, {"error": error})
     if model in ("broken", "locked") or number % 7 == 0:
         return fault(401 if model == "locked" else 400, {"error": {"message": f"Bad: {said}"}})
