@@ -29,6 +29,7 @@ def test_the_headline_says_only_what_is_shown(field, quiz, scripts, headline):
     assert field.report(suffix="md").splitlines()[0] == f"# {headline}"
 
 
+@pytest.mark.slow
 def test_an_unreliable_model_is_marked_and_never_leads(field, quiz):
     field.run(
         {"cut": cut_off, "fair": knows(lambda n: n % 5), "poor": knows(lambda n: n < 9)}, quiz
@@ -42,6 +43,7 @@ def test_an_unreliable_model_is_marked_and_never_leads(field, quiz):
     assert "1 score not shown to beat a constant answer" in page.text("conclusion")
 
 
+@pytest.mark.slow
 def test_rules_decide_the_headline(field, quiz, tmp_path):
     field.run({"a": ALL, "b": NEARLY, "c": HALF, "d": cut_off}, quiz, gate={"min_score": 0.7})
     page = field.report()

@@ -88,6 +88,7 @@ def test_a_card_has_every_heading_and_invents_nothing(field, quiz, cli):
     assert card["latency_and_reliability"]["timings"][0]["ttft_p50_s"] == "not recorded"
 
 
+@pytest.mark.slow
 def test_a_full_page_keeps_rare_statuses_and_says_what_it_left_out(field, quiz, context, tmp_path):
     def wordy(request):
         number = number_in(request)
