@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --disable-pip-version-check --constraint constraints.txt
+# An editable install is not byte-compiled as a wheel is, and would start more slowly.
+COMPILE := $(BIN)/python -m compileall -q secgauge data flows schemas tasks
 
 .PHONY: run serve test test-slow lint docs
 
@@ -31,8 +33,10 @@ $(BIN)/python:
 
 .venv/for-running: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) --editable '.[local]'
+	$(COMPILE)
 	touch $@
 
 .venv/for-developing: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) --editable '.[local,rules,text,dask,dev]'
+	$(COMPILE)
 	touch $@ .venv/for-running

@@ -23,6 +23,7 @@ from secgauge.flows.runs import final_state, run_in_flow, title_of
 from secgauge.flows.served import last_readable, readable_suites, served_suite
 from secgauge.flows.signals import follow_parent, termination_interrupts
 from secgauge.gate.judge import judge_run
+from secgauge.report.writing import write_nightly_report
 from secgauge.runs.plan import Plan, check_plan, context_for, plan_evaluation
 from secgauge.runs.rescoring import plan_rescore
 from secgauge.runs.secret_blocks import blocks_named_in
@@ -205,9 +206,10 @@ def _run(plan: Plan, context: Context) -> State[Any]:
 
 
 def _conclude(run: Run, context: Context) -> State[Any]:
-    """All that follows a deployed run that nobody stopped: gate, drift and alerts."""
+    """All that follows a deployed run that nobody stopped: gate, drift, alerts and the report."""
     if run.kind == "evaluate":
         verdict = after_run(run, context).verdict
+        write_nightly_report(run, context)
     else:  # A what-if is no news.
         verdict = judge_run(context.store, run, run.suite.gate) if run.suite.gate else None
     if verdict:

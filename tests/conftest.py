@@ -6,6 +6,7 @@ from hypothesis import settings
 
 from secgauge.store import Store
 from secgauge.tasks.context import Context
+from secgauge.tasks.dataset import downloads
 from tests.support.cli import Cli
 from tests.support.quiz import Quiz
 
@@ -22,6 +23,9 @@ def _own_store(tmp_path, monkeypatch):
         if name.endswith(("_API_KEY", "_BASE_URL")) or name.startswith("SECGAUGE_"):
             monkeypatch.delenv(name)
     monkeypatch.delenv("PREFECT_API_URL", raising=False)
+    # A test that reaches for published data by mistake fails here, and not on the internet.
+    for address in ("GITHUB_FILES", "GITHUB_LARGE_FILES"):
+        monkeypatch.setattr(downloads, address, "no-downloads://in-tests")
     monkeypatch.setenv("SECGAUGE_HOME", str(tmp_path / "store"))
 
 

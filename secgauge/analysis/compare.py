@@ -16,6 +16,7 @@ from secgauge.figures import counted
 from secgauge.runs.selection import RunCell
 from secgauge.schemas.errors import unknown
 from secgauge.schemas.pipeline import Overrides
+from secgauge.tasks.aggregate.counted import lacks_verdicts
 from secgauge.tasks.context import Context
 from secgauge.tasks.score.base import metrics_of
 
@@ -160,6 +161,8 @@ def _why_no_result(pair: Pair) -> str:
         return "No verdict: the two scorers do not both have the metric."
     if pair.items.is_empty():
         return "No verdict: no item is in both."
+    if waiting := [side for side, cell, tables in pair.sides if lacks_verdicts(cell, tables)]:
+        return f"No verdict: in {' and '.join(waiting)} the judge has not yet scored every sample."
     empty = [side for side, cell, tables in pair.sides if pair.scores(cell, tables).is_empty()]
     return f"No verdict: in {' and '.join(empty)} no request succeeded, or no sample counts."
 

@@ -161,9 +161,8 @@ def _warm_up(stock: Stock, context: Context) -> None:
         except RejectedParameterError as rejection:
             adjustment = rejection.adjustment
             if adjustment in stock.adjustments or not stock.order.allows(adjustment):
-                message = (
-                    f"The endpoint rejects {adjustment.field}: {rejection} Change it with --set."
-                )
+                cause = "." if stock.order.private else f": {rejection}"
+                message = f"The endpoint rejects {adjustment.field}{cause} Change it with --set."
                 raise BadInputError(message) from None
             stock.adjust(adjustment)
 

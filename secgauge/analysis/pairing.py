@@ -13,7 +13,7 @@ from secgauge.runs.tables import adjustments_of
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError
 from secgauge.store import Store
-from secgauge.tasks.aggregate.counted import item_scores
+from secgauge.tasks.aggregate.counted import item_scores, lacks_verdicts
 from secgauge.tasks.score.base import Metric, metrics_of
 from secgauge.tasks.stage import Tables
 
@@ -172,10 +172,11 @@ class Pair:
         return only(tables["extract"].filter(pl.col("status") == "error"), self.items)["item_id"]
 
     def scores(self, cell: Cell, tables: Tables) -> pl.DataFrame:
-        """One side's `item_scores` on the shared items; none if no request succeeded."""
+        """One side's `item_scores` on the shared items; none if the cell has no value."""
         assert self.metric is not None
         scores = only(item_scores(cell, tables, self.metric.name), self.items)
-        return scores if (tables["extract"]["status"] != "error").any() else scores.clear()
+        succeeded = (tables["extract"]["status"] != "error").any()
+        return scores if succeeded and not lacks_verdicts(cell, tables) else scores.clear()
 
     def mismatches(self) -> Iterator[str]:
         """A sentence for each way in which the two sides did not take the same test."""

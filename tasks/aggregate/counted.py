@@ -68,12 +68,15 @@ def value_without_samples(cell: Cell, metric: Metric, any_valid: bool) -> float 
     return metric.if_none_valid if only_valid and not any_valid else None
 
 
+def lacks_verdicts(cell: Cell, tables: Tables) -> bool:
+    """Whether the cell has no value yet, because a judge has still to give some."""
+    counts_all = cell.pipeline.aggregate.denominator == "all"
+    return counts_all and bool(tables["score"].select(is_pending().any()).item())
+
+
 def primary_value(cell: Cell, tables: Tables) -> float | None:
     """The primary metric's value alone, from the extract and score tables."""
-    if (
-        cell.pipeline.aggregate.denominator == "all"
-        and tables["score"].select(is_pending().any()).item()
-    ):
+    if lacks_verdicts(cell, tables):
         return None
     samples = samples_of(tables).drop("scores", "detail").filter(~pl.col("excluded"))
     if not (samples["status"] != "error").any():

@@ -8,6 +8,7 @@ from secgauge.audit.subject import Subject, examples_of, scale_of
 from secgauge.figures import figure
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.pipeline import Overrides
+from secgauge.tasks.aggregate.counted import lacks_verdicts
 
 _ALL: Overrides = {"aggregate.denominator": "all"}
 _RULES = {"all": "counts every sample", "valid": "counts only valid answers"}
@@ -26,6 +27,9 @@ def denominator_inflation(subject: Subject) -> Finding:
             evidence = "Samples without a valid answer leave the denominator, so failing is free."
             return Finding("found", evidence, "medium", fix=flags(_ALL))
         return NEEDS_RESPONSES if subject.record.scored else Finding.clear("Every sample counts.")
+    if lacks_verdicts(subject.cell, subject.tables):
+        evidence = "The judge has not given every verdict, so there is no score yet."
+        return Finding.not_assessed(evidence, "Give the same command again.")
     is_dropped = pl.col("score").is_null() | (~pl.col("valid") & only_valid)
     dropped = subject.samples.filter(is_dropped)
     if dropped.is_empty():

@@ -51,4 +51,8 @@ def command(
         from secgauge.watch.nightly import after_run
 
         after_run(run, context)
+    if built.schedule and not context.control.interrupted:
+        from secgauge.report.writing import write_nightly_report
+
+        write_nightly_report(run, context)
     return status

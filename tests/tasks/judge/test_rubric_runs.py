@@ -77,6 +77,9 @@ def test_a_judge_error_is_no_score_and_is_retried_alone(court, cli, reply, raw, 
     assert len(court.asked()) == 11 + tries
     kept = cli.sql("SELECT item_id, response FROM judge_replies WHERE error IS NOT NULL")
     assert kept == [{"item_id": "i2", "response": raw}] * tries
+    assert cli.rows("compare", "latest", "latest", status=None)[0]["verdict"] is None
+    inflation = cli.sql("SELECT verdict FROM findings WHERE check_id = 'denominator-inflation'")
+    assert inflation == [{"verdict": "not_assessed"}]
 
     court.judge.script = fair
     assert values(court.run())["rubric"] == 0.5
