@@ -39,6 +39,11 @@ FIELDS = {
     for name, field in settings.model_fields.items()
 }
 PATH_FIELDS = [name for name, field in FIELDS.items() if field.json_schema_extra == IS_PATH]
+WORDING_FIELDS = (
+    *("prompt.template", "prompt.system", "prompt.preamble", "prompt.shot_answer"),
+    *("score.criteria", "score.judge_prompt", "generate.extra"),
+)
+"""They are part of the prompts, and so are private where the benchmark is."""
 
 
 def stage_of(field: str) -> str:

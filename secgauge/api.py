@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -80,6 +81,7 @@ def rescore(
     set: Mapping[str, Any] | None = None,
     name: str | None = None,
     max_cost: float | None = None,
+    no_audit: bool = False,
     direct: bool = False,
     home: _Path | None = None,
 ) -> pl.DataFrame:
@@ -88,7 +90,7 @@ def rescore(
     names = [pipelines] if isinstance(pipelines, str) else pipelines
     overrides = with_absolute_paths(set or {}, Path.cwd(), "set")
     plan = plan_rescore(find_run(context.store, run), names, overrides, name, context)
-    return _results(launch(plan, context, direct), context)
+    return _results(launch(replace(plan, audit=not no_audit), context, direct), context)
 
 
 def import_outputs(

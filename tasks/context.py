@@ -55,6 +55,9 @@ class Control:
         if self.max_cost is not None and self.spent >= self.max_cost and dollars > 0:
             self.stop_for_cost()
 
+    def stop_for_unknown_cost(self) -> None:
+        self.stop("--max-cost cannot be kept: the endpoint reports no token counts. Leave it out.")
+
     def stop_for_cost(self) -> None:
         self.stop(f"The limit of ${self.max_cost:g} is reached. Raise --max-cost to go on.")
 

@@ -20,6 +20,7 @@ from secgauge.store.artifacts import StoredTables
 from secgauge.store.files import parquet_bytes, write_whole
 from secgauge.tasks.context import Context
 from secgauge.tasks.generate.order import Stock
+from secgauge.tasks.generate.receiver import cost_of
 from secgauge.tasks.generate.stage import order_for
 from secgauge.tasks.generate.uses import record_sending
 from secgauge.tasks.graph import prepare_prompts
@@ -67,7 +68,11 @@ class _Collector:
 
     def receive(self, request: Request, reply: Reply) -> None:
         self.attempts += reply.attempts
-        self.context.control.spend(sum(attempt.cost_usd or 0 for attempt in reply.attempts))
+        control = self.context.control
+        control.spend(cost_of(reply))
+        is_unpriced = reply.outcome == "ok" and reply.attempts[-1].cost_usd is None
+        if is_unpriced and control.max_cost is not None:
+            control.stop_for_unknown_cost()
         self.advance(1)
 
     @property
@@ -129,6 +134,8 @@ def capacity(curve: pl.DataFrame) -> dict[str, float] | None:
     best = served.select(rate.max()).item()
     if served.is_empty() or served.head(-1).filter(rate >= NEAR_BEST * best).is_empty():
         return None
+    if served["concurrency"][0] > 1 and served["requests_per_s"][0] >= NEAR_BEST * best:
+        return None  # The lightest load already queues, so nothing shows one request's own time.
     # Wall time for each request at the lightest load, which unlike a median has the slow ones in.
     alone_s = served["concurrency"][0] / served["requests_per_s"][0]
     return {"requests_per_s": best, "at_once": best * alone_s}
@@ -196,7 +203,7 @@ def _figures(attempts: list[Attempt], elapsed_s: float) -> dict[str, Any]:
     return {
         "n_requests": len(attempts),
         "n_errors": len(attempts) - len(served),
-        "error_rate": 1 - len(served) / len(attempts),
+        "error_rate": (len(attempts) - len(served)) / len(attempts),
         "requests_per_s": len(served) / elapsed_s,
         "output_tokens_per_s": None if tokens is None else tokens / elapsed_s,
         "cost_usd": total("cost_usd"),

@@ -60,6 +60,11 @@ def with_questions(
     return items, _with_text(cell, items, filled, context)
 
 
+def is_named_as_published(benchmark: Benchmark) -> bool:
+    known = _built_in().get(benchmark.name)
+    return known is not None and known.source.repo is not None
+
+
 def has_built_in_source(benchmark: Benchmark) -> bool:
     """A bundle cannot have us download, or read from a mirror, a file of its own choosing."""
     return any(

@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from secgauge.bundle.questions import with_questions
+from secgauge.bundle.questions import is_named_as_published, with_questions
 from secgauge.bundle.reading import Bundle
 from secgauge.bundle.scrubbing import as_received
 from secgauge.bundle.tables import CHECKSUM, checksums
@@ -36,6 +36,7 @@ _SAMPLE = ["item_id", "repeat"]
 class _Facts(Spec):
     identity: dict[str, str] | None = None
     adjustments: list[Adjustment] | None = None
+    from_before: int | None = None
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,11 @@ def _restore(bundle: Bundle, sent: CellRecord, bundled: BundledCell, context: Co
     if bundled.contents == "whole":
         items = bundle.table(bundled, "dataset")
         differences += _edited(cell, "prompt", prompts)
+        if is_named_as_published(cell.benchmark):
+            context.reporter.warn(
+                f"The items of {cell.benchmark.name} are the bundle's own copy, which is not "
+                "compared with the published benchmark of that name."
+            )
     else:
         items, prompts = with_questions(cell, prompts, context)
     differences += _misfits(cell, items, prompts, responses)
@@ -139,7 +145,7 @@ def _restore(bundle: Bundle, sent: CellRecord, bundled: BundledCell, context: Co
 def _facts(bundle: Bundle, sent: CellRecord) -> dict[str, Any]:
     """What the sender's run recorded of the model and its endpoint."""
     facts = sent.artifacts["generate"].facts if "generate" in sent.artifacts else {}
-    known = {name: facts[name] for name in ("identity", "adjustments") if name in facts}
+    known = {name: facts[name] for name in _Facts.model_fields if name in facts}
     return validate(_Facts, known, f"{bundle.path}, {INDEX}").model_dump(exclude_unset=True)
 
 

@@ -7,11 +7,28 @@ from typing import Any
 from secgauge.schemas.benchmark import Benchmark, Source
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.model import IMPORTED, ModelSpec
-from secgauge.schemas.pipeline import PATH_FIELDS, Pipeline
+from secgauge.schemas.pipeline import PATH_FIELDS, WORDING_FIELDS, Pipeline
 from secgauge.schemas.run import CellRecord, Run
 from secgauge.schemas.suite import Suite
 
 _SENT_ELSEWHERE = "bundled:"
+
+WITHHELD = "(private)"
+
+
+def without_wording(record: CellRecord) -> CellRecord:
+    """A private benchmark's instructions are part of its prompts."""
+    pipeline = record.cell.pipeline
+    changes = {
+        field: dict.fromkeys(value, WITHHELD) if isinstance(value, dict) else WITHHELD
+        for field, value in pipeline.values().items()
+        if field in WORDING_FIELDS and value
+    }
+    artifacts = {
+        stage: artifact if stage == "generate" else artifact.model_copy(update={"facts": {}})
+        for stage, artifact in record.artifacts.items()
+    }
+    return CellRecord(cell=record.cell.changed(_changed(pipeline, changes)), artifacts=artifacts)
 
 
 def for_sending(run: Run, records: list[CellRecord]) -> Run:

@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from secgauge.bundle.questions import has_built_in_source
-from secgauge.bundle.scrubbing import for_sending
+from secgauge.bundle.scrubbing import for_sending, without_wording
 from secgauge.bundle.tables import SCHEMAS, checksums, in_parts, without
 from secgauge.runs.selection import RunCell, rows_of
 from secgauge.schemas.benchmark import Benchmark
@@ -44,7 +44,12 @@ def write_bundle(store: Store, cells: list[RunCell], path: Path, include_private
         writer, bundled = _Writer(archive), []
         for cell in cells:
             contents = contents_for(cell.record.cell.benchmark, include_private)
-            own = results[cell.model, cell.benchmark, cell.pipeline]
+            own = results.get((cell.model, cell.benchmark, cell.pipeline))
+            if own is None:
+                run_id = cell.run.run_id
+                raise BadInputError(
+                    f"Run {run_id} has lost its results. `rescore` makes them again."
+                )
             tables = _tables(store, cell, own, contents)
             bundled.append(
                 BundledCell(
@@ -56,7 +61,11 @@ def write_bundle(store: Store, cells: list[RunCell], path: Path, include_private
                     },
                 )
             )
-        run = for_sending(cells[0].run, [cell.record for cell in cells])
+        records = [
+            without_wording(cell.record) if each.contents == "scores-only" else cell.record
+            for cell, each in zip(cells, bundled, strict=True)
+        ]
+        run = for_sending(cells[0].run, records)
         index = BundleIndex(format=FORMAT_VERSION, run=run, cells=bundled, sha256=writer.digests)
         content = index.model_dump_json(indent=1).encode()
         archive.writestr(INDEX, content)

@@ -39,6 +39,8 @@ def metric_title(row: Row) -> str:
 
 def _sides(row: Row) -> str:
     a, b = (on_one_line(f"{row[f'model_{s}']} · {row[f'pipeline_{s}']}") for s in "ab")
+    if a == b:
+        a, b = f"{a} · run {row['run_a']}", f"{b} · run {row['run_b']}"
     return f"A: {a}\nB: {b}"
 
 

@@ -18,6 +18,7 @@ from secgauge.figures import UNKNOWN
 from secgauge.text import for_spreadsheet, for_terminal, on_one_line
 
 MOST_CELL_WIDTH = 120
+MOST_RULE_WIDTH = 48
 
 
 def print_table(table: pl.DataFrame, format: TableFormat) -> None:
@@ -44,7 +45,7 @@ def print_aligned(
     """Columns of text, flush left but for those named in `right`."""
     lines = [[_fitted(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
+    lines.insert(1, ["-" * min(width, MOST_RULE_WIDTH) for width in widths])
     for line in lines:
         cells = []
         for name, cell, width in zip(header, line, widths, strict=True):

@@ -7,11 +7,12 @@ import polars as pl
 
 from secgauge.cli.findings import print_findings
 from secgauge.cli.options import TableFormat
-from secgauge.cli.output import print_prose, print_table, shown
+from secgauge.cli.output import print_aligned, print_prose, print_table, shown
 from secgauge.cli.results import print_run, print_serving, summary
 from secgauge.runs.selection import RunCell, rows_of
 from secgauge.runs.tables import cell_columns, result_rows
 from secgauge.schemas.errors import BadInputError, suggestion
+from secgauge.schemas.run_tables import CELL_COLUMNS
 from secgauge.store import Store
 from secgauge.store.samples import sample_table
 from secgauge.text import for_terminal, on_one_line
@@ -37,7 +38,17 @@ def show_results(store: Store, cells: list[RunCell], format: TableFormat) -> Non
 
 
 def show_settings(store: Store, cells: list[RunCell], format: TableFormat) -> None:
-    print_table(rows_of(store, cells, "settings"), format)
+    settings = rows_of(store, cells, "settings")
+    if format != "table":
+        print_table(settings, format)
+        return
+    for names, rows in settings.group_by("run_id", *CELL_COLUMNS, maintain_order=True):
+        print(f"\n{on_one_line(' · '.join(names[1:]))}")
+        lines = (
+            (field, origin, shown(value) + (f" ({note})" if note else ""))
+            for field, origin, value, note in rows.select("field", "origin", "value", "note").rows()
+        )
+        print_aligned(("field", "origin", "value"), lines)
 
 
 def show_item(store: Store, cells: list[RunCell], item_id: str, format: TableFormat) -> None:
@@ -52,6 +63,8 @@ def show_item(store: Store, cells: list[RunCell], item_id: str, format: TableFor
             found.append(samples.select(*(pl.lit(v).alias(k) for k, v in names.items()), *_SAMPLE))
     if not found:
         raise BadInputError(f"No item {item_id!r} is in that run. {suggestion(item_id, known)}")
+    if pl.concat(found).is_empty():
+        raise BadInputError(f"Item {item_id!r} is excluded by score.errata, so it has no sample.")
     if format != "table":
         print_table(pl.concat(found), format)
         return

@@ -10,6 +10,7 @@ from secgauge.report.material import Material
 from secgauge.runs.selection import RunCell
 from secgauge.runs.tables import NOT_RECORDED
 from secgauge.schemas.benchmark import Benchmark
+from secgauge.schemas.pipeline import WORDING_FIELDS
 from secgauge.tasks.aggregate.reliability import STATUS_COLUMNS
 
 CARD_FORMAT = 1
@@ -25,10 +26,6 @@ USER_KEYS = {
 }
 """The keys of a model's `disclosure`, by heading. Any other key is a serving condition."""
 
-_PROMPT_TEXT = (
-    *("prompt.template", "prompt.system", "prompt.preamble", "prompt.shot_answer"),
-    *("score.criteria", "score.judge_prompt", "generate.extra"),
-)
 _ALWAYS_TOLD = (
     *("prompt.template", "prompt.system", "prompt.shots", "extract.method"),
     *("score.method", "score.judge"),
@@ -148,7 +145,7 @@ class _Card:
         private = pl.col("benchmark").is_in(list(self._material.withheld))
         is_set = pl.col("value").is_not_null() & ~pl.col("value").is_in([*_UNSET, NOT_RECORDED])
         rows = rows.with_columns(
-            value=pl.when(private, is_set, pl.col("field").is_in(_PROMPT_TEXT))
+            value=pl.when(private, is_set, pl.col("field").is_in(WORDING_FIELDS))
             .then(pl.lit(WITHHELD))
             .otherwise("value")
         )

@@ -25,6 +25,8 @@ from secgauge.tasks.context import Context
 from secgauge.tasks.judge.checks import check_rejudging
 from secgauge.tasks.pipelines import resolve_pipeline
 
+_KEPT_FIELDS = ("score.errata", "score.judge", "score.rubric", "score.criteria")
+
 
 def plan_rescore(
     run: Run, pipelines: Sequence[str], overrides: Overrides, name: str | None, context: Context
@@ -70,8 +72,14 @@ def replayed(source: CellRecord, pipeline: Pipeline) -> CellRecord:
     origins |= {field: origin for field, origin in pipeline.origins.items() if is_replayable(field)}
     later: dict[str, object] = {stage: getattr(pipeline, stage) for stage in REPLAYABLE_STAGES}
     mixed = recorded.model_copy(update={**later, "name": pipeline.name, "origins": origins})
+    lacking = (
+        f"{source.cell.title}: some responses are errors, or were never asked for. `rescore` asks "
+        "for none: give the `secgauge run` command again."
+    )
     given = {
-        stage: artifact.model_copy(update={"cached": True})
+        stage: artifact.model_copy(
+            update={"cached": True, "problem": None if artifact.complete else lacking}
+        )
         for stage, artifact in source.artifacts.items()
         if stage not in REPLAYABLE_STAGES
     }
@@ -91,8 +99,28 @@ def _under_pipelines(
         benchmark = fallback.cell.benchmark
         for entry in entries:
             if has_pipeline(benchmark, entry):
-                pipeline = resolve_pipeline(benchmark, entry.base).changed(entry.set)
-                yield by_pipeline.get(entry.name, fallback), pipeline.renamed(entry.name)
+                source = by_pipeline.get(entry.name, fallback)
+                pipeline = resolve_pipeline(benchmark, entry.base).renamed(entry.name)
+                yield source, _with_own_choices(pipeline, source.cell, entry.set, context)
+
+
+def _with_own_choices(
+    pipeline: Pipeline, source: Cell, own: Overrides, context: Context
+) -> Pipeline:
+    """Errata and judges belong to no pipeline, so they stay. The user hears of what does not."""
+    recorded, values = source.pipeline, pipeline.values() | dict(own)
+    chosen = {
+        field: value
+        for field, value in recorded.values().items()
+        if is_replayable(field) and recorded.origin(field) == "user" and value != values[field]
+    }
+    kept = {field: value for field, value in chosen.items() if field.startswith(_KEPT_FIELDS)}
+    if recorded.name == pipeline.name and (dropped := sorted(chosen.keys() - kept.keys())):
+        context.reporter.warn(
+            f"--pipeline {pipeline.name} starts afresh, without the run's own "
+            f"{', '.join(dropped)}. To keep those, leave out --pipeline."
+        )
+    return pipeline.changed(kept | dict(own))
 
 
 def _subject(cell: Cell) -> tuple[str, str]:

@@ -80,7 +80,7 @@ def build_suite(source: SuiteSource, flags: Flags) -> Suite:
     own_models = {entry["label"] or entry["model"]: entry for entry in data["models"]}
     replaced = {
         "models": [_own(own_models, each) for each in flags.models] or None,
-        "benchmarks": list(flags.benchmarks) or None,
+        "benchmarks": [_own_benchmark(data, each) for each in flags.benchmarks] or None,
         "pipelines": [_own(own_pipelines, each) for each in flags.pipelines] or None,
         "keep_going": flags.keep_going or None,
         **{name: getattr(flags, name) for name in ("limit", "repeats", "draw", "max_cost")},
@@ -115,6 +115,26 @@ def _own(entries: Mapping[str, Any], wanted: str | Mapping[str, Any]) -> Any:
     return entries.get(wanted, wanted) if isinstance(wanted, str) else wanted
 
 
+def _own_benchmark(suite: Mapping[str, Any], wanted: str | Mapping[str, Any]) -> Any:
+    """As `_own`, so that a benchmark stays private however a flag names it."""
+    if not isinstance(wanted, str):
+        return wanted
+    path = os.path.realpath(Path(wanted).expanduser())
+    for entry in suite["benchmarks"]:
+        file = entry["path"]
+        if wanted == entry["name"] or (
+            file and (path == os.path.realpath(file) or wanted == Path(file).stem)
+        ):
+            return entry
+    for entry in suite["benchmarks"]:
+        if not entry["path"] and wanted.startswith(f"{entry['name']}/"):
+            return entry | {"name": wanted}
+    named = (entry for entry in suite["benchmarks"] if entry["name"] and not entry["path"])
+    if any(entry["private"] and entry["name"].startswith(f"{wanted}/") for entry in named):
+        return {"name": wanted, "private": True}
+    return wanted
+
+
 def _starter_for(flags: Flags) -> Suite:
     starter = read_suite(built_in_suites()[STARTER])
     if not flags.models and not flags.benchmarks:
@@ -133,6 +153,12 @@ def _put_flags_on_top(suite: dict[str, Any], flags: Flags) -> None:
     remote = [each for each in suite["models"] if not each["model"].startswith(_LOCAL_PROVIDER)]
     if flags.base_url and not remote:
         raise BadInputError("--base-url needs a served model. Add one: --model openai:NAME")
+    providers = sorted({each["model"].partition(":")[0] for each in remote})
+    if flags.base_url and len(providers) > 1:
+        raise BadInputError(
+            f"--base-url would get the requests and keys of {' and '.join(providers)} alike. "
+            "Give each model its own `base_url` in a suite."
+        )
     for model in remote:
         for name in ("base_url", "concurrency"):
             if getattr(flags, name) is not None:

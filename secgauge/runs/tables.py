@@ -94,6 +94,8 @@ def setting_rows(record: CellRecord) -> list[dict[str, str | None]]:
     for adjustment in adjustments_of(record):
         row = rows.setdefault(adjustment["field"], {"field": adjustment["field"], "value": None})
         row.update(_adjusted(row["value"], adjustment))
+        if earlier := record.artifacts["generate"].facts.get("from_before"):
+            row["note"] = f"{row['note']}; {earlier} responses are from before it changed"
     return list(rows.values())
 
 

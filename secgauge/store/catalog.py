@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
@@ -48,14 +48,16 @@ def views_needed(query: str) -> list[str]:
     return [name for name in names if re.search(rf"\b{name}\b", query, re.IGNORECASE)]
 
 
-def connect(store: Store, views: Iterable[str] | None = None) -> "DuckDBPyConnection":
+def connect(
+    store: Store, views: Iterable[str] | None = None, only: Collection[Path] | None = None
+) -> "DuckDBPyConnection":
     """A connection of its own, in memory, which no other process can block."""
     import duckdb
 
     _write_placeholders(store.create())
     connection = duckdb.connect(config=dict(_OFFLINE))
     connection.execute("SET TimeZone = 'UTC'")
-    _create_views(connection, store, view_sources() if views is None else views)
+    _create_views(connection, store, view_sources() if views is None else views, only)
     return connection
 
 
@@ -104,23 +106,35 @@ def _ends_as_parquet(path: Path) -> bool:
         return file.tell() >= 8 and file.read() == b"PAR1"
 
 
-def _create_views(connection: "DuckDBPyConnection", store: Store, names: Iterable[str]) -> None:
-    sources, relations = view_sources(), _relations(store)
+def _create_views(
+    connection: "DuckDBPyConnection",
+    store: Store,
+    names: Iterable[str],
+    only: Collection[Path] | None = None,
+) -> None:
+    sources, relations = view_sources(), _relations(store, only)
     for name in names:
         connection.execute(f"CREATE VIEW {name} AS {Template(sources[name]).substitute(relations)}")
 
 
-def _relations(store: Store) -> dict[str, str]:
-    def read(folder: Path, pattern: str, options: str) -> str:
-        quoted = f"{glob.escape(folder.as_posix())}/{pattern}".replace("'", "''")
-        return f"read_parquet('{quoted}', hive_partitioning = false, {options})"
+def _relations(store: Store, only: Collection[Path] | None) -> dict[str, str]:
+    def read(folder: Path, pattern: str | list[str], options: str) -> str:
+        patterns = [pattern] if isinstance(pattern, str) else pattern
+        paths = (f"{glob.escape(folder.as_posix())}/{each}".replace("'", "''") for each in patterns)
+        listed = ", ".join(f"'{path}'" for path in paths)
+        return f"read_parquet([{listed}], hive_partitioning = false, {options})"
+
+    def names_of(kind: str) -> str | list[str]:
+        if only is None:
+            return "*.parquet"
+        return [f"{PLACEHOLDER}.parquet", *(path.name for path in only if path.parent.name == kind)]
 
     of_runs = {
         name: read(store.runs, f"*/{name}.parquet", "union_by_name = true") for name in RUN_TABLES
     }
     of_artifacts = {
         kind: "(SELECT * EXCLUDE (filename), parse_filename(filename, true) AS digest FROM "
-        + read(store.artifacts / kind, "*.parquet", "filename = true")
+        + read(store.artifacts / kind, names_of(kind), "filename = true")
         + ")"
         for kind in ARTIFACT_SCHEMAS
     }

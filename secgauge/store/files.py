@@ -56,4 +56,7 @@ def parquet_bytes(table: pl.DataFrame) -> bytes:
 
 def read_parquet(path: Path, columns: list[str] | None = None) -> pl.DataFrame:
     # A store's path may hold brackets or stars, which Polars would take for a pattern.
-    return pl.read_parquet(path, columns=columns, glob=False, hive_partitioning=False)
+    try:
+        return pl.read_parquet(path, columns=columns, glob=False, hive_partitioning=False)
+    except pl.exceptions.PanicException as panic:  # How some damage shows.
+        raise pl.exceptions.ComputeError(str(panic)) from None

@@ -37,11 +37,9 @@ def holding(store: Store, name: str, give_up: Callable[[], bool] = lambda: False
 @contextmanager
 def alive(store: Store, name: str) -> Iterator[None]:
     """Show other processes that the owner of `name`, which is never used again, still works."""
-    try:
-        with holding(store, name):
-            yield
-    finally:
-        _forget(store, name)
+    with holding(store, name):
+        yield
+    _forget(store, name)  # After a failure the file stays, as the sign of unfinished work.
 
 
 def is_alive(store: Store, name: str) -> bool:

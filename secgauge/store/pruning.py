@@ -1,5 +1,6 @@
 """Removing old runs, and the files that no remaining run needs."""
 
+import re
 import shutil
 import time
 from collections.abc import Iterator
@@ -12,12 +13,14 @@ import polars as pl
 from pydantic import ValidationError
 
 from secgauge.schemas.errors import BadInputError
+from secgauge.schemas.gate import PREVIOUS
 from secgauge.schemas.run import Artifact, Run
+from secgauge.schemas.suite import Suite
 from secgauge.store.artifacts import CALLS, artifact_path
 from secgauge.store.files import read_parquet
 from secgauge.store.layout import Store
 from secgauge.store.locks import is_alive
-from secgauge.store.runs import PLACEHOLDER, list_runs, load_run
+from secgauge.store.runs import PLACEHOLDER, close_abandoned, list_runs, load_run
 
 GRACE = timedelta(hours=1)
 """A run that is just starting has made artifacts that no manifest names yet."""
@@ -54,17 +57,24 @@ def plan_pruning(store: Store, retention: Retention) -> list[Removal]:
         if path not in needed and path.stem != PLACEHOLDER and (path in released or _settled(path))
     ]
     if retention.responses:
-        removals += [_removal("responses", path) for path in _unused_responses(store, needed)]
+        unused = _unused_responses(store, needed, [run.run_id for run in kept])
+        removals += [_removal("responses", path) for path in unused]
     return removals
 
 
-def prune(store: Store, removals: list[Removal]) -> None:
-    """Runs go first, so that an interruption leaves no run without its artifacts."""
-    _refuse_while_running(store)
-    for removal in removals:
+def prune(store: Store, retention: Retention, agreed: list[Removal]) -> None:
+    """Remove what was agreed and is still due, since a run may have come to need it meanwhile.
+
+    Runs go first, so that an interruption leaves no run without its artifacts.
+    """
+    paths = {removal.path for removal in agreed}
+    for removal in plan_pruning(store, retention):
+        if removal.path not in paths:
+            continue
         if removal.path.is_dir():
             (removal.path / "manifest.parquet").unlink(missing_ok=True)
             shutil.rmtree(removal.path)
+            (store.root / "reports" / f"{removal.path.name}.html").unlink(missing_ok=True)
         else:
             removal.path.unlink(missing_ok=True)
     _forget_keys(store)
@@ -76,6 +86,7 @@ def _run_ids(store: Store) -> list[str]:
 
 
 def _refuse_while_running(store: Store) -> None:
+    close_abandoned(store)
     for lock in store.locks.glob("run-*.lock"):
         if is_alive(store, lock.stem):
             raise BadInputError(
@@ -91,13 +102,21 @@ def _expired(store: Store, runs: dict[str, Run], retention: Retention) -> list[s
     expired = pl.col("newer") >= (retention.keep_last or 0)
     if retention.older_than is not None:
         expired &= pl.col("started_at") < datetime.now(UTC) - retention.older_than
-    kept = listed.filter(~expired)["run_id"]
-    gates = (runs[run_id].suite.gate for run_id in kept)
-    baselines = {gate.baseline for gate in gates if gate and gate.baseline}
-    is_baseline = pl.col("name").is_in(baselines).fill_null(False) & (pl.col("newer") == 0)
-    for baseline in baselines:
-        is_baseline |= pl.col("run_id").str.starts_with(baseline)
-    return listed.filter(expired & ~is_baseline)["run_id"].to_list()
+    gates = (runs[run_id].suite for run_id in listed.filter(~expired)["run_id"])
+    baselines = {_baseline(suite, listed) for suite in gates if suite.gate}
+    return [run_id for run_id in listed.filter(expired)["run_id"] if run_id not in baselines]
+
+
+def _baseline(suite: Suite, listed: pl.DataFrame) -> str | None:
+    """The run that the suite's gate would compare its next run with."""
+    named = (suite.gate.baseline if suite.gate else None) or PREVIOUS
+    named = re.split(r",\s*\w+=", named)[0]
+    if named == PREVIOUS:
+        found = listed.filter(pl.col("kind") != "rescore", suite=suite.name, state="complete")
+    else:
+        is_named = (pl.col("name") == named) & pl.col("finished_at").is_not_null()
+        found = listed.filter(is_named | pl.col("run_id").str.starts_with(named))
+    return None if found.is_empty() else str(found["run_id"][0])
 
 
 def _artifact_paths(store: Store, run: Run) -> Iterator[Path]:
@@ -108,14 +127,17 @@ def _artifact_paths(store: Store, run: Run) -> Iterator[Path]:
                 yield artifact_path(store, CALLS, artifact.calls)
 
 
-def _unused_responses(store: Store, needed: set[Path]) -> Iterator[Path]:
-    """Whole files only: one that holds a single response in use stays."""
+def _unused_responses(store: Store, needed: set[Path], run_ids: list[str]) -> Iterator[Path]:
+    """Whole files only: one that holds a response in use, or of a killed run, stays."""
     holders = [p for p in needed if p.parent.name in ("generate", CALLS) and p.exists()]
     in_use = [read_parquet(path, ["response_key"])["response_key"].hash() for path in holders]
     hashes = pl.concat([pl.Series(dtype=pl.UInt64), *in_use]).drop_nulls().unique().sort()
     for path in sorted(store.responses.glob("*/*.parquet")):
         with suppress(OSError, pl.exceptions.PolarsError):
-            own = read_parquet(path, ["response_key"])["response_key"].hash()
+            keys, askers = read_parquet(path, ["response_key", "asked_by"])
+            if askers.str.split("/").list.first().is_in(run_ids).any():
+                continue
+            own = keys.hash()
             nearest = hashes.search_sorted(own).clip(upper_bound=max(len(hashes) - 1, 0))
             if hashes.is_empty() or not (hashes.gather(nearest) == own).any():
                 yield path

@@ -1,7 +1,8 @@
 """Running SQL against a store, with errors that people can act on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 import polars as pl
 
@@ -22,7 +23,9 @@ def query(
     sql: str,
     parameters: Sequence[object] = (),
     warn: Callable[[str], None] = lambda message: None,
+    files: Collection[Path] | None = None,
 ) -> pl.DataFrame:
+    """With `files`, the views see those artifacts alone."""
     import duckdb
 
     if not sql.strip():
@@ -30,7 +33,7 @@ def query(
     with suppress(StoreWriteError):  # A store that cannot be written can still be queried.
         refresh_catalog(store.create())
     try:
-        with connect(store, views_needed(sql)) as connection:
+        with connect(store, views_needed(sql), files) as connection:
             result = connection.sql(sql, params=list(parameters) or None)
             return pl.DataFrame() if result is None else _frame(result.to_arrow_table())
     except duckdb.Error as error:
@@ -41,11 +44,11 @@ def query(
             raise BadInputError(f"The query failed. {error}{hint}") from None
     for path in damaged:
         warn(f"{path} was cut off, and is left out. Give its run's command again to rebuild it.")
-    return query(store, sql, parameters, warn)
+    return query(store, sql, parameters, warn, files)
 
 
 def _frame(table: object) -> pl.DataFrame:
-    """Polars has no type for DuckDB's intervals, so they become seconds. Twin names get numbers."""
+    """Polars has no type for DuckDB's intervals, so they become seconds. Twin names get a mark."""
     import pyarrow as pa
 
     assert isinstance(table, pa.Table)
@@ -53,7 +56,16 @@ def _frame(table: object) -> pl.DataFrame:
     for name, column in zip(table.column_names, table.columns, strict=True):
         if pa.types.is_interval(column.type):
             column = pa.array([_seconds(each) for each in column.to_pylist()], pa.float64())
-        columns[name if name not in columns else f"{name}_{len(columns)}"] = pl.Series(column)
+        while name in columns:
+            name += "_"
+        try:
+            columns[name] = pl.Series(column)
+            if columns[name].dtype.is_temporal():
+                columns[name].min(), columns[name].max()  # Python has no infinite date.
+        except (ValueError, OverflowError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
+            raise BadInputError(
+                f"The column {name} cannot be shown. Add ::VARCHAR to it."
+            ) from None
     return pl.DataFrame(columns)
 
 

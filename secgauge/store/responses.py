@@ -61,19 +61,23 @@ class ResponseShelf:
                 raise journal.failure
             _turn_into_parquet(path)
 
-    def adjustments(self) -> list[dict[str, Any]]:
-        """What the endpoint has insisted on in this draw, oldest first."""
+    def adjustments(self, scope: str) -> list[dict[str, Any]]:
+        """What the endpoint has insisted on in this draw, under these settings, oldest first."""
         try:
-            return list(json.loads((self._folder / "adjustments.json").read_bytes()))
+            return list(json.loads(self._adjustments_file(scope).read_bytes()))
         except (OSError, ValueError):
             return []
 
-    def add_adjustment(self, adjustment: dict[str, Any]) -> None:
+    def add_adjustment(self, scope: str, adjustment: dict[str, Any]) -> None:
         with self._turn():
-            known = self.adjustments()
+            known = self.adjustments(scope)
             if adjustment not in known:
-                content = json.dumps([*known, adjustment]).encode()
-                write_whole(self._folder / "adjustments.json", content)
+                write_whole(
+                    self._adjustments_file(scope), json.dumps([*known, adjustment]).encode()
+                )
+
+    def _adjustments_file(self, scope: str) -> Path:
+        return self._folder / f"adjustments-{scope}.json"
 
     @contextmanager
     def _turn(self) -> Iterator[None]:

@@ -33,7 +33,8 @@ def read_run_table(store: Store, run_id: str, name: str) -> pl.DataFrame:
     """A run's `results`, `settings` or `findings`; empty if the run never got so far."""
     path = run_file(store, run_id, name)
     try:
-        return read_parquet(path) if path.exists() else RUN_TABLES[name].to_frame()
+        is_expected = path.exists() or path.with_suffix(".damaged").exists()
+        return read_parquet(path) if is_expected else RUN_TABLES[name].to_frame()
     except (OSError, pl.exceptions.PolarsError):
         raise BadInputError(
             f"{path} is damaged. `secgauge rescore {run_id}` works the numbers out again."
@@ -66,14 +67,14 @@ def _cell_row(run: Run, record: CellRecord) -> dict[str, object]:
 
 @contextmanager
 def running(store: Store, run: Run) -> Iterator[None]:
-    """Show `run` as running. If its process dies, a later one marks it incomplete."""
-    _close_abandoned(store)
+    """Show `run` as running. If it ends without saying so, a later one marks it incomplete."""
+    close_abandoned(store)
     with alive(store, f"run-{run.run_id}"):
         write_manifest(store, run)
         yield
 
 
-def _close_abandoned(store: Store) -> None:
+def close_abandoned(store: Store) -> None:
     for lock in store.locks.glob("run-*.lock"):
         if not is_alive(store, lock.stem):
             with suppress(BadInputError):

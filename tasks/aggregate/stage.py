@@ -105,7 +105,7 @@ def _row(
 ) -> dict[str, Any]:
     value, bounds = _estimate(cell, metric, groups, counts)
     reliable = is_reliable(counts)
-    notes = [_policy_note(cell), bounds.reason, *([] if reliable else causes(cell, counts))]
+    notes = [bounds.reason, _policy_note(cell), *([] if reliable else causes(cell, counts))]
     mark, verdict = cell.pipeline.aggregate.pass_mark, None
     if is_primary and mark is not None:
         verdict = pass_verdict(bounds, mark, metric) if reliable else "undecided"

@@ -37,6 +37,7 @@ def obtain(order: Order, context: Context, early_stop: EarlyStop | None = None) 
         facts={
             "identity": dict(stock.identity),
             "adjustments": [asdict(each) for each in stock.adjustments_in_effect()],
+            "from_before": stock.count_from_before(),
         },
     )
 
@@ -96,8 +97,13 @@ def _send(receiver: StoringReceiver, context: Context) -> None:
 def _affordable(requests: list[Request], receiver: StoringReceiver) -> list[Request]:
     """As many as the money left would buy at the dearest price yet; the first one finds that."""
     control = receiver.control
-    if control.max_cost is None or not requests or receiver.dearest == 0:
+    if control.max_cost is None or not requests:
         return requests
+    if receiver.dearest == 0:
+        if not receiver.stock.provider.cost(1, 1):
+            return requests
+        control.stop_for_unknown_cost()
+        return []
     left = control.max_cost - control.spent
     count = int(left > 0) if receiver.dearest is None else int(left / receiver.dearest + 1e-9)
     if count < 1:

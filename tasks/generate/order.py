@@ -15,6 +15,7 @@ from secgauge.store import Store
 from secgauge.store.responses import ResponseShelf
 
 CANDIDATE = "candidate"
+_NOT_SENT = {"repeats", "batch_size"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,8 +53,12 @@ class Stock:
         self.provider = provider_for(order.model)
         self.identity = dict(self.provider.identity())
         self.shelf = ResponseShelf(store, self.identity, order.draw)
-        known = (Adjustment(**each) for each in self.shelf.adjustments())
+        # What an endpoint rejects can depend on the other settings, such as the reasoning effort.
+        self._scope = key_of(order.settings.model_dump(mode="json", exclude=_NOT_SENT))[:16]
+        known = (Adjustment(**each) for each in self.shelf.adjustments(self._scope))
         self.adjustments = [each for each in known if order.allows(each)]
+        self._from_before: dict[int, int] = {}
+        """For an ask whose response is older than some adjustments, the number that it had."""
         self.requests = self._requests(order.asks, self.adjustments)
         self.settled: set[str] = set()
         """Keys that need no further request."""
@@ -64,19 +69,24 @@ class Stock:
         return list({r.key: r for r in self.requests if r.key not in self.settled}.values())
 
     def adjust(self, adjustment: Adjustment) -> None:
-        self.shelf.add_adjustment(asdict(adjustment))
+        self.shelf.add_adjustment(self._scope, asdict(adjustment))
+        for place, request in enumerate(self.requests):
+            if request.key in self.settled:
+                self._from_before.setdefault(place, len(self.adjustments))
         self.adjustments.append(adjustment)
         for place, request in self._unsettled_under(self.adjustments).items():
             self.requests[place] = request
 
     def adjustments_in_effect(self) -> list[Adjustment]:
-        """Those that change this order's requests: a minimum that it already meets does not."""
-        first = self.order.asks[:1]
-        bodies = [
-            self._requests(first, self.adjustments[:count])
-            for count in range(len(self.adjustments) + 1)
-        ]
-        return [each for at, each in enumerate(self.adjustments) if bodies[at] != bodies[at + 1]]
+        """Those under which one of this order's requests was made."""
+        places = range(len(self.requests))
+        most = max((self._from_before.get(at, len(self.adjustments)) for at in places), default=0)
+        return self.adjustments[:most]
+
+    def count_from_before(self) -> int:
+        """The asks that were answered before the last adjustment in effect."""
+        most = len(self.adjustments_in_effect())
+        return sum(count < most for count in self._from_before.values())
 
     def _take_stock(self) -> pl.DataFrame:
         found = [self._find(self.requests)]
@@ -86,7 +96,7 @@ class Stock:
             found.append(self._find(earlier.values()))
             for place, request in earlier.items():
                 if request.key in self.settled:
-                    self.requests[place] = request
+                    self.requests[place], self._from_before[place] = request, count
         return pl.concat(found).unique("response_key", maintain_order=True)
 
     def _find(self, requests: Iterable[Request]) -> pl.DataFrame:

@@ -35,7 +35,7 @@ class StoringReceiver:
     def settle(self, key: str, reply: Reply, cost: float) -> None:
         """Take note of a reply that has been journalled, here or by a worker."""
         self.stock.settled.add(key)
-        if reply.outcome != "error":
+        if reply.outcome == "ok" or cost:
             self.dearest = max(self.dearest or 0.0, cost)
         if self.early_stop:
             self.early_stop.see(reply)

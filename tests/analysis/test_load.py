@@ -73,7 +73,7 @@ def test_capacity_is_read_from_the_flat_of_the_curve():
         }
     )
     assert capacity(curve) == {"requests_per_s": 50, "at_once": 5}
-    assert capacity(curve.head(3)) is None
+    assert capacity(curve.head(3)) is capacity(curve.tail(2)) is None
     assert highest_load(curve)["concurrency"] == 4
 
 

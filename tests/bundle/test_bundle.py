@@ -138,7 +138,9 @@ def test_a_private_benchmark_leaves_only_its_scores(cli, quiz, server, export, t
     model = {"model": "openai:m", "base_url": server.url}
     suite.write_text(yaml.safe_dump({"models": [model], "benchmarks": benchmarks}))
     server.script = lambda request: f"{request.prompt}\nAnswer: B"
-    cli("run", suite, "--direct")
+    cli("run", suite, "--direct", "--set", f"prompt.system=It {MARKER}s.")
+    cli("export", "latest", "--output", tmp_path / "settings.csv", "--table", "settings")
+    assert MARKER not in (tmp_path / "settings.csv").read_text()
     for name, more in (("out.csv", ()), ("out.parquet", ()), ("all.csv", ("--include-private",))):
         cli("export", "latest", "--output", tmp_path / name, "--table", "samples", *more)
     assert MARKER not in (tmp_path / "out.csv").read_text()
@@ -242,3 +244,11 @@ def test_a_judged_run_verifies_from_the_judges_recorded_replies(cli, tmp_path):
         edit(path, "calls/", lambda text: text.replace(r"\"met\"", r"\"not met\"", 1), reseal=True)
         whats = {row["what"] for row in cli.rows("verify", path, status=1)}
         assert ({"judge's reply's checksum", "score"} <= whats, court.asked()) == (True, [])
+
+
+def test_a_damaged_artifact_is_not_exported_as_no_rows(cli, quiz, server, store, tmp_path):
+    cli.run(server, quiz)
+    for path in (store.artifacts / "extract").glob("*.parquet"):
+        path.write_bytes(path.read_bytes()[:50])
+    arguments = ("latest", "--table", "samples", "--output", tmp_path / "out.csv")
+    assert "missing or damaged" in cli("export", *arguments, status=3).err

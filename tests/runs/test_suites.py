@@ -92,3 +92,16 @@ def test_a_wrong_suite_is_refused_with_file_and_field(path, text, message):
 )
 def test_set_takes_yaml_but_leaves_prose_alone(setting, value):
     assert list(overrides([setting]).values()) == [value]
+
+
+@pytest.mark.parametrize("named", ["quiz", "quiz.jsonl", "./suites/../quiz.jsonl"])
+def test_a_private_benchmark_stays_private_when_a_flag_picks_it(path, context, monkeypatch, named):
+    monkeypatch.chdir(path.parents[1])
+    cells = cells_of(build_suite(path, Flags(benchmarks=[named])), context)
+    assert (cells[0].benchmark.private, cells[0].pipeline.generate.max_tokens) == (True, 2)
+
+
+def test_one_address_does_not_get_the_keys_of_two_providers():
+    flags = Flags(["openai:mine", "anthropic:theirs"], base_url="http://127.0.0.1:9/v1")
+    with pytest.raises(BadInputError, match="anthropic and openai"):
+        build_suite(None, flags)

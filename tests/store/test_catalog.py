@@ -93,3 +93,8 @@ def test_sql_prints_any_type(cli):
 def test_a_store_of_a_later_format_is_refused(cli, store):
     (store.root / "store.json").write_text('{"format": 99}')
     assert "Upgrade secgauge" in cli("list", "runs", status=2).err
+
+
+@pytest.mark.parametrize("value", ["'infinity'::DATE", "[INTERVAL 1 DAY]", "union_value(a := 1)"])
+def test_sql_says_how_to_show_what_it_cannot(cli, value):
+    assert "::VARCHAR" in cli("sql", f"SELECT {value}", status=2).err

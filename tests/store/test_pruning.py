@@ -2,9 +2,10 @@ from datetime import timedelta
 
 import pytest
 
+from secgauge.store.pruning import Retention, plan_pruning, prune
 from secgauge.store.runs import find_run, running, write_manifest
 from tests.support.quiz import knows
-from tests.support.server import ScriptedServer
+from tests.support.server import ScriptedServer, fault
 
 
 @pytest.fixture
@@ -58,3 +59,29 @@ def test_it_waits_for_no_one_and_harms_no_running_run(cli, server, store):
     with running(store, find_run(store, "latest")):
         assert "still going" in cli("prune", "--keep-last", 0, "--yes", status=2).err
     assert len(draws(cli)) == 3
+
+
+def test_the_last_complete_night_is_kept_for_a_gate(cli, quiz, server, tmp_path):
+    suite = tmp_path / "gated.yaml"
+    suite.write_text("gate: {baseline: previous}")
+    cli.run(server, quiz, suite, "--limit", 5, "--draw", "good")
+    server.script = lambda request: fault(401)
+    cli.run(server, quiz, suite, "--limit", 5, "--draw", "bad", status=3)
+    cli("prune", "--keep-last", 1, "--yes")
+    assert draws(cli) == ["bad", "good", "2"]
+
+
+def test_what_a_run_has_come_to_need_since_the_listing_is_kept(cli, quiz, server, store):
+    retention = Retention(older_than=timedelta(days=90))
+    agreed = plan_pruning(store, retention)
+    cli.run(server, quiz, "--limit", 5, "--draw", 0)
+    prune(store, retention, agreed)
+    assert (draws(cli), len(cli.sql("FROM samples"))) == (["0", "2", "1"], 15)
+
+
+def test_a_run_that_died_is_closed(cli, server, store):
+    run = find_run(store, "latest").model_copy(update={"state": "running"})
+    with pytest.raises(OSError, match="disk"), running(store, run):
+        raise OSError("disk")
+    cli("prune")
+    assert cli.rows("list", "runs")[0]["state"] == "incomplete"

@@ -125,3 +125,13 @@ def test_dry_run_counts_what_would_be_reused_and_sends_nothing(cli, quiz, server
     (row,) = cli.run(server, quiz, "--limit", 50, "--dry-run").rows
     assert (row["n_reused"], row["n_requests"], row["estimated_cost_usd"]) == (20, 30, None)
     assert (len(server.requests), len(cli.rows("list", "runs"))) == (20, 1)
+
+
+def test_a_named_pipeline_keeps_errata_and_says_what_it_drops(cli, quiz, server, tmp_path):
+    errata = tmp_path / "errata.csv"
+    errata.write_text("id,exclude\nq1,yes\n")
+    cli.run(server, quiz, "--set", f"score.errata={errata}", "--set", "aggregate.denominator=valid")
+    ended = cli("rescore", "latest", "--pipeline", "standard", "--format", "json")
+    assert ended.rows[0]["n_excluded"] == 1
+    assert "without the run's own aggregate.denominator" in ended.err
+    assert "excluded" in cli("show", "latest", "--item", "q1", status=2).err

@@ -22,7 +22,7 @@ def command(
 
     The rules are those of --rules, else those under `gate` in the run's suite.
 
-    With only --baseline, it checks for regression.
+    --baseline adds a check for regression.
 
     Args:
         run: An id, a unique prefix of one, a name, or `latest`; several joined by +. Narrow

@@ -35,5 +35,10 @@ def command(what: Literal["benchmarks", "runs"], /, *, format: Format = "table")
     ]
     table = pl.DataFrame(rows, schema_overrides={"undocumented": pl.List(pl.String)})
     if format != "json":
-        table = table.with_columns(pl.col("undocumented").list.join(" "))
+        fields = (
+            pl.element()
+            if format == "csv"
+            else pl.element().str.replace(r"^(prompt|generate)\.", "")
+        )
+        table = table.with_columns(pl.col("undocumented").list.eval(fields).list.join(" "))
     print_table(table, format)

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from secgauge.cli.options import NO_FLAGS, Format, SuiteFlags
+from secgauge.cli.options import Format, Settings
 from secgauge.schemas.errors import BadInputError, IncompleteError
 
 MOST_CONCURRENCY = 64
@@ -15,7 +15,14 @@ def command(
     suite: str | None = None,
     /,
     *,
-    flags: SuiteFlags = NO_FLAGS,
+    model: str | None = None,
+    benchmark: str | None = None,
+    pipeline: str | None = None,
+    set: Settings = (),
+    base_url: str | None = None,
+    concurrency: int | None = None,
+    limit: int | None = None,
+    max_cost: float | None = None,
     target_latency: Annotated[float | None, _Positive] = None,
     target_ttft: Annotated[float | None, _Positive] = None,
     max_error_rate: Annotated[float, Parameter(validator=validators.Number(gte=0, lte=1))] = 0.01,
@@ -31,6 +38,13 @@ def command(
 
     Args:
         suite: A suite's YAML file; --model, --benchmark and --pipeline pick one cell of it.
+        model: PROVIDER:NAME, such as openai:gpt-5.
+        benchmark: Whose prompts to send: a name, a YAML definition or a data file.
+        pipeline: The pipeline that words them; `standard` unless given.
+        base_url: The address of the endpoint.
+        concurrency: The highest level to try.
+        limit: Use a seeded sample of this many items.
+        max_cost: Stop at this many US dollars.
         target_latency: Seconds within which 95% of the responses must be whole.
         target_ttft: Seconds within which 95% of the first tokens must arrive.
         max_error_rate: The share of requests that may fail at a level that meets the target.
@@ -38,16 +52,23 @@ def command(
         requests: Requests at each level; 8 times its concurrency unless given.
         dry_run: Show the number of requests and their likely cost; send nothing.
     """
-    from dataclasses import replace
-
     from secgauge.analysis.load import LoadTest, Target, measure_load, stock_for
     from secgauge.cli.load_curve import print_curve, say_size
-    from secgauge.cli.options import terminal_context
+    from secgauge.cli.options import overrides, terminal_context
     from secgauge.runs.plan import cells_of, context_for, refuse_unpriced
-    from secgauge.runs.suites import build_suite
+    from secgauge.runs.suites import Flags, build_suite
 
-    given = flags.flags()
-    built = build_suite(suite, replace(given, set={"generate.stream": True, **given.set}))
+    flags = Flags(
+        models=[model] if model else [],
+        benchmarks=[benchmark] if benchmark else [],
+        pipelines=[pipeline] if pipeline else [],
+        set={"generate.stream": True, **overrides(set)},
+        base_url=base_url,
+        concurrency=concurrency,
+        limit=limit,
+        max_cost=max_cost,
+    )
+    built = build_suite(suite, flags)
     context = context_for(built, terminal_context())
     cell, *others = cells_of(built, context)
     if others:

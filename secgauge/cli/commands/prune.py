@@ -39,7 +39,8 @@ def command(
 
     context = terminal_context()
     store, say = context.store, context.reporter.say
-    removals = plan_pruning(store, Retention(_age(older_than), keep_last, responses))
+    retention = Retention(_age(older_than), keep_last, responses)
+    removals = plan_pruning(store, retention)
     table = pl.DataFrame(
         [(r.kind, str(r.path.relative_to(store.root)), r.bytes, r.description) for r in removals],
         {"kind": pl.String, "path": pl.String, "bytes": pl.Int64, "description": pl.String},
@@ -55,7 +56,7 @@ def command(
     what = ", ".join(counted(kinds.count(kind), noun) for kind, noun in nouns.items())
     what += f" ({sum(each.bytes for each in removals) / 1e6:.1f} MB)"
     if yes or _agreed(f"Remove {what}?"):
-        prune(store, removals)
+        prune(store, retention, removals)
         say(f"Removed {what}.")
     else:
         say(f"Nothing was removed. With --yes, this removes {what}.")

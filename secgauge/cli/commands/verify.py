@@ -52,7 +52,12 @@ def command(file: Path, /, *, format: Format = "table") -> int:
         )
     if not rows:
         cells = f"{counted(found.n_samples, 'sample')} in {counted(len(found.recomputed), 'cell')}"
-        say(f"Nothing differs: {cells} recomputed. The bundle's digest is {bundle.digest}.")
+        outcome = (
+            f"Nothing differs: {cells} recomputed"
+            if found.recomputed
+            else "Nothing could be recomputed"
+        )
+        say(f"{outcome}. The bundle's digest is {bundle.digest}.")
         return 0
     hidden = " --format csv lists all." if format == "table" and len(rows) > MOST_SHOWN else ""
     say(f"\nVerification failed, with {counted(len(rows), 'difference')}.{hidden}")

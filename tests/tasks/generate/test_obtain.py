@@ -250,3 +250,30 @@ def test_endpoints_work_side_by_side_and_one_endpoint_keeps_its_limit(cli, suite
         models = [served(one, model=f"openai:{name}", concurrency=4) for name in "ab"]
         cli("run", suite(*models, served(other)), "--direct")
     assert one.peak_in_flight <= 4
+
+
+def test_an_adjustment_stays_with_the_settings_that_needed_it(cli, quiz):
+    def script(request):
+        is_rejected = "temperature" in request.body and "reasoning_effort" in request.body
+        return rejecting("temperature") if is_rejected else "B"
+
+    with ScriptedServer(script) as server:
+        cli.run(server, quiz, "--limit", 2, "--set", "generate.reasoning_effort=high")
+        assert "dropped" not in cli.run(server, quiz, "--limit", 2).err
+    assert server.requests[-1].body["temperature"] == 0
+
+
+def test_settings_say_which_responses_an_adjustment_touched(cli, quiz):
+    with ScriptedServer() as server:
+        cli.run(server, quiz, "--limit", 3)
+        server.script = lambda r: rejecting("temperature") if "temperature" in r.body else "B"
+        assert "3 responses are from before" in cli.run(server, quiz, "--limit", 5).err
+        assert "dropped" not in cli.run(server, quiz, "--limit", 2).err
+
+
+def test_max_cost_stops_where_the_endpoint_counts_no_tokens(cli, suite):
+    choice = {"message": {"content": "B"}, "finish_reason": "stop"}
+    with ScriptedServer(lambda request: fault(200, {"choices": [choice]})) as server:
+        path = suite(served(server, prices={"input": 1, "output": 10}))
+        assert "no token counts" in cli("run", path, "--direct", "--max-cost", 1, status=3).err
+    assert len(server.requests) == 1
