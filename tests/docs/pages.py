@@ -72,5 +72,10 @@ def shell_lines(text):
         yield words[: next((at for at, w in enumerate(words) if w in ("||", "&")), len(words))]
 
 
+def without_redirection(words):
+    """The command, and the file that `>` sends its output to."""
+    return (words[:-2], words[-1]) if words[-2:-1] == [">"] else (words, None)
+
+
 def is_ours(words):
     return words[0] in _PROGRAMS and len(words) > 1

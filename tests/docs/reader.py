@@ -13,7 +13,7 @@ from secgauge.providers.kinds.services import SERVICES
 from secgauge.tasks.dataset.catalog import built_in_benchmarks
 from secgauge.tasks.extract.base import EXTRACTORS
 from secgauge.tasks.score.base import SCORERS
-from tests.docs.pages import ROOT, is_ours, shell_lines
+from tests.docs.pages import ROOT, is_ours, shell_lines, without_redirection
 from tests.support import judging, quiz
 from tests.support.server import completion, fault
 
@@ -102,10 +102,6 @@ class Reader:
     def write_rows(self, name, rows):
         self.write(name, "".join(json.dumps(row) + "\n" for row in rows))
 
-    def mirror(self):
-        """Skips the rest of the page where other people's data is absent."""
-        return self._request.getfixturevalue("mirror")
-
     def follow(self, block):
         if block.file_name:
             self.write(block.file_name, block.text)
@@ -125,20 +121,22 @@ class Reader:
             if words[0] == "export":
                 self._monkeypatch.setenv(*words[1].split("=", 1))
             elif is_ours(words) and ONLY_PARSED.isdisjoint(words):
-                self._command(words[1:])
+                self._command(*without_redirection(words[1:]))
 
-    def _command(self, words):
+    def _command(self, words, output):
         for start, work in self.by_hand.items():
             if " ".join(words).startswith(start):
                 work()
         if words[0] in RUN_DIRECTLY and "--direct" not in words:
             words.append("--direct")
         if self._names_published_data(words):
-            self.mirror()
+            self._request.getfixturevalue("mirror")  # Without one, the rest is skipped.
             if words[0] in ("run", "sweep") and "--limit" not in words:
                 words += ["--limit", PUBLISHED_LIMIT]
         ended = self.cli(*words, status=None)
         assert ended.status == 0, f"secgauge {' '.join(words)}\n{ended.out}\n{ended.err}"
+        if output:
+            Path(output).write_text(ended.out, encoding="utf-8")
 
     def _names_published_data(self, words):
         definitions = (Path(word) for word in words if word.endswith(".yaml"))

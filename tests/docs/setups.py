@@ -1,8 +1,12 @@
 """What each page takes for granted: the reader's own files, and their earlier runs."""
 
 import csv
+import gzip
+import random
 import shutil
+from itertools import zip_longest
 from pathlib import Path
+from string import ascii_lowercase
 
 import openpyxl
 import polars as pl
@@ -35,15 +39,17 @@ def prepare(page, reader):
         setup(reader)
 
 
-def write_triage(ids=()):
-    ids = [*ids, *range(len(ids) + 1, 25)]
-    with Path("triage.csv").open("w", newline="") as file:
+def write_triage(ids=(), name="triage.csv", first=1):
+    """24 items, each in words of its own, so that none is a near-duplicate of another."""
+    with Path(name).open("w", newline="") as file:
         table = csv.writer(file)
-        table.writerow(["id", "question", *quiz.LETTERS, "answer", "domain", "year"])
-        for n, item_id in enumerate(ids, 1):
-            options = [f"Control {n}-{place}" for place in range(4)]
-            question = f"Of the controls in this year's plan, which one protects host {n}?"
-            table.writerow([item_id, question, *options, quiz.gold(n), f"d{n % 2}", 2020 + n % 3])
+        table.writerow(["id", "question", *quiz.LETTERS, "answer", "domain", "year", "published"])
+        for n, item_id in zip_longest(range(first, first + 24), ids):
+            draw = random.Random(n)
+            words = ["".join(draw.choices(ascii_lowercase, k=6)) for _ in range(14)]
+            question = f"Given {' '.join(words[4:])}, what protects host {n}?"
+            metadata = [f"d{n % 2}", 2023 + n % 3, f"{2023 + n % 3}-03"]
+            table.writerow([item_id or n, question, *words[:4], quiz.gold(n), *metadata])
 
 
 @before("bundles.md", "extending.md", "nightly.md", "store.md", "reports.md")
@@ -142,6 +148,22 @@ def a_judged_run_with_suspect_golds(reader):
 
     reader.by_hand["review import ana.xlsx bo.xlsx cy.csv"] = lambda: grade("sheet.xlsx", "yes")
     reader.by_hand["review import ana.xlsx bo.xlsx --errata"] = lambda: grade("golds.xlsx", "B")
+
+
+@before("subsets.md")
+def two_models_and_a_leak(reader):
+    write_triage(name="new.csv", first=101)
+    leaked = Path("triage.csv").read_text().splitlines()[1:17]
+    reader.write("wiki-export/page.txt", "\n".join(leaked))
+    Path("fine-tuning.jsonl.gz").write_bytes(gzip.compress(b'{"text": "Nothing of note."}\n'))
+    reader.type("secgauge run --benchmark triage.csv --model openai:small --model openai:large")
+
+
+@before("contamination.md")
+def a_leak_and_a_private_benchmark(reader):
+    two_models_and_a_leak(reader)
+    reader.write("both.yaml", "benchmarks: [triage.csv, {path: new.csv, private: true}]")
+    reader.type("secgauge run both.yaml --model openai:small")
 
 
 def a_store_with_everything(reader):

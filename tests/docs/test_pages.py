@@ -10,7 +10,7 @@ from cyclopts import MissingArgumentError
 
 from secgauge.cli.app import build_app
 from secgauge.schemas.pipeline import FIELDS, STAGE_SETTINGS
-from tests.docs.pages import PAGES, ROOT, WRITTEN, Page, is_ours, shell_lines
+from tests.docs.pages import PAGES, ROOT, WRITTEN, Page, is_ours, shell_lines, without_redirection
 
 _FIELD = re.compile(rf"(?<![\w./-])(?:{'|'.join(STAGE_SETTINGS)})\.(?!py\b)[a-z_]+")
 _OTHER_PROGRAMS_FLAGS = {"--log_samples"}
@@ -45,7 +45,7 @@ def test_the_readme_links_to_every_page():
 @pytest.mark.parametrize("page", WRITTEN, ids=str)
 def test_every_block_is_fenced_and_names_its_language(page):
     """The language is how the tests find what to run."""
-    known = {"sh", "sql", "python", "pycon", "yaml", "json", "csv", "toml", "text"}
+    known = {"sh", "sql", "python", "pycon", "yaml", "json", "csv", "toml", "html", "text"}
     assert [block.text for block in page.blocks() if block.language not in known] == []
 
 
@@ -54,7 +54,8 @@ def test_commands_parse(page, app):
     """One in a sentence may be partial. One in a block is whole."""
     for block in page.blocks("sh"):
         for words in filter(is_ours, shell_lines(block.text)):
-            app.parse_args(words[1:], exit_on_error=False, print_error=False)
+            command, _ = without_redirection(words[1:])
+            app.parse_args(command, exit_on_error=False, print_error=False)
     for code in page.inline("code_inline"):
         if code.content.startswith("secgauge "):
             words = next(shell_lines(re.sub(r"( --\S+)? \.\.\.", "", code.content)))
