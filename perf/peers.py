@@ -21,6 +21,8 @@ PEERS = {
     "lmeval": ["lm-eval[api]==0.4.13"],
     "sayf": ["sayf-eval==0.2.0"],
 }
+SLOW = ("inspect", "sayf")
+"""Timed once, since each takes a minute."""
 OFFLINE = {
     "DO_NOT_TRACK": "1",
     "HF_HUB_OFFLINE": "1",
@@ -71,7 +73,8 @@ def one_round(
     yield "secgauge, as a flow on a temporary server", ours(PREFECT_HOME=str(work / "temporary"))
     if "lmeval" in peers:
         command = [peers["lmeval"] / "python", "for_lm_eval.py", url, CONCURRENCY]
-        yield "lm-eval, Python API", timed(command, work, env)
+        yield "lm-eval, Python API", timed([*command, "templates"], work, env)
+        yield "lm-eval, Python API, with no template", timed([*command, "columns"], work, env)
     if "sayf" in peers:
         options = f"--tasks timed --model openai/timed --base-url {url} --api-key none "
         options += f"--concurrency {CONCURRENCY} --output-dir sayf --overwrite"
@@ -107,9 +110,10 @@ def main() -> None:
             shutil.copytree(Path(__file__).with_name("contestants"), work, dirs_exist_ok=True)
             write_items(work / "items.jsonl")
             with prefect_server(work / "prefect") as prefect:
-                for _ in range(arguments.rounds):
+                for round_number in range(arguments.rounds):
+                    due = {k: v for k, v in peers.items() if not round_number or k not in SLOW}
                     url = f"http://127.0.0.1:{port}/v1"
-                    for title, timing in one_round(work, url, peers, prefect.env):
+                    for title, timing in one_round(work, url, due, prefect.env):
                         print(timing.row(title), file=sys.stderr)
                         timings[title].append(timing)
         finally:

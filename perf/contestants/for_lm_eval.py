@@ -7,6 +7,8 @@ from pathlib import Path
 import lm_eval
 from lm_eval.tasks import TaskManager
 
+# lm-eval compiles a Jinja template anew for each item. A bare column name avoids that.
+FIELD = "{{{{{}}}}}" if sys.argv[3] == "templates" else "{}"
 LETTER = [{"function": "regex", "regex_pattern": ": ([A-D])"}, {"function": "take_first"}]
 TASK = {
     "task": "timed",
@@ -14,8 +16,8 @@ TASK = {
     "dataset_kwargs": {"data_files": "items.jsonl"},
     "test_split": "train",
     "output_type": "generate_until",
-    "doc_to_text": "prompt",
-    "doc_to_target": "answer",
+    "doc_to_text": FIELD.format("prompt"),
+    "doc_to_target": FIELD.format("answer"),
     "filter_list": [{"name": "letter", "filter": LETTER}],
     "metric_list": [{"metric": "exact_match"}],
 }

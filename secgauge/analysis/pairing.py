@@ -17,7 +17,7 @@ from secgauge.tasks.aggregate.counted import item_scores, lacks_verdicts
 from secgauge.tasks.score.base import Metric, metrics_of
 from secgauge.tasks.stage import Tables
 
-PAIR_COLUMNS = ("benchmark", "model_a", "model_b", "pipeline_a", "pipeline_b")
+PAIR_COLUMNS = ("benchmark", "model_a", "model_b", "pipeline_a", "pipeline_b", "run_a", "run_b")
 
 _FIELDS_THAT_LEAVE_THE_VALUE = ("aggregate.by", "aggregate.pass_mark")
 _MOST_NAMES = 6
@@ -159,7 +159,7 @@ class Pair:
     @property
     def names(self) -> dict[str, str]:
         names = self.a.benchmark, self.a.model, self.b.model, self.a.pipeline, self.b.pipeline
-        return dict(zip(PAIR_COLUMNS, names, strict=True))
+        return dict(zip(PAIR_COLUMNS, (*names, self.a.run.run_id, self.b.run.run_id), strict=True))
 
     @cached_property
     def items(self) -> pl.Series:

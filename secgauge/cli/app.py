@@ -1,5 +1,6 @@
 """The `secgauge` program: its commands, and how errors become messages and exit statuses."""
 
+import gc
 import os
 import pkgutil
 import signal
@@ -64,4 +65,9 @@ def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    sys.exit(run_command(sys.argv[1:]))
+    # Imports make a million lasting objects. Searching them for garbage, again and again and once
+    # more at exit, took a fifth of a short run.
+    gc.set_threshold(100_000, 20, 20)
+    status = run_command(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
