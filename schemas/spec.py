@@ -20,11 +20,12 @@ _MOST_PROBLEMS_SHOWN = 5
 def _listed(value: object) -> object:
     if value is None:
         return []
-    return [value] if isinstance(value, str) else value
+    return [value] if isinstance(value, str | dict) else value
 
 
-Texts = Annotated[list[str], BeforeValidator(_listed)]
-"""A list of strings, where one string alone stands for a list of one."""
+ONE_OR_MANY = BeforeValidator(_listed)
+"""For a list, where one value alone stands for a list of one."""
+Texts = Annotated[list[str], ONE_OR_MANY]
 
 
 IS_PATH: dict[str, JsonValue] = {"format": "path"}

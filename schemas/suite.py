@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, JsonValue, model_validator
+from pydantic import Field, JsonValue, model_validator
 
 from secgauge.schemas.alerts import Alerts
 from secgauge.schemas.cell import DEFAULT_DRAW
@@ -10,7 +10,7 @@ from secgauge.schemas.gate import GateRules
 from secgauge.schemas.model import ModelSpec
 from secgauge.schemas.pipeline import STANDARD
 from secgauge.schemas.schedule import Schedule
-from secgauge.schemas.spec import Spec, Texts
+from secgauge.schemas.spec import ONE_OR_MANY, Spec, Texts
 from secgauge.schemas.sweep import Sweep
 
 
@@ -51,21 +51,14 @@ class PipelineEntry(Spec):
         return data
 
 
-def _listed(value: object) -> object:
-    return [value] if isinstance(value, str | dict) else value
-
-
-_OneOrMany = BeforeValidator(_listed)
-
-
 class Suite(Spec):
     name: str | None = Field(None, description="Names its runs; the file's name unless given.")
     description: str | None = Field(None, description="A note for readers.")
-    models: Annotated[list[ModelSpec], _OneOrMany] = Field([], description="The models.")
-    benchmarks: Annotated[list[BenchmarkEntry], _OneOrMany] = Field(
+    models: Annotated[list[ModelSpec], ONE_OR_MANY] = Field([], description="The models.")
+    benchmarks: Annotated[list[BenchmarkEntry], ONE_OR_MANY] = Field(
         [], description="Names, families or files. Paths are relative to the suite's file."
     )
-    pipelines: Annotated[list[PipelineEntry], _OneOrMany] = Field(
+    pipelines: Annotated[list[PipelineEntry], ONE_OR_MANY] = Field(
         [PipelineEntry.model_construct(name=STANDARD)], description="The pipelines."
     )
     set: dict[str, JsonValue] = Field({}, description="Pipeline fields for every cell.")

@@ -1,7 +1,5 @@
 """Two selections of cells, compared item by item on each benchmark."""
 
-import json
-import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -10,6 +8,7 @@ import polars as pl
 
 from secgauge.analysis.paired import ALPHA, Paired, holm, paired, verdict_of
 from secgauge.analysis.pairing import PAIR_COLUMNS, Pair, only, pair_cells, shared_metric
+from secgauge.audit.base import flags
 from secgauge.audit.replay import Replay
 from secgauge.audit.variants import variants
 from secgauge.figures import counted
@@ -120,10 +119,9 @@ def _row(pair: Pair, result: Paired | None, family: _Family, context: Context) -
     row["depends_on_pipeline"] = bool(dissent)
     if dissent:
         changes, other = min(dissent, key=lambda each: len(each[0]))
-        flags = " ".join(f"--set {field}={_as_typed(value)}" for field, value in changes.items())
         notes.append(
-            f"The verdict depends on the pipeline: with both rescored by {flags}, the difference "
-            f"is {signed(other.difference, metric.is_fraction)} "
+            f"The verdict depends on the pipeline: with both rescored by {flags(changes)}, "
+            f"the difference is {signed(other.difference, metric.is_fraction)} "
             f"and A is {family.verdict(pair, other)}."
         )
     return row | {"note": " ".join(notes) or None}
@@ -132,10 +130,6 @@ def _row(pair: Pair, result: Paired | None, family: _Family, context: Context) -
 def signed(difference: float, is_fraction: bool) -> str:
     """In percentage points, where the metric is shown as a percentage."""
     return f"{100 * difference:+z.1f}" if is_fraction else f"{difference:+z.2f}"
-
-
-def _as_typed(value: object) -> str:
-    return shlex.quote(value if isinstance(value, str) else json.dumps(value))
 
 
 def _under_variants(pair: Pair, context: Context) -> Iterator[tuple[Overrides, Paired]]:

@@ -15,19 +15,11 @@ from secgauge.store import Store
 from secgauge.store.artifacts import CALLS, artifact_path, read_table
 from secgauge.store.queries import query
 
-_QUESTIONS = ("prompt", "messages", "metadata", "detail")
+_QUESTIONS = ("prompt", "messages", "metadata", "detail", "baseline_answer")
 _LEFT_OUT = {
     "whole": (),
     "without-questions": _QUESTIONS,
-    "scores-only": (
-        *_QUESTIONS,
-        "response",
-        "reasoning",
-        "answer",
-        "gold",
-        "error",
-        "baseline_answer",
-    ),
+    "scores-only": (*_QUESTIONS, "response", "reasoning", "answer", "gold", "error"),
 }
 _OF_ARTIFACTS = ("samples", "requests")
 _ORDER = ("item_id", "repeat", "attempt")

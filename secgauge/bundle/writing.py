@@ -115,6 +115,7 @@ def _tables(
         tables["dataset"] = stored["dataset"]
     else:
         tables["prompt"] = without(tables["prompt"], ["messages", "prompt", "choices", "gold"])
+        results = without(results, ["baseline_answer"])  # It can be an item's reference text.
     return tables | {"scores": scores, "results": results}
 
 

@@ -39,3 +39,11 @@ def _not_found(model: ModelSpec) -> str:
         f"The model {model.model!r} names no provider. Did you mean {meant!r}? "
         f"A model is PROVIDER:NAME; the providers are {', '.join(sorted(known))}."
     )
+
+
+def refuse_unpriced(model: ModelSpec, max_cost: float | None) -> None:
+    if max_cost is not None and not model.prices and provider_for(model).cost(1, 1) is None:
+        raise BadInputError(
+            f"--max-cost cannot be kept: the price of {model.shown_as} is unknown. "
+            "Give that model `prices`."
+        )

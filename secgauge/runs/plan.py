@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from secgauge.providers.lookup import provider_for
+from secgauge.providers.lookup import provider_for, refuse_unpriced
 from secgauge.runs.suites import suite_overrides
 from secgauge.schemas.benchmark import Benchmark
 from secgauge.schemas.cell import Cell
@@ -168,7 +168,7 @@ def _check_model(cell: Cell, tables: StoredTables, context: Context) -> None:
     try:
         if context.workers is None:  # Keys and weights are the workers' own.
             provider.check()
-        refuse_unpriced(cell, context)
+        refuse_unpriced(cell.model, context.control.max_cost)
     except SecgaugeError:
         # Where the store has every response, no key or model is needed.
         if _generates(cell, tables, context):
@@ -177,13 +177,3 @@ def _check_model(cell: Cell, tables: StoredTables, context: Context) -> None:
 
 def _generates(cell: Cell, tables: StoredTables, context: Context) -> bool:
     return bool(Stock(order_for(cell, tables["prompt"], context), context.store).missing())
-
-
-def refuse_unpriced(cell: Cell, context: Context) -> None:
-    if context.control.max_cost is None or cell.model.prices:
-        return
-    if provider_for(cell.model).cost(1, 1) is None:
-        raise BadInputError(
-            f"--max-cost cannot be kept: the price of {cell.model.shown_as} is unknown. "
-            "Give it `prices` in a suite."
-        )

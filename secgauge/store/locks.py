@@ -42,11 +42,13 @@ def alive(store: Store, name: str) -> Iterator[None]:
     _forget(store, name)  # After a failure the file stays, as the sign of unfinished work.
 
 
-def is_alive(store: Store, name: str) -> bool:
+def is_alive(store: Store, name: str, clear_up: Callable[[], None] = lambda: None) -> bool:
+    """If its owner died, `clear_up` runs before the lock's file, the sign of that, goes."""
     if not (store.locks / f"{name}.lock").exists():
         return False
     with holding(store, name, give_up=lambda: True) as held:
-        pass
+        if held:
+            clear_up()
     if held:
         _forget(store, name)
     return not held

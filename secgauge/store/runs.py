@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -76,11 +77,14 @@ def running(store: Store, run: Run) -> Iterator[None]:
 
 def close_abandoned(store: Store) -> None:
     for lock in store.locks.glob("run-*.lock"):
-        if not is_alive(store, lock.stem):
-            with suppress(BadInputError):
-                run = load_run(store, lock.stem.removeprefix("run-"))
-                if run.state == "running":
-                    write_manifest(store, run.model_copy(update={"state": "incomplete"}))
+        is_alive(store, lock.stem, partial(_close, store, lock.stem.removeprefix("run-")))
+
+
+def _close(store: Store, run_id: str) -> None:
+    with suppress(BadInputError):
+        run = load_run(store, run_id)
+        if run.state == "running":
+            write_manifest(store, run.model_copy(update={"state": "incomplete"}))
 
 
 def load_run(store: Store, run_id: str) -> Run:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from secgauge.providers.lookup import provider_for
+from secgauge.providers.lookup import provider_for, refuse_unpriced
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError, SecgaugeError
 from secgauge.schemas.model import ModelSpec
@@ -66,7 +66,7 @@ def check_judges(cell: Cell, context: Context, generates: Callable[[], object] =
     """Stored verdicts need no key. So where no candidate is to be paid, which `generates` says,
     a judge that has been heard before is let through, and is missed only if it is needed."""
     for judge in judges_of(cell):
-        _refuse_unpriced(judge, context)
+        refuse_unpriced(judge.model, context.control.max_cost)
         try:
             if context.workers is None:  # Else the key is the workers' own.
                 _check_key(judge)
@@ -108,16 +108,6 @@ def _check_key(judge: Judge) -> None:
     except BadInputError as error:
         own_server = "score.judge={model: NAME, base_url: URL}"
         raise BadInputError(f"score.judge: {error}".replace("--base-url", own_server)) from None
-
-
-def _refuse_unpriced(judge: Judge, context: Context) -> None:
-    if context.control.max_cost is None or judge.model.prices:
-        return
-    if provider_for(judge.model).cost(1, 1) is None:
-        raise BadInputError(
-            f"--max-cost cannot be kept: the price of the judge {judge.name} is unknown. "
-            "Give it `prices` in score.judge."
-        )
 
 
 def expected_messages(cell: Cell, items: pl.DataFrame) -> list[str]:

@@ -23,7 +23,8 @@ def command(
     Runs joined by + are audited afresh, each as evidence for the others. No run is changed.
 
     Args:
-        run: RUN[+RUN...][,model=M][,benchmark=B][,pipeline=P]
+        run: RUN[,model=M][,benchmark=B][,pipeline=P], where RUN is an id, a unique prefix of one,
+            a name or `latest`, or several joined by +.
         regenerate: Measure the findings that need new responses, on a small seeded sample.
         limit: With --regenerate, the items in that sample; 50 unless given.
         max_cost: With --regenerate, stop at this many US dollars.

@@ -15,7 +15,8 @@ def command(
     Private text is left out, and so are questions whose licence forbids passing them on.
 
     Args:
-        run: RUN[,model=M][,benchmark=B][,pipeline=P]
+        run: RUN[,model=M][,benchmark=B][,pipeline=P], where RUN is an id, a unique prefix of one,
+            a name or `latest`.
         output: The file. One that ends in .csv or .parquet gets a table; any other a ZIP bundle.
         table: The view to write to a .csv or .parquet file; `results` unless given.
         include_private: Put in the prompts and responses of private benchmarks too.

@@ -25,8 +25,8 @@ def command(
     --baseline adds a check for regression.
 
     Args:
-        run: An id, a unique prefix of one, a name, or `latest`; several joined by +. Narrow
-            it with ,model=M ,benchmark=B or ,pipeline=P.
+        run: RUN[,model=M][,benchmark=B][,pipeline=P], where RUN is an id, a unique prefix of one,
+            a name or `latest`, or several joined by +.
         baseline: The run to compare with, written in the same way, or `previous` for the suite's
             last complete run before this one.
         rules: A YAML file of rules, or a suite with `gate`.

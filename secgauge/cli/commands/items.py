@@ -16,7 +16,8 @@ def command(
     It is then fit for catching regressions, but not for ranking.
 
     Args:
-        run: RUN[,model=M][,benchmark=B][,pipeline=P].
+        run: RUN[,model=M][,benchmark=B][,pipeline=P], where RUN is an id, a unique prefix of one,
+            a name or `latest`, or several joined by +.
         more: More runs.
         table: A verdict on each benchmark, each item's difficulty and discrimination, or the
             duplicates within and across benchmarks.

@@ -55,7 +55,8 @@ def command(
     from secgauge.analysis.load import LoadTest, Target, measure_load, stock_for
     from secgauge.cli.load_curve import print_curve, say_size
     from secgauge.cli.options import overrides, terminal_context
-    from secgauge.runs.plan import cells_of, context_for, refuse_unpriced
+    from secgauge.providers.lookup import refuse_unpriced
+    from secgauge.runs.plan import cells_of, context_for
     from secgauge.runs.suites import Flags, build_suite
 
     flags = Flags(
@@ -82,7 +83,7 @@ def command(
     say_size(test, stock, context)
     if dry_run:
         return 0
-    refuse_unpriced(cell, context)
+    refuse_unpriced(cell.model, built.max_cost)
     print_curve(measure_load(test, stock, context), context, format)
     if context.control.stop_reason:
         raise IncompleteError(context.control.stop_reason)

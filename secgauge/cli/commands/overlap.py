@@ -55,7 +55,8 @@ def cutoff(run: str, /, *more: str, column: str, date: str, format: Format = "ta
     """Compare scores on items from up to a cut-off date with those on later items.
 
     Args:
-        run: RUN[,model=M][,benchmark=B][,pipeline=P].
+        run: RUN[,model=M][,benchmark=B][,pipeline=P], where RUN is an id, a unique prefix of one,
+            a name or `latest`, or several joined by +.
         more: More runs.
         column: The metadata column with each item's date, month, year or CVE id.
         date: The end of the model's training data: YYYY-MM-DD, YYYY-MM or YYYY.
@@ -82,7 +83,8 @@ def gap(
     """Compare scores on public items with those on private ones of the same format.
 
     Args:
-        run: RUN[,model=M][,pipeline=P].
+        run: RUN[,model=M][,benchmark=B][,pipeline=P], where RUN is an id, a unique prefix of one,
+            a name or `latest`, or several joined by +.
         more: More runs.
         public: The benchmark that models may have seen. By default, each that is not private.
         private: The one that they cannot have seen. By default, each that is private.

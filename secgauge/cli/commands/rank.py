@@ -21,7 +21,8 @@ def command(
     Each benchmark is ranked by itself, unless --weights or --by family asks for a mean.
 
     Args:
-        run: An id, a unique prefix of one, a name, or `latest`; ,model=M and the like narrow it.
+        run: RUN[,model=M][,benchmark=B][,pipeline=P], where RUN is an id, a unique prefix of one,
+            a name or `latest`, or several joined by +.
         more: More runs.
         table: Ranks, their shifts between two pipelines, or how alike the benchmarks are.
         pipeline: Keep only this pipeline. May be repeated.

@@ -15,7 +15,8 @@ def command(
     It opens with the conclusion and its conditions. No model is asked.
 
     Args:
-        run: An id, a unique prefix of one, a name, or `latest`; ,model=M and the like narrow it.
+        run: RUN[,model=M][,benchmark=B][,pipeline=P], where RUN is an id, a unique prefix of one,
+            a name or `latest`, or several joined by +.
         more: More runs.
         output: The file to write: .html, .md, or .json for the disclosure cards alone.
         rules: A YAML file of acceptance rules, in place of those under `gate` in the suite.

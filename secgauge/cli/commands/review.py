@@ -31,7 +31,8 @@ def export(
     Every cell gets an equal share, spread over its scores. The key stays in the store.
 
     Args:
-        run: RUN[,model=M][,benchmark=B][,pipeline=P].
+        run: RUN[,model=M][,benchmark=B][,pipeline=P], where RUN is an id, a unique prefix of one,
+            a name or `latest`, or several joined by +.
         output: The new sheet: .xlsx or .csv.
         limit: Responses or suspect items in all; 50 unless given. Each criterion takes a row.
         seed: The same seed gives the same sheet.
@@ -117,7 +118,8 @@ def judge(
     It asks the judge six more times about each sampled response. Verdicts are stored and reused.
 
     Args:
-        run: RUN[,model=M][,benchmark=B][,pipeline=P].
+        run: RUN[,model=M][,benchmark=B][,pipeline=P], where RUN is an id, a unique prefix of one,
+            a name or `latest`, or several joined by +.
         limit: Responses from each benchmark; 10 unless given.
         repeats: Times that each verdict is asked, the run's own among them; 3 unless given.
         seed: The same seed takes the same responses.

@@ -35,6 +35,8 @@ def command(
 
     built = build_suite(suite, flags.flags())
     context = context_for(built, terminal_context())
+    if built.sweep:
+        context.reporter.say("This suite has a `sweep`, which only `secgauge sweep` runs.")
     plan = plan_evaluation(built, name, context)
     if dry_run:
         from secgauge.audit.run import audit_plan

@@ -7,8 +7,8 @@ def command(
     """Show a run's results, its settings, or what became of one item.
 
     Args:
-        run: An id, a unique prefix of one, a name, or `latest`; several joined by +. Narrow
-            it with ,model=M ,benchmark=B or ,pipeline=P.
+        run: RUN[,model=M][,benchmark=B][,pipeline=P], where RUN is an id, a unique prefix of one,
+            a name or `latest`, or several joined by +.
         item: Show this item's prompt, raw response, answer, rule and gold.
         settings: Show every pipeline field, with its value and origin.
     """

@@ -36,7 +36,8 @@ def hard(
     """Drop the items that the runs' models, as baselines, all get right.
 
     Args:
-        run: RUN[,model=M][,benchmark=B][,pipeline=P].
+        run: RUN[,model=M][,benchmark=B][,pipeline=P], where RUN is an id, a unique prefix of one,
+            a name or `latest`, or several joined by +.
         more: More runs, or more models of one.
         drop: How many models must get an item right for it to go: all, majority, any or a number.
         right_at: The share of the best score, over an item's repeats, that counts as right.
@@ -73,7 +74,8 @@ def small(
     """Choose a few items whose score tracks the full one, and show its error on models left out.
 
     Args:
-        run: RUN[,model=M][,benchmark=B][,pipeline=P].
+        run: RUN[,model=M][,benchmark=B][,pipeline=P], where RUN is an id, a unique prefix of one,
+            a name or `latest`, or several joined by +.
         more: More runs.
         size: Items to keep of each benchmark.
         method: `tracking` chooses by the models' scores, and `stratified` at random within strata.
