@@ -13,11 +13,11 @@ MODELS, NIGHTS = 10, 365
 QUERY = "SELECT model, benchmark, avg(value) FROM results WHERE is_primary GROUP BY ALL"
 
 
-def fill(work: Path, share: float) -> None:
+def fill(work: Path, share: float, count: int) -> None:
     import secgauge
     from perf.synthetic import write_benchmarks
 
-    models = [f"synthetic:{number}" for number in range(MODELS)]
+    models = [f"synthetic:{number}" for number in range(count)]
     suite = {"name": "all", "models": models, "benchmarks": write_benchmarks(work, share)}
     secgauge.evaluate(suite, direct=True, home=work / "store")
 
@@ -47,13 +47,13 @@ def apart(function: object, *arguments: object) -> None:
         raise SystemExit(process.exitcode)
 
 
-def measure(work: Path, share: float) -> None:
+def measure(work: Path, share: float, models: int) -> None:
     def row(title: str, *arguments: str) -> None:
         timing = timed([*SECGAUGE, *arguments], work, {"SECGAUGE_HOME": str(work / "store")})
         print(timing.row(title), flush=True)
 
     if not (work / "store").exists():
-        apart(fill, work, share)
+        apart(fill, work, share, models)
     print(header())
     # An extractor that differs in a stop alone does the standard one's full work again.
     row(
@@ -67,7 +67,8 @@ def measure(work: Path, share: float) -> None:
         f"extract.stop=stop-{secrets.token_hex(4)}",
     )
     row("`audit`", "audit", "again")
-    row("`rank`", "rank", "all")
+    if models > 1:
+        row("`rank`", "rank", "all")
     row("`report`", "report", "all", "--output", "report.html")
     print(f"The report has {(work / 'report.html').stat().st_size / 1e6:.1f} MB.")
     apart(copy_as_nights, work)
@@ -77,12 +78,13 @@ def measure(work: Path, share: float) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--share", type=float, default=1.0, help="of each benchmark's items")
+    parser.add_argument("--models", type=int, default=MODELS)
     parser.add_argument("--keep", type=Path, help="a folder for the store, to use it again")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         work = (arguments.keep or Path(folder)).resolve()
         work.mkdir(parents=True, exist_ok=True)
-        measure(work, arguments.share)
+        measure(work, arguments.share, arguments.models)
 
 
 if __name__ == "__main__":

@@ -118,30 +118,30 @@ def _create_views(
 
 
 def _relations(store: Store, only: Collection[Path] | None) -> dict[str, str]:
-    def read(folder: Path, pattern: str | list[str], options: str) -> str:
+    # All files of one name have the same columns. A format that adds one must turn on
+    # `union_by_name`, which doubles the time that a year of runs takes to open.
+    def read(folder: Path, pattern: str | list[str], options: str = "") -> str:
         patterns = [pattern] if isinstance(pattern, str) else pattern
         paths = (f"{glob.escape(folder.as_posix())}/{each}".replace("'", "''") for each in patterns)
         listed = ", ".join(f"'{path}'" for path in paths)
-        return f"read_parquet([{listed}], hive_partitioning = false, {options})"
+        return f"read_parquet([{listed}], hive_partitioning = false{options})"
 
     def names_of(kind: str) -> str | list[str]:
         if only is None:
             return "*.parquet"
         return [f"{PLACEHOLDER}.parquet", *(path.name for path in only if path.parent.name == kind)]
 
-    of_runs = {
-        name: read(store.runs, f"*/{name}.parquet", "union_by_name = true") for name in RUN_TABLES
-    }
+    of_runs = {name: read(store.runs, f"*/{name}.parquet") for name in RUN_TABLES}
     of_artifacts = {
         kind: "(SELECT * EXCLUDE (filename), parse_filename(filename, true) AS digest FROM "
-        + read(store.artifacts / kind, names_of(kind), "filename = true")
+        + read(store.artifacts / kind, names_of(kind), ", filename = true")
         + ")"
         for kind in ARTIFACT_SCHEMAS
     }
     others = {
-        "holdout_uses": read(uses_folder(store), "*.parquet", "union_by_name = true"),
-        "loads": read(store.loads, "*.parquet", "union_by_name = true"),
-        "windows": read(store.root / "monitor", "*/windows.parquet", "union_by_name = true"),
+        "holdout_uses": read(uses_folder(store), "*.parquet"),
+        "loads": read(store.loads, "*.parquet"),
+        "windows": read(store.root / "monitor", "*/windows.parquet"),
     }
     return of_runs | of_artifacts | others
 
