@@ -1,5 +1,6 @@
 """Which item each recorded row answers. A row whose item is in doubt is left out, with why."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ _SURPLUS_BLOCKS = {
     "2f14c3209ea83bd9e7bc456e336d10a78870cfe2b9b4dc3f86ea50621d6f6321": (1, 30, 51),  # CTI TAA
 }
 
+_WHOLE_NUMBER = re.compile(r"\A(\d+)\.0+\Z")
 UNKNOWN_ID = "no item has its id"
 UNKNOWN_PROMPT = "no item has its prompt"
 
@@ -106,6 +108,9 @@ def _are_options(row: Recorded, shown: list[str]) -> bool:
 
 def _by_content(joined: Join) -> None:
     rows, items = joined.recording.rows, joined.items
+    for row in rows:  # A data frame with a gap in its ids writes them all as 1.0, 2.0, ...
+        if row.item_id and row.item_id not in items.by_id:
+            row.item_id = _WHOLE_NUMBER.sub(r"\1", row.item_id)
     named = [items.named_by_text(row) for row in rows]
     joined.checked = any(named)
     pairs = list(zip(rows, named, strict=True))

@@ -215,3 +215,10 @@ def test_one_file_may_answer_several_benchmarks(run, small, tmp_path, key):
     ended = run(rows, "--benchmark", write(tmp_path / "flaws.jsonl", flaws))
     assert {row["benchmark"]: row["value"] for row in ended.rows} == {"quiz": 1.0, "flaws": 1.0}
     assert "did not join" not in ended.err
+
+
+def test_ids_that_a_data_frame_wrote_with_a_point_still_join(cli, tmp_path):
+    (tmp_path / "own.csv").write_text("question,A,B,answer\nFirst?,x,y,A\nSecond?,x,y,B\n")
+    (tmp_path / "out.csv").write_text("id,response\n2.0,B\n1.0,A\n")
+    (row,) = cli.rows("import", tmp_path / "out.csv", "--benchmark", tmp_path / "own.csv")
+    assert (row["value"], row["n_answered"]) == (1, 2)
