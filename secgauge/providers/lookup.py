@@ -41,9 +41,9 @@ def _not_found(model: ModelSpec) -> str:
     )
 
 
-def refuse_unpriced(model: ModelSpec, max_cost: float | None) -> None:
+def refuse_unpriced(model: ModelSpec, max_cost: float | None, role: str = "model") -> None:
     if max_cost is not None and not model.prices and provider_for(model).cost(1, 1) is None:
         raise BadInputError(
-            f"--max-cost cannot be kept: the price of {model.shown_as} is unknown. "
-            "Give that model `prices`."
+            f"--max-cost cannot be kept: the price of the {role} {model.shown_as} is unknown. "
+            "Give it `prices`."
         )

@@ -66,7 +66,7 @@ def check_judges(cell: Cell, context: Context, generates: Callable[[], object] =
     """Stored verdicts need no key. So where no candidate is to be paid, which `generates` says,
     a judge that has been heard before is let through, and is missed only if it is needed."""
     for judge in judges_of(cell):
-        refuse_unpriced(judge.model, context.control.max_cost)
+        refuse_unpriced(judge.model, context.control.max_cost, "judge")
         try:
             if context.workers is None:  # Else the key is the workers' own.
                 _check_key(judge)
