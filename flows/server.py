@@ -1,6 +1,7 @@
 """Which Prefect server a flow reports to: the configured one, the store's, or a temporary one."""
 
 import os
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -49,9 +50,25 @@ def using_server(server: Server | None, reporter: Reporter) -> Iterator[None]:
     }
     _bypass_proxy(LOOPBACK)
     with temporary_settings(settings):
-        with turn_to_start():
+        with turn_to_start(), _children_miss_ctrl_c():
             get_client(sync_client=True)
         yield
+
+
+@contextmanager
+def _children_miss_ctrl_c() -> Iterator[None]:
+    """A terminal sends Ctrl-C to the server too, and Prefect would retry a dead one for minutes.
+
+    A child keeps the signal mask that it starts with. Prefect ends the server at our exit.
+    """
+    if not hasattr(signal, "pthread_sigmask"):  # Windows has none.
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def turn_to_start() -> BaseFileLock:

@@ -1,12 +1,13 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from tests.support.cli import in_new_process, run_arguments
+from tests.support.cli import PROGRAM, in_new_process, run_arguments
 from tests.support.prefect_server import bare_environment, eventually, files_holding, prefect_server
 from tests.support.quiz import knows
 from tests.support.server import ScriptedServer, fault, unused_url
@@ -107,3 +108,20 @@ def test_a_configured_server_that_is_down_gets_a_clear_message(quiz, tmp_path):
         ended = in_new_process(*run_arguments(server, quiz), env=env)
     assert (ended.status, len(ended.err.splitlines()), server.requests) == (2, 1, [])
     assert "--direct" in ended.err
+
+
+def test_ctrl_c_at_a_terminal_leaves_the_temporary_server_up_to_hear_of_it(quiz, tmp_path):
+    env = os.environ | {"PREFECT_HOME": str(tmp_path / "prefect")}
+    with ScriptedServer(latency=1) as server:
+        command = [*PROGRAM, *run_arguments(server, quiz), "--concurrency", "1"]
+        with subprocess.Popen(
+            command, env=env, stderr=subprocess.PIPE, text=True, start_new_session=True
+        ) as process:
+            try:
+                eventually(lambda: len(server.requests) > 1, within_s=240)
+                os.killpg(process.pid, signal.SIGINT)
+                _, err = process.communicate(timeout=60)
+            finally:
+                process.kill()
+    assert (process.returncode, "resume" in err) == (3, True)
+    assert not any(word in err for word in ("Traceback", "ERROR", "did not take"))
