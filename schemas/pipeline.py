@@ -89,8 +89,9 @@ class Pipeline(Spec):
         """A field that nobody declared has the standard value, which only `standard` documents."""
         return self.origins.get(field, "assumed")
 
-    def changed(self, values: Overrides, origin: Origin = "user") -> "Pipeline":
-        origins = self.origins | dict.fromkeys(values, origin)
+    def changed(self, values: Overrides, origin: Origin | None = "user") -> "Pipeline":
+        """With no `origin`, each field keeps the one that it has."""
+        origins = self.origins | (dict.fromkeys(values, origin) if origin else {})
         changed = Pipeline.of(self.name, self.values() | dict(values), origins)
         return changed.model_copy(update={"base": self.base})
 

@@ -7,7 +7,7 @@ from typing import Any
 from secgauge.schemas.benchmark import Benchmark, Source
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.model import IMPORTED, ModelSpec
-from secgauge.schemas.pipeline import PATH_FIELDS, WORDING_FIELDS, Pipeline
+from secgauge.schemas.pipeline import PATH_FIELDS, WORDING_FIELDS
 from secgauge.schemas.run import CellRecord, Run
 from secgauge.schemas.suite import Suite
 
@@ -19,7 +19,7 @@ WITHHELD = "(private)"
 def without_wording(record: CellRecord) -> CellRecord:
     """A private benchmark's instructions are part of its prompts."""
     pipeline = record.cell.pipeline
-    changes = {
+    changes: dict[str, Any] = {
         field: dict.fromkeys(value, WITHHELD) if isinstance(value, dict) else WITHHELD
         for field, value in pipeline.values().items()
         if field in WORDING_FIELDS and value
@@ -28,7 +28,9 @@ def without_wording(record: CellRecord) -> CellRecord:
         stage: artifact if stage == "generate" else artifact.model_copy(update={"facts": {}})
         for stage, artifact in record.artifacts.items()
     }
-    return CellRecord(cell=record.cell.changed(_changed(pipeline, changes)), artifacts=artifacts)
+    return CellRecord(
+        cell=record.cell.changed(pipeline.changed(changes, origin=None)), artifacts=artifacts
+    )
 
 
 def for_sending(run: Run, records: list[CellRecord]) -> Run:
@@ -44,7 +46,7 @@ def as_received(cell: Cell, files: Mapping[str, str]) -> Cell:
     Whoever made the bundle chose its addresses and paths. `files` are its own attachments.
     """
     values = cell.pipeline.values()
-    changes = {
+    changes: dict[str, Any] = {
         "score.judge": [_inert(judge).model_dump() for judge in cell.pipeline.score.judge],
         "prompt.paraphraser": None,
         **{name: files.get(name) for name in PATH_FIELDS if values[name]},
@@ -52,7 +54,7 @@ def as_received(cell: Cell, files: Mapping[str, str]) -> Cell:
     return Cell(
         model=_inert(cell.model),
         benchmark=_without_local_sources(cell.benchmark),
-        pipeline=_changed(cell.pipeline, changes),
+        pipeline=cell.pipeline.changed(changes, origin=None),
         draw=cell.draw,
     )
 
@@ -66,7 +68,7 @@ def _inert(model: ModelSpec) -> ModelSpec:
 def _sendable(cell: Cell) -> Cell:
     values, pipeline = cell.pipeline.values(), cell.pipeline
     paraphraser = pipeline.prompt.paraphraser
-    changes = {
+    changes: dict[str, Any] = {
         "score.judge": [_keyless(judge).model_dump() for judge in pipeline.score.judge],
         "prompt.paraphraser": paraphraser and _keyless(paraphraser).model_dump(),
         **{name: PurePath(values[name]).name for name in PATH_FIELDS if values[name]},
@@ -77,13 +79,16 @@ def _sendable(cell: Cell) -> Cell:
         benchmark = benchmark.model_copy(update={"pipelines": {}, "shots": None, "where": {}})
     model = _keyless(cell.model).model_copy(update={"set": {}})
     return Cell(
-        model=model, benchmark=benchmark, pipeline=_changed(pipeline, changes), draw=cell.draw
+        model=model,
+        benchmark=benchmark,
+        pipeline=pipeline.changed(changes, origin=None),
+        draw=cell.draw,
     )
 
 
 def _keyless(model: ModelSpec) -> ModelSpec:
     name = PurePath(model.name).name if PurePath(model.name).is_absolute() else model.name
-    changes = {"api_key_env": None, "api_key_block": None, "label": model.shown_as}
+    changes: dict[str, Any] = {"api_key_env": None, "api_key_block": None, "label": model.shown_as}
     return model.model_copy(update={"model": f"{model.provider}:{name}", **changes})
 
 
@@ -95,9 +100,3 @@ def _without_local_sources(benchmark: Benchmark) -> Benchmark:
     sources = {name: getattr(benchmark, name) for name in ("source", "answers", "shots")}
     local = {k: named_only(v) for k, v in sources.items() if isinstance(v, Source) and not v.repo}
     return benchmark.model_copy(update=local)
-
-
-def _changed(pipeline: Pipeline, changes: Mapping[str, Any]) -> Pipeline:
-    """With its origins as they were."""
-    changed = Pipeline.of(pipeline.name, pipeline.values() | dict(changes), pipeline.origins)
-    return changed.model_copy(update={"base": pipeline.base})

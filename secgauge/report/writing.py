@@ -61,7 +61,7 @@ def write_report(
 
 def write_nightly_report(run: Run, context: Context) -> Path | None:
     """Into the store. Whatever goes wrong is a warning: the run is stored already."""
-    path = context.store.root / "reports" / f"{run.run_id}.html"
+    path = context.store.report(run.run_id)
     try:
         write_report(cells_of(run), path, context, _NIGHTLY)
     except BaseException as error:

@@ -141,7 +141,7 @@ def _relations(store: Store, only: Collection[Path] | None) -> dict[str, str]:
     others = {
         "holdout_uses": read(uses_folder(store), "*.parquet"),
         "loads": read(store.loads, "*.parquet"),
-        "windows": read(store.root / "monitor", "*/windows.parquet"),
+        "windows": read(store.monitor, "*/windows.parquet"),
     }
     return of_runs | of_artifacts | others
 
@@ -154,7 +154,7 @@ def _placeholders(store: Store) -> dict[Path, pl.Schema]:
         **{store.artifacts / kind / name: schema for kind, schema in ARTIFACT_SCHEMAS.items()},
         store.loads / name: LOADS,
         uses_folder(store) / name: HOLDOUT_USES,
-        store.root / "monitor" / PLACEHOLDER / "windows.parquet": WINDOWS,
+        store.monitor / PLACEHOLDER / "windows.parquet": WINDOWS,
     }
 
 

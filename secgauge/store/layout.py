@@ -53,6 +53,13 @@ class Store:
         return self.root / "loads"
 
     @property
+    def monitor(self) -> Path:
+        return self.root / "monitor"
+
+    def report(self, run_id: str) -> Path:
+        return self.root / "reports" / f"{run_id}.html"
+
+    @property
     def sources(self) -> Path:
         return self.root / "sources"
 

@@ -74,7 +74,7 @@ def prune(store: Store, retention: Retention, agreed: list[Removal]) -> None:
         if removal.path.is_dir():
             (removal.path / "manifest.parquet").unlink(missing_ok=True)
             shutil.rmtree(removal.path)
-            (store.root / "reports" / f"{removal.path.name}.html").unlink(missing_ok=True)
+            store.report(removal.path.name).unlink(missing_ok=True)
         else:
             removal.path.unlink(missing_ok=True)
     _forget_keys(store)

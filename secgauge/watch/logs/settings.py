@@ -124,7 +124,7 @@ class Monitor(BaseModel):
         return next((middle for top, middle in middles if (self.highest_rating or 0) <= top), 50.0)
 
     def folder(self, store: Store) -> Path:
-        return store.root / "monitor" / key_of(self.name)[:16]
+        return store.monitor / key_of(self.name)[:16]
 
     def save(self, store: Store) -> None:
         write_whole(self.folder(store) / "monitor.json", self.model_dump_json().encode())
