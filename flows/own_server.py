@@ -1,5 +1,6 @@
-"""The Prefect server that `serve` starts where none is configured."""
+"""The Prefect server that secgauge starts where none is configured: for `serve`, or for a run."""
 
+import atexit
 import errno
 import ipaddress
 import os
@@ -8,19 +9,25 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import httpx
+from filelock import FileLock
 from prefect.settings import get_current_settings
 
 from secgauge.flows import server_process
-from secgauge.flows.server import LOOPBACK, SERVER_START_S, turn_to_start
 from secgauge.runs.prefect_server import Server
 from secgauge.schemas.errors import BadInputError, IncompleteError
+from secgauge.tasks.context import Reporter
 
+LOOPBACK = "127.0.0.1"
 USUAL_PORT = 4200
+SERVER_START_S = 180
+
+Kind = Literal["standing", "temporary"]
 
 
 @dataclass(frozen=True)
@@ -72,10 +79,29 @@ def checked_address(host: str, port: int) -> str:
     return address
 
 
+_temporary: OwnServer | None = None
+
+
+def temporary_server(reporter: Reporter) -> Server:
+    """One with no UI or scheduler. It lasts as long as this process, whose runs all share it."""
+    global _temporary
+    if _temporary is None or _temporary.process.poll() is not None:
+        reporter.say(
+            "Starting a temporary Prefect server; `secgauge serve` or --direct saves the wait."
+        )
+        with socket.create_server((LOOPBACK, 0)) as probe:
+            port = probe.getsockname()[1]
+        stack = ExitStack()
+        _temporary = stack.enter_context(own_server(LOOPBACK, port, "temporary"))
+        atexit.register(stack.close)  # By then Prefect has sent its last logs and events.
+    return _temporary.server
+
+
 @contextmanager
-def own_server(address: str, port: int) -> Iterator[OwnServer]:
-    origin = _origin(address, port)
-    log = get_current_settings().home / f"secgauge-server-{port}.log"
+def own_server(address: str, port: int, kind: Kind = "standing") -> Iterator[OwnServer]:
+    origin, home = _origin(address, port), get_current_settings().home
+    home.mkdir(parents=True, exist_ok=True)
+    log = home / f"secgauge-server-{port if kind == 'standing' else kind}.log"
     defaults = {
         "PREFECT_SERVER_UI_API_URL": "/api",
         "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
@@ -84,10 +110,11 @@ def own_server(address: str, port: int) -> Iterator[OwnServer]:
     }
     environment = defaults | dict(os.environ)
     environment.pop("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", None)
-    with turn_to_start() as turn, log.open("wb") as output:
+    # Two servers that create Prefect's database at the same time break it.
+    with FileLock(home / "secgauge-start.lock") as turn, log.open("wb") as output:
         # In a session of its own, it outlasts Ctrl-C until the runs have reported their end.
         process = subprocess.Popen(
-            [sys.executable, "-m", server_process.__name__, address, str(port)],
+            [sys.executable, "-P", "-m", server_process.__name__, address, str(port), kind],
             env=environment,
             stdin=subprocess.PIPE,
             stdout=output,
@@ -126,7 +153,7 @@ def _wait_until_up(started: OwnServer) -> None:
             with suppress(httpx.TransportError):
                 if client.get(f"{started.server.api_url}/health").is_success:
                     return
-            time.sleep(0.2)
+            time.sleep(0.05)
     raise IncompleteError(
         f"Prefect's server did not start in {SERVER_START_S} s. Its log is {started.log}."
     )

@@ -1,25 +1,21 @@
 """Which Prefect server a flow reports to: the configured one, the store's, or a temporary one."""
 
 import os
-import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
 import httpx
-from filelock import BaseFileLock, FileLock
 from prefect.client.orchestration import get_client
 from prefect.settings import get_current_settings, temporary_settings
 
+from secgauge.flows.own_server import LOOPBACK, temporary_server
 from secgauge.providers.remote.address import is_loopback
 from secgauge.runs.prefect_server import Server, server_of_store
 from secgauge.schemas.errors import BadInputError
 from secgauge.store import Store
 from secgauge.tasks.context import Reporter
-
-LOOPBACK = "127.0.0.1"
-SERVER_START_S = 180
 
 
 def configured_server() -> Server | None:
@@ -37,45 +33,9 @@ def standing_server(store: Store) -> Server | None:
 @contextmanager
 def using_server(server: Server | None, reporter: Reporter) -> Iterator[None]:
     """Point Prefect at `server` or, where that is None, at a temporary one."""
-    if server:
-        with pointed_at(server, "Start it, unset PREFECT_API_URL, or add --direct."):
-            yield
-        return
-    reporter.say(
-        "Starting a temporary Prefect server; `secgauge serve` or --direct saves the wait."
-    )
-    settings: dict[Any, Any] = {
-        "PREFECT_SERVER_EPHEMERAL_ENABLED": True,
-        "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": SERVER_START_S,
-    }
-    _bypass_proxy(LOOPBACK)
-    with temporary_settings(settings):
-        with turn_to_start(), _children_miss_ctrl_c():
-            get_client(sync_client=True)
+    remedy = "Start it, unset PREFECT_API_URL, or add --direct." if server else "Add --direct."
+    with pointed_at(server or temporary_server(reporter), remedy):
         yield
-
-
-@contextmanager
-def _children_miss_ctrl_c() -> Iterator[None]:
-    """A terminal sends Ctrl-C to the server too, and Prefect would retry a dead one for minutes.
-
-    A child keeps the signal mask that it starts with. Prefect ends the server at our exit.
-    """
-    if not hasattr(signal, "pthread_sigmask"):  # Windows has none.
-        yield
-        return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-def turn_to_start() -> BaseFileLock:
-    """Two servers that create Prefect's database at the same time break it."""
-    home = get_current_settings().home
-    home.mkdir(parents=True, exist_ok=True)
-    return FileLock(home / "secgauge-start.lock")
 
 
 @contextmanager

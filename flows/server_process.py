@@ -1,4 +1,4 @@
-"""Prefect's server as a program that ends with its input, and so never outlives `serve`."""
+"""Prefect's server as a program that ends with its input, and so never outlives its parent."""
 
 import os
 import signal
@@ -17,7 +17,7 @@ def _end_with_input() -> None:
     os._exit(1)
 
 
-def main(host: str, port: str) -> None:
+def main(host: str, port: str, kind: str) -> None:
     threading.Thread(target=_end_with_input, daemon=True).start()
 
     import uvicorn
@@ -25,7 +25,7 @@ def main(host: str, port: str) -> None:
 
     # An open browser tab would otherwise hold the server up for ever.
     uvicorn.run(
-        create_app(final=True),
+        create_app(ephemeral=kind == "temporary", final=True),
         host=host,
         port=int(port),
         log_level="warning",

@@ -15,10 +15,10 @@ from prefect.runner import Runner
 from prefect.settings import get_current_settings
 from prefect.states import Crashed
 
-from secgauge.flows.own_server import USUAL_PORT, OwnServer, checked_address, own_server
+from secgauge.flows.own_server import LOOPBACK, USUAL_PORT, OwnServer, checked_address, own_server
 from secgauge.flows.registration import register_forms, register_suite, when
 from secgauge.flows.served import announce, named_files, served_suite
-from secgauge.flows.server import LOOPBACK, configured_server, pointed_at
+from secgauge.flows.server import configured_server, pointed_at
 from secgauge.providers.lookup import provider_for
 from secgauge.runs.plan import check_replayable_stages, plan_evaluation
 from secgauge.runs.prefect_server import SERVE_LOCK, noted
@@ -165,6 +165,8 @@ def _lacks(suite: Suite) -> Iterator[str]:
                 provider.check()
         except SecgaugeError as error:
             yield str(error)
+    if suite.sweep:
+        yield "Its `sweep` is left out here: only `secgauge sweep` runs that."
     if suite.alerts and not destinations(suite.alerts):
         yield f"No alert can be sent: set {' or '.join(suite.alerts.urls_env)}."
 
