@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from secgauge.schemas.artifacts import STORED_RESPONSES
 from secgauge.schemas.holdout_uses import HOLDOUT_USES
 from secgauge.schemas.keys import key_of
 from secgauge.schemas.loads import LOADS
@@ -141,6 +142,8 @@ def _relations(store: Store, only: Collection[Path] | None) -> dict[str, str]:
     others = {
         "holdout_uses": read(uses_folder(store), "*.parquet"),
         "loads": read(store.loads, "*.parquet"),
+        # The first file gives the columns, and a damaged one there would fail every connection.
+        "responses": read(store.responses, [f"{PLACEHOLDER}/*.parquet", "*/*.parquet"]),
         "windows": read(store.monitor, "*/windows.parquet"),
     }
     return of_runs | of_artifacts | others
@@ -152,6 +155,7 @@ def _placeholders(store: Store) -> dict[Path, pl.Schema]:
     return {
         **{run_file(store, PLACEHOLDER, table): schema for table, schema in RUN_TABLES.items()},
         **{store.artifacts / kind / name: schema for kind, schema in ARTIFACT_SCHEMAS.items()},
+        store.responses / PLACEHOLDER / name: STORED_RESPONSES,
         store.loads / name: LOADS,
         uses_folder(store) / name: HOLDOUT_USES,
         store.monitor / PLACEHOLDER / "windows.parquet": WINDOWS,

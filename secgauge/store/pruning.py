@@ -133,6 +133,8 @@ def _unused_responses(store: Store, needed: set[Path], run_ids: list[str]) -> It
     in_use = [read_parquet(path, ["response_key"])["response_key"].hash() for path in holders]
     hashes = pl.concat([pl.Series(dtype=pl.UInt64), *in_use]).drop_nulls().unique().sort()
     for path in sorted(store.responses.glob("*/*.parquet")):
+        if path.stem == PLACEHOLDER:
+            continue
         with suppress(OSError, pl.exceptions.PolarsError):
             keys, askers = read_parquet(path, ["response_key", "asked_by"])
             if askers.str.split("/").list.first().is_in(run_ids).any():

@@ -4,6 +4,7 @@ import json
 import secrets
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -107,6 +108,18 @@ def _readable(folder: Path, wanted: pl.Expr, damaged: list[Path]) -> Iterator[pl
                 yield read_parquet(path, REPLY.names()).drop_nulls(["stored_at", "asked_by"])
         except (OSError, pl.exceptions.PolarsError):
             damaged.append(path)
+
+
+def close_abandoned_journals(store: Store) -> None:
+    """A killed run's responses become Parquet, which SQL reads, even if it is never resumed."""
+
+    def close(name: str) -> None:
+        for path in store.responses.glob(f"*/{name}.jsonl"):
+            with suppress(FileNotFoundError):
+                _turn_into_parquet(path)
+
+    for lock in store.locks.glob("journal-*.lock"):
+        is_alive(store, lock.stem, partial(close, lock.stem.removeprefix("journal-")))
 
 
 def _turn_into_parquet(journal: Path) -> None:

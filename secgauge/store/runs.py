@@ -15,6 +15,7 @@ from secgauge.schemas.run_tables import MANIFEST, RUN_SUMMARY, RUN_TABLES
 from secgauge.store.files import parquet_bytes, read_parquet, write_whole
 from secgauge.store.layout import Store
 from secgauge.store.locks import alive, is_alive
+from secgauge.store.responses import close_abandoned_journals
 
 LATEST = "latest"
 PLACEHOLDER = "empty"
@@ -76,6 +77,7 @@ def running(store: Store, run: Run) -> Iterator[None]:
 
 
 def close_abandoned(store: Store) -> None:
+    close_abandoned_journals(store)
     for lock in store.locks.glob("run-*.lock"):
         is_alive(store, lock.stem, partial(_close, store, lock.stem.removeprefix("run-")))
 

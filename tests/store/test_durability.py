@@ -69,6 +69,31 @@ def test_twenty_kills_give_the_unbroken_runs_samples(cli, tmp_path, monkeypatch)
 
 
 @pytest.mark.slow
+def test_spending_has_what_a_killed_or_pruned_run_paid_for(cli, quiz):
+    release = threading.Event()
+
+    def ten_then_silence(request):
+        release.wait(0 if request.number < 10 else 60)
+        return SCRIPT(request)
+
+    with ScriptedServer(ten_then_silence) as server:
+        process = start(server, quiz, "--concurrency", 1)
+        wait_for_requests(server, 11, process)
+        time.sleep(1)
+        process.kill()
+        process.communicate()
+        release.set()
+        for _ in range(2):
+            cli.run(server, quiz, "--draw", "another")
+    tally = "SELECT count(*) AS n FROM spending WHERE called_model = 'scripted' GROUP BY paid_by"
+    assert sorted(row["n"] for row in cli.sql(tally)) == [10, 60]
+    cli("prune", "--keep-last", 0, "--yes")
+    assert sorted(row["n"] for row in cli.sql(tally)) == [10, 60]
+    cli("prune", "--responses", "--yes")
+    assert cli.sql(tally) == []
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_keeps_what_arrived_and_resumes(cli, quiz, how):
     release = threading.Event()
@@ -172,7 +197,7 @@ def test_sql_sets_a_cut_file_aside_and_says_so(cli, quiz, store):
 def test_a_cut_response_file_is_made_up_for_by_the_artifacts(cli, quiz, store):
     with ScriptedServer(SCRIPT) as server:
         cli.run(server, quiz, "--limit", 20)
-        cut(*store.responses.glob("*/*.parquet"))
+        cut(*(path for path in store.responses.glob("*/*.parquet") if path.stem != "empty"))
         cli.run(server, quiz)
     assert len(server.requests) == 60
 
