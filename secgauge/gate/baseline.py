@@ -6,7 +6,6 @@ import polars as pl
 
 from secgauge.analysis.pairing import distinct
 from secgauge.gate.limits import soundness
-from secgauge.gate.rules import name_of
 from secgauge.runs.selection import RunCell, select_cells
 from secgauge.runs.tables import primary_rows
 from secgauge.schemas.errors import BadInputError
@@ -29,8 +28,9 @@ def chosen_cells(store: Store, selector: str) -> list[RunCell]:
 def previous_run(store: Store, run: Run, most_errors: float | None) -> Run | None:
     """The suite's last complete run before this one, or before the one that it rescored.
 
-    Where none is complete, one whose errors are within the limit will do: an endpoint that drops
-    a request every night must not switch the comparison off.
+    A trial in between, of fewer items or cells, is passed over. Where no run is complete, one
+    whose errors are within the limit will do: an endpoint that drops a request every night must
+    not switch the comparison off.
     """
     while run.kind == "rescore" and run.parent_run_id:
         try:
@@ -42,23 +42,37 @@ def previous_run(store: Store, run: Run, most_errors: float | None) -> Run | Non
         pl.col("kind") != "rescore",
         pl.col("started_at") < run.started_at,
     )
-    names = {name_of(cell) for cell in cells_of(run)}
+    names = {cell.names for cell in cells_of(run)}
 
     def is_same_suite(other: Run) -> bool:
         is_named = bool(run.suite.name or run.name)
-        return is_named or {name_of(cell) for cell in cells_of(other)} == names
+        return is_named or {cell.names for cell in cells_of(other)} == names
 
     def is_sound(other: Run) -> bool:
         rows = primary_rows(read_run_table(store, other.run_id, "results")).to_dicts()
         passed = [row for row in rows if soundness(row, most_errors).outcome == "pass"]
         return len(passed) == len(other.cells)
 
+    last = None
     for state in ("complete", "incomplete"):
         for run_id in earlier.filter(state=state)["run_id"]:
             other = load_run(store, run_id)
             if is_same_suite(other) and (state == "complete" or is_sound(other)):
-                return other
-    return None
+                if _covers(cells_of(other), cells_of(run)):
+                    return other
+                last = last or other
+    return last
+
+
+def _covers(baseline: Sequence[RunCell], cells: Sequence[RunCell]) -> bool:
+    """Whether each cell has a partner that was given the same sample of the items."""
+    key = pairing_key(cells, baseline)
+
+    def test(cell: RunCell) -> object:
+        dataset = cell.record.cell.pipeline.dataset
+        return key(cell), dataset.limit and (dataset.limit, dataset.seed)
+
+    return set(map(test, cells)) <= set(map(test, baseline))
 
 
 def pairing_key(

@@ -42,6 +42,20 @@ def test_previous_is_the_last_complete_run_before_the_one_judged(nights, cli):
     assert worse.run_id in cli("gate", same.run_id).err
 
 
+def test_previous_passes_over_a_trial_of_fewer_items_or_cells(nights, cli):
+    nights.suite |= {"gate": DESIGN, "models": [nights.model, nights.model | {"label": "twin"}]}
+    night = nights.run()
+    nights.run(limit=5)
+    narrow = nights.run(models=[nights.model])
+    worse = nights.run(WORSE)
+    assert night.run_id in cli("gate", worse.run_id, status=1).err
+    assert night.run_id in cli("gate", narrow.run_id, status=3).err
+    wider = nights.run(
+        pipelines=["standard", {"name": "own", "set": {"prompt.system": "Be brief."}}]
+    )
+    assert worse.run_id in cli("gate", wider.run_id, status=3).err
+
+
 @pytest.mark.slow
 def test_a_rescore_is_no_baseline_and_is_judged_against_its_parents(nights, cli):
     nights.suite["gate"] = DESIGN
