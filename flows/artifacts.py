@@ -7,7 +7,8 @@ import polars as pl
 from prefect import get_run_logger
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 
-from secgauge.figures import dollars, figure, span
+from secgauge.audit.base import SEVERITIES
+from secgauge.figures import dollars, figure, metric_title, span
 from secgauge.runs.tables import primary_rows
 from secgauge.schemas.run import Run
 from secgauge.store.runs import read_run_table
@@ -17,14 +18,13 @@ from secgauge.text import on_one_line
 MOST_ROWS = 1000
 _MOST_SCORES_LOGGED = 50
 _INSIDE_MARKUP = re.compile(r"(?<=<)(?=\S)|(?<=\])(?=[(\[])|(?<=:)(?=//)|(?<=www)(?=\.)")
-_SEVERITIES = {"high": 0, "medium": 1, "low": 2}
 
 
 def publish_run(run: Run, context: Context) -> None:
     results = primary_rows(read_run_table(context.store, run.run_id, "results"))
     findings = read_run_table(context.store, run.run_id, "findings")
     found = findings.filter(pl.col("verdict") == "found").sort(
-        pl.col("severity").replace_strict(_SEVERITIES, default=3), maintain_order=True
+        pl.col("severity").cast(pl.Enum(SEVERITIES)), maintain_order=True
     )
     private = {record.cell.benchmark.name for record in run.cells if record.cell.benchmark.private}
     try:
@@ -70,7 +70,7 @@ def _result(row: dict[str, Any]) -> dict[str, str]:
     is_fraction = row["is_fraction"]
     return {
         **_cell(row),
-        "metric": row["metric"] + ("" if row["higher_is_better"] else " (lower wins)"),
+        "metric": metric_title(row),
         "value": figure(row["value"], is_fraction),
         "95% interval": span(row["ci_low"], row["ci_high"], is_fraction),
         "answered": f"{row['n_answered']}/{row['n_samples']}",

@@ -115,7 +115,6 @@ def rescore(
     def work(context: Context) -> State[Any]:
         check_settable(settings or {})
         source = find_run(context.store, run.strip())
-        load_blocks(blocks_named_in(Plan(source.suite, source.cells)))
         plan = plan_rescore(source, pipelines or (), settings or {}, name or None, context)
         _name_flow_run(title_of(plan))
         return _run(plan, context_for(source.suite, context))
@@ -193,9 +192,8 @@ def _name_flow_run(name: str) -> None:
 
 def _run(plan: Plan, context: Context) -> State[Any]:
     follow_parent(context.control)
-    if plan.kind == "evaluate":
-        load_blocks(blocks_named_in(plan))
-        check_plan(plan, context, unattended=True)
+    load_blocks(blocks_named_in(plan))
+    check_plan(plan, context, unattended=True)
     with termination_interrupts(context.control):
         run = run_in_flow(plan, context)
     if context.control.interrupted and run.state != "complete":

@@ -14,7 +14,7 @@ from typing import get_args
 from secgauge.providers.kinds.services import SERVICES
 from secgauge.runs.suites import Flags, build_suite
 from secgauge.schemas.errors import BadInputError, suggestion, unknown
-from secgauge.schemas.model import ModelSpec
+from secgauge.schemas.model import LOCAL, ModelSpec
 from secgauge.schemas.pipeline import FIELDS, STANDARD, Overrides, stage_of
 from secgauge.schemas.spec import validate
 from secgauge.schemas.suite import BenchmarkEntry, Suite
@@ -115,7 +115,7 @@ def _model(name: str, chosen: Suite | None, suites: Sequence[Suite]) -> ModelSpe
     for model in (*(m for m in served if m.label == name), *(m for m in served if m.model == name)):
         return model
     wanted = ModelSpec(model=name)
-    if wanted.provider == "hf" and _HUB_MODEL.fullmatch(wanted.name):
+    if wanted.provider == LOCAL and _HUB_MODEL.fullmatch(wanted.name):
         if not Path(wanted.name).exists():
             return wanted
     elif wanted.provider in SERVICES and _REMOTE_MODEL.fullmatch(wanted.name):

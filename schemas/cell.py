@@ -15,8 +15,13 @@ class Cell(Spec):
     draw: str = DEFAULT_DRAW
 
     @property
+    def names(self) -> tuple[str, str, str]:
+        """Its model, benchmark and pipeline, as the views have them."""
+        return self.model.shown_as, self.benchmark.name, self.pipeline.name
+
+    @property
     def title(self) -> str:
-        return f"{self.model.shown_as} · {self.benchmark.name} · {self.pipeline.name}"
+        return " · ".join(self.names)
 
     def changed(self, pipeline: Pipeline) -> "Cell":
         return self.model_copy(update={"pipeline": pipeline})

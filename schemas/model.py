@@ -9,6 +9,9 @@ from pydantic import ConfigDict, Field, JsonValue, field_validator, model_valida
 
 from secgauge.schemas.spec import Spec
 
+LOCAL = "hf"
+"""The provider whose models run in this process."""
+
 IMPORTED = "imported"
 """No provider has this name, so nothing can be asked of an imported model."""
 

@@ -89,6 +89,10 @@ class Pipeline(Spec):
         """A field that nobody declared has the standard value, which only `standard` documents."""
         return self.origins.get(field, "assumed")
 
+    def is_recorded(self, field: str) -> bool:
+        """False where imported responses do not say how they were asked for."""
+        return self.origin(field) != "not recorded"
+
     def changed(self, values: Overrides, origin: Origin | None = "user") -> "Pipeline":
         """With no `origin`, each field keeps the one that it has."""
         origins = self.origins | (dict.fromkeys(values, origin) if origin else {})

@@ -64,4 +64,4 @@ class Run(Spec):
 
 def asker(run_id: str, cell: Cell) -> str:
     """What a response records of the run and cell that paid for it."""
-    return f"{run_id}/{key_of([cell.model.shown_as, cell.benchmark.name, cell.pipeline.name])[:12]}"
+    return f"{run_id}/{key_of(cell.names)[:12]}"

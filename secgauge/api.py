@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from secgauge.launch import check_and_launch, launch, launch_import
+from secgauge.launch import launch, launch_import
 from secgauge.runs.dry_run import forecast
 from secgauge.runs.plan import context_for, plan_evaluation
 from secgauge.runs.rescoring import plan_rescore
@@ -71,7 +71,7 @@ def evaluate(
     plan = plan_evaluation(built, name, context)
     if dry_run:
         return forecast(plan, context)
-    return _results(check_and_launch(plan, context, direct, dask), context)
+    return _results(launch(plan, context, direct, dask), context)
 
 
 def rescore(

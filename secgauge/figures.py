@@ -1,8 +1,13 @@
-"""Private. Numbers as people read them, the same on a terminal and in a report."""
+"""Private. Numbers and names as people read them, the same on a terminal and in a report."""
 
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
+from typing import Any
 
 UNKNOWN = "-"
+_MOST_NAMES = 6
+
+Row = dict[str, Any]
 
 
 def figure(value: float | None, is_fraction: bool) -> str:
@@ -40,3 +45,23 @@ def age(elapsed: timedelta) -> str:
         if elapsed.total_seconds() >= length:
             return counted(int(elapsed.total_seconds() // length), unit)
     return "under a minute"
+
+
+def signed(difference: float, is_fraction: bool) -> str:
+    """In percentage points, where the metric is shown as a percentage."""
+    return f"{100 * difference:+z.1f}" if is_fraction else f"{difference:+z.2f}"
+
+
+def listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
+    return ", ".join(names[:_MOST_NAMES]) + more
+
+
+def cell_title(row: Mapping[str, Any]) -> str:
+    return f"{row['model']} · {row['benchmark']} · {row['pipeline']}"
+
+
+def metric_title(row: Mapping[str, Any]) -> str:
+    if row["metric"] is None:
+        return UNKNOWN
+    return str(row["metric"]) + ("" if row["higher_is_better"] else " (lower wins)")

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from secgauge.importing.plan import Request
 
 
-def check_and_launch(plan: Plan, context: Context, direct: bool, dask: str | None = None) -> Run:
-    """For a plan that calls models: from here, or from the workers of the scheduler at `dask`."""
+def launch(plan: Plan, context: Context, direct: bool, dask: str | None = None) -> Run:
+    """Check the plan and execute it. With `dask`, that scheduler's workers send the requests."""
     with ExitStack() as stack:
         if dask is not None:
             if not find_spec("prefect_dask"):
@@ -29,15 +29,13 @@ def check_and_launch(plan: Plan, context: Context, direct: bool, dask: str | Non
         elif not direct:
             _load_blocks(plan, context)
         check_plan(plan, context)
-        return launch(plan, context, direct)
+        return _execute(plan, context, direct)
 
 
-def launch(plan: Plan, context: Context, direct: bool) -> Run:
+def _execute(plan: Plan, context: Context, direct: bool) -> Run:
     """A plan that calls no model is not worth the start of a temporary server."""
     calls_a_model = plan.kind == "evaluate"
     store = context.store
-    if not (direct or calls_a_model):
-        _load_blocks(plan, context)
     if direct or not (calls_a_model or server_may_be_configured() or server_of_store(store)):
         return execute(plan, context)
 

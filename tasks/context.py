@@ -1,13 +1,16 @@
 """What a stage is given beside its cell and inputs. None of it changes a result."""
 
+import math
+import secrets
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import polars as pl
 
+from secgauge.schemas.errors import BadInputError
 from secgauge.store import Store
 from secgauge.tasks.generate.workers import Workers
 
@@ -34,6 +37,8 @@ class Control:
     """A run's spending, and the reason to stop it, shared by all its threads."""
 
     def __init__(self, max_cost: float | None = None) -> None:
+        if max_cost is not None and not 0 <= max_cost < math.inf:
+            raise BadInputError(f"--max-cost {max_cost:g}: give a number of US dollars, 0 or more.")
         self.max_cost = max_cost
         self.spent = 0.0
         self.stop_reason: str | None = None
@@ -77,3 +82,7 @@ class Context:
     """Gives the responses to an order in place of any model, as when a bundle is verified."""
     prepared: set[str] = field(default_factory=set)
     """Keys of the artifacts that this run made while checking its input, ahead of their turn."""
+
+    def outside_a_run(self, command: str) -> "Context":
+        """For a command that asks a model and makes no run. What it pays for bears its name."""
+        return replace(self, run_id=f"{command}-{secrets.token_hex(6)}")

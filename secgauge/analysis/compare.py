@@ -11,9 +11,10 @@ from secgauge.analysis.pairing import PAIR_COLUMNS, Pair, only, pair_cells, shar
 from secgauge.audit.base import flags
 from secgauge.audit.replay import Replay
 from secgauge.audit.variants import variants
-from secgauge.figures import counted
+from secgauge.figures import counted, signed
 from secgauge.runs.selection import RunCell
 from secgauge.schemas.errors import unknown
+from secgauge.schemas.frames import frame_of
 from secgauge.schemas.pipeline import Overrides
 from secgauge.tasks.aggregate.counted import lacks_verdicts
 from secgauge.tasks.context import Context
@@ -72,7 +73,7 @@ def compare(
         _row(pair, result, _Family(p_values, place), context)
         for place, (pair, result) in enumerate(zip(pairs, results, strict=True))
     ]
-    table = pl.DataFrame([{name: row.get(name) for name in COMPARISON} for row in rows], COMPARISON)
+    table = frame_of(rows, COMPARISON)
     return Comparison(table, pairs, notes)
 
 
@@ -125,11 +126,6 @@ def _row(pair: Pair, result: Paired | None, family: _Family, context: Context) -
             f"and A is {family.verdict(pair, other)}."
         )
     return row | {"note": " ".join(notes) or None}
-
-
-def signed(difference: float, is_fraction: bool) -> str:
-    """In percentage points, where the metric is shown as a percentage."""
-    return f"{100 * difference:+z.1f}" if is_fraction else f"{difference:+z.2f}"
 
 
 def _under_variants(pair: Pair, context: Context) -> Iterator[tuple[Overrides, Paired]]:

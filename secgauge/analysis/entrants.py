@@ -9,7 +9,8 @@ import polars as pl
 
 from secgauge.analysis.boards import Panel
 from secgauge.analysis.paired import Floats
-from secgauge.analysis.pairing import asked_items, differing_fields, kind_of, listed
+from secgauge.analysis.pairing import asked_items, differing_fields, kind_of
+from secgauge.figures import listed
 from secgauge.runs.selection import RunCell
 from secgauge.schemas.errors import unknown
 from secgauge.store import Store

@@ -22,6 +22,7 @@ from secgauge.analysis.pairing import PAIR_COLUMNS, Pair
 from secgauge.analysis.shapley import shapley
 from secgauge.audit.replay import NotReplayableError
 from secgauge.schemas.errors import BadInputError
+from secgauge.schemas.frames import frame_of
 from secgauge.schemas.run import CellRecord
 from secgauge.tasks.context import Context
 
@@ -67,6 +68,7 @@ def explain(
 ) -> Explanation:
     """`pairs` come from `pairs_of`. With `regenerate`, requests are sent."""
     check_one_model(pairs)
+    context = context.outside_a_run("explain")
     rows: list[dict[str, Any]] = []
     flips = [pl.DataFrame(schema=FLIPS)]
     for pair in pairs:
@@ -76,8 +78,7 @@ def explain(
         )
         rows += own_rows
         flips.append(own_flips)
-    shares = pl.DataFrame([{name: row.get(name) for name in SHARES} for row in rows], SHARES)
-    return Explanation(shares, pl.concat(flips))
+    return Explanation(frame_of(rows, SHARES), pl.concat(flips))
 
 
 def _explain(

@@ -16,6 +16,7 @@ from secgauge.providers.remote.pacing import holding_steady
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.loads import LOADS
+from secgauge.schemas.model import LOCAL
 from secgauge.store.artifacts import StoredTables
 from secgauge.store.files import parquet_bytes, write_whole
 from secgauge.tasks.context import Context
@@ -82,7 +83,7 @@ class _Collector:
 
 def stock_for(cell: Cell, context: Context) -> Stock:
     """The cell's requests. Under a draw of their own, no stored response stands in for one."""
-    if cell.model.provider == "hf":
+    if cell.model.provider == LOCAL:
         raise BadInputError(
             f"`load` measures a server, and {cell.model.model} runs in this process. "
             "Serve it, and give --model openai:NAME --base-url URL."

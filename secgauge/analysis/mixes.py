@@ -10,7 +10,7 @@ from secgauge.schemas.errors import BadInputError, IncompleteError
 from secgauge.schemas.pipeline import FIELDS, StageName, is_replayable
 from secgauge.schemas.run import CellRecord
 from secgauge.store.artifacts import StoredTables
-from secgauge.tasks.context import Context, Control
+from secgauge.tasks.context import Context
 from secgauge.tasks.extract.stage import extractor_for
 from secgauge.tasks.graph import run_cell
 from secgauge.tasks.score.base import scorer_of
@@ -108,12 +108,6 @@ def plan_regeneration(pairs: Sequence[Pair]) -> Plan:
     models = list({cell.model.shown_as: cell.model for cell in cells}.values())
     suite = pairs[0].b.run.suite.model_copy(update={"models": models})
     return Plan(suite, [CellRecord(cell=cell) for cell in cells])
-
-
-def limited_to(max_cost: float | None, context: Context) -> Context:
-    if max_cost is not None and not max_cost > 0:
-        raise BadInputError(f"--max-cost {max_cost:g}: give a number of US dollars above 0.")
-    return replace(context, control=Control(max_cost))
 
 
 def regenerated(cell: Cell, context: Context) -> CellRecord:

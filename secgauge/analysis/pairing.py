@@ -7,7 +7,7 @@ from functools import cached_property
 
 import polars as pl
 
-from secgauge.figures import counted
+from secgauge.figures import counted, listed
 from secgauge.runs.selection import RunCell
 from secgauge.runs.tables import adjustments_of
 from secgauge.schemas.cell import Cell
@@ -20,12 +20,6 @@ from secgauge.tasks.stage import Tables
 PAIR_COLUMNS = ("benchmark", "model_a", "model_b", "pipeline_a", "pipeline_b", "run_a", "run_b")
 
 _FIELDS_THAT_LEAVE_THE_VALUE = ("aggregate.by", "aggregate.pass_mark")
-_MOST_NAMES = 6
-
-
-def listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
-    return ", ".join(names[:_MOST_NAMES]) + more
 
 
 def distinct(cells: Sequence[RunCell], name: str) -> list[str]:
@@ -68,7 +62,7 @@ def pair_cells(
 
 
 def _identity(cell: RunCell) -> tuple[str, ...]:
-    return cell.run.run_id, cell.model, cell.benchmark, cell.pipeline
+    return cell.run.run_id, *cell.names
 
 
 def _keyed(
@@ -110,12 +104,13 @@ def differing_fields(a: Cell, b: Cell) -> list[str]:
         for field in left
         if left[field] != right[field]
         and field not in _FIELDS_THAT_LEAVE_THE_VALUE
-        and "not recorded" not in (a.pipeline.origin(field), b.pipeline.origin(field))
+        and a.pipeline.is_recorded(field)
+        and b.pipeline.is_recorded(field)
     ]
 
 
 def is_imported(cell: Cell) -> bool:
-    return cell.pipeline.origin("generate.max_tokens") == "not recorded"
+    return not cell.pipeline.is_recorded("generate.max_tokens")
 
 
 def shared_metric(a: Cell, b: Cell, wanted: str | None = None) -> Metric | None:

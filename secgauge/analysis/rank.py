@@ -12,10 +12,12 @@ from secgauge.analysis import matrices
 from secgauge.analysis.boards import Board
 from secgauge.analysis.entrants import read_panels
 from secgauge.analysis.paired import Floats
-from secgauge.analysis.pairing import distinct, listed
+from secgauge.analysis.pairing import distinct
 from secgauge.analysis.weighting import RankSettings, boards_of, check_weights
+from secgauge.figures import listed
 from secgauge.runs.selection import RunCell
 from secgauge.schemas.errors import BadInputError, unknown
+from secgauge.schemas.frames import frame_of
 from secgauge.schemas.pipeline import STANDARD
 from secgauge.store import Store
 
@@ -70,8 +72,7 @@ class Ranking:
 
     @classmethod
     def of(cls, rows: Iterable[dict[str, Any]], schema: pl.Schema, notes: list[str]) -> "Ranking":
-        table = pl.DataFrame([{name: row.get(name) for name in schema} for row in rows], schema)
-        return cls(table, list(dict.fromkeys(notes)))
+        return cls(frame_of(rows, schema), list(dict.fromkeys(notes)))
 
 
 def _boards(

@@ -159,7 +159,7 @@ def _is_plain(cell: Cell, trial: Tables, standard: pl.DataFrame) -> pl.Series:
 def _written_for_this_prompt(cell: Cell) -> set[str]:
     """The extractors of those of the benchmark's pipelines that ask as this cell did."""
     template = cell.pipeline.prompt.template
-    unknown = cell.pipeline.origin("prompt.template") == "not recorded"
+    unknown = not cell.pipeline.is_recorded("prompt.template")
     pipelines = (resolve_pipeline(cell.benchmark, name) for name in cell.benchmark.pipelines)
     return {
         pipeline.extract.method

@@ -1,8 +1,6 @@
 """New responses to a small sample, for the findings that stored ones cannot measure."""
 
-import secrets
 from collections.abc import Sequence
-from dataclasses import replace
 
 import polars as pl
 
@@ -57,7 +55,7 @@ def run_trials(cells: Sequence[Cell], source: RunCell, context: Context) -> list
     """Through the ordinary stages and their cache. They make no run, so `latest` stays as it is."""
     for cell in cells:
         check_plan(_plan(cell, source.run.suite), context)
-    context = replace(context, run_id=f"audit-{secrets.token_hex(6)}")
+    context = context.outside_a_run("audit")
     records = []
     for cell in cells:
         record = run_cell(CellRecord(cell=cell), context)

@@ -26,12 +26,8 @@ def nearest(cell: Cell, others: Sequence[Cell]) -> list[Cell]:
 def named(cell: Cell, others: Sequence[Cell]) -> str:
     """The first of the others, by what sets it apart from the cell, and the number of the rest."""
     first = others[0]
-    names = zip(_names(first), _names(cell), strict=True)
+    names = zip(first.names, cell.names, strict=True)
     title = " · ".join(name for name, own in names if name != own) or "another run of it"
     if title == first.pipeline.name:
         title = f"the pipeline {title!r}"
     return title + (f" and {counted(len(others) - 1, 'other cell')}" if len(others) > 1 else "")
-
-
-def _names(cell: Cell) -> tuple[str, str, str]:
-    return cell.model.shown_as, cell.benchmark.name, cell.pipeline.name

@@ -82,8 +82,7 @@ def _audit(
     ranges, wanted = [], []
     for group in _by_benchmark([record for _, record in cells], trials, context):
         for place, subject in group.items():
-            cell = subject.cell
-            names = (cell.model.shown_as, cell.benchmark.name, cell.pipeline.name)
+            names = subject.cell.names
             where = {"run_id": cells[place][0], **dict(zip(CELL_COLUMNS, names, strict=True))}
             findings = {
                 name: _conclude(name, check, subject, context) for name, check in checks.items()

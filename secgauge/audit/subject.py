@@ -90,13 +90,14 @@ class Subject:
     def is_imported(self) -> bool:
         return self.cell.model.provider == IMPORTED
 
-    def is_recorded(self, field: str) -> bool:
-        return self.pipeline.origin(field) != "not recorded"
-
     def setting(self, field: str) -> Any:
         """None where it was not recorded."""
         stage, _, name = field.partition(".")
-        return getattr(getattr(self.pipeline, stage), name) if self.is_recorded(field) else None
+        return (
+            getattr(getattr(self.pipeline, stage), name)
+            if self.pipeline.is_recorded(field)
+            else None
+        )
 
     def merits(self, changes: Overrides) -> pl.Series:
         """Each of `samples` under other settings, with 1 for the best score and 0 for none."""

@@ -187,10 +187,10 @@ def _misfits(
     pipeline, named = cell.pipeline, partial(Difference, cell=cell)
     asked = items.filter(~pl.col("is_shot")).select("item_id")
     # An import of some rows, and a probe that skips the items it does not suit, ask only a part.
-    if pipeline.origin("dataset.limit") == "not recorded" or pipeline.prompt.probe:
+    if not pipeline.is_recorded("dataset.limit") or pipeline.prompt.probe:
         asked = asked.join(prompts, "item_id", "semi")
     repeats = pipeline.generate.repeats
-    if pipeline.origin("generate.repeats") == "not recorded":
+    if not pipeline.is_recorded("generate.repeats"):
         repeats = responses["repeat"].n_unique()
     found = []
     for what, table, wanted in (("prompts", prompts, 1), ("responses", responses, repeats)):

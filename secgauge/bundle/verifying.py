@@ -85,8 +85,7 @@ def _cell_differences(
     tables = StoredTables(store, record.artifacts)
     scores = tables["extract"].hstack(tables["score"].drop("item_id", "repeat"))
     yield from _sample_differences(cell, bundle.table(restored.bundled, "scores"), scores)
-    names = (cell.model.shown_as, cell.benchmark.name, cell.pipeline.name)
-    own = results.filter(**dict(zip(CELL_COLUMNS, names, strict=True)))
+    own = results.filter(**dict(zip(CELL_COLUMNS, cell.names, strict=True)))
     yield from _result_differences(cell, bundle.table(restored.bundled, "results"), own)
 
 

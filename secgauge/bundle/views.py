@@ -32,7 +32,7 @@ def view_rows(store: Store, cells: list[RunCell], view: str, include_private: bo
     by_cell = rows.partition_by("run_id", *CELL_COLUMNS, as_dict=True)
     parts = [rows.clear()]
     for cell in cells:
-        own = by_cell.get((cell.run.run_id, cell.model, cell.benchmark, cell.pipeline), parts[0])
+        own = by_cell.get((cell.run.run_id, *cell.names), parts[0])
         contents = contents_for(cell.record.cell.benchmark, include_private)
         if contents == "scores-only" and "slice" in own.columns:
             continue

@@ -1,40 +1,19 @@
 """Comparisons and explanations as people read them."""
 
-import sys
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import polars as pl
 
-from secgauge.analysis.compare import Comparison, signed
+from secgauge.analysis.compare import Comparison
 from secgauge.analysis.mixes import RESPONSES
-from secgauge.analysis.pairing import PAIR_COLUMNS, Pair, listed
+from secgauge.analysis.pairing import PAIR_COLUMNS, Pair
 from secgauge.cli.options import TableFormat
-from secgauge.cli.output import print_aligned, print_prose, print_table, shown
-from secgauge.figures import UNKNOWN, figure
+from secgauge.cli.output import print_lines, print_prose, print_table, shown, warn_of
+from secgauge.figures import UNKNOWN, Row, figure, listed, metric_title, signed
 from secgauge.tasks.context import Context
 from secgauge.text import on_one_line
 
 _LONGEST_TEXT = 40
-Row = dict[str, Any]
-
-
-def print_lines(lines: Sequence[dict[str, str]], right: Sequence[str]) -> None:
-    """Columns that are blank throughout are left out."""
-    header = [name for name in lines[0] if any(line[name] for line in lines)]
-    print_aligned(header, ([line[name] for name in header] for line in lines), right)
-
-
-def warn_of(notes: Iterable[str], context: Context) -> None:
-    sys.stdout.flush()
-    for note in notes:
-        context.reporter.warn(on_one_line(note))
-
-
-def metric_title(row: Row) -> str:
-    if row["metric"] is None:
-        return UNKNOWN
-    return str(row["metric"]) + ("" if row["higher_is_better"] else " (lower wins)")
 
 
 def _sides(row: Row) -> str:
@@ -75,7 +54,7 @@ def print_comparison(comparison: Comparison, context: Context, format: TableForm
         )
         if table["depends_on_pipeline"].any():
             print("! Another extractor, scorer or denominator in real use changes the verdict.")
-    warn_of([*comparison.notes, *_row_notes(table)], context)
+    warn_of([*comparison.notes, *_row_notes(table)], context.reporter)
 
 
 def _comparison_line(row: Row) -> dict[str, str]:
@@ -115,7 +94,7 @@ def print_shares(
         print(f"\n{_sides(group.row(0, named=True))}")
         for rows in group.partition_by("benchmark", maintain_order=True):
             _print_gap(rows.to_dicts())
-    warn_of([*notes, *_row_notes(shares)], context)
+    warn_of([*notes, *_row_notes(shares)], context.reporter)
 
 
 def _print_gap(rows: list[Row]) -> None:
@@ -177,7 +156,7 @@ def print_items(
         print(f"\n{_sides(rows.row(0, named=True))}\n")
         print_lines([_item_line(row) for row in rows.to_dicts()], ("A", "B"))
     doubts = (f"{p.a.benchmark}: {each}" for p in pairs for each in p.mismatches())
-    warn_of([*notes, *doubts], context)
+    warn_of([*notes, *doubts], context.reporter)
 
 
 def _item_line(row: Row) -> dict[str, str]:

@@ -6,12 +6,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from secgauge.cli.comparing import Row, print_lines
 from secgauge.cli.options import TableFormat
-from secgauge.cli.output import print_prose, print_table, shown
+from secgauge.cli.output import print_lines, print_prose, print_table, shown
 from secgauge.curation.definitions import Draft
 from secgauge.curation.small import FEWEST_MODELS
-from secgauge.figures import UNKNOWN, counted, figure
+from secgauge.figures import UNKNOWN, Row, counted, figure
 from secgauge.tasks.context import Context
 from secgauge.text import on_one_line
 

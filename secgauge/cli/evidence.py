@@ -4,12 +4,11 @@ import sys
 
 import polars as pl
 
-from secgauge.cli.comparing import Row, print_lines
 from secgauge.cli.options import TableFormat
-from secgauge.cli.output import print_prose, print_table
+from secgauge.cli.output import print_lines, print_prose, print_table
 from secgauge.curation.overlap import Overlap
 from secgauge.curation.wording import KINDS
-from secgauge.figures import UNKNOWN, counted, figure, span
+from secgauge.figures import UNKNOWN, Row, counted, figure, span
 from secgauge.tasks.context import Context
 from secgauge.text import on_one_line
 

@@ -5,15 +5,15 @@ from contextlib import redirect_stdout
 
 import polars as pl
 
+from secgauge.audit.base import SEVERITIES
 from secgauge.cli.output import print_prose
-from secgauge.figures import counted
+from secgauge.figures import cell_title, counted
 from secgauge.schemas.run_tables import CELL_COLUMNS
 
 MOST_SHOWN = 5
 _EXAMPLES_SHOWN = 5
 _MINOR_SHOWN = 3
 _CELL = ["run_id", *CELL_COLUMNS]
-_SEVERITIES = ["high", "medium", "low"]
 
 
 def print_findings(
@@ -76,7 +76,7 @@ def print_audit(findings: pl.DataFrame) -> None:
 
 def _worst_first(findings: pl.DataFrame) -> pl.DataFrame:
     return findings.filter(pl.col("verdict") == "found").sort(
-        pl.col("severity").cast(pl.Enum(_SEVERITIES)),
+        pl.col("severity").cast(pl.Enum(SEVERITIES)),
         "points",
         descending=[False, True],
         nulls_last=True,
@@ -89,8 +89,7 @@ def _print_finding(rows: pl.DataFrame, lead: str, with_examples: bool) -> None:
     row = rows.row(0, named=True)
     points = "" if row["points"] is None else f", {row['points']:.1f} points at stake"
     others = f" and {counted(len(rows) - 1, 'other cell')}" if len(rows) > 1 else ""
-    title = " · ".join(row[name] for name in CELL_COLUMNS)
-    print_prose(f"{lead}({row['severity']}{points}) {title}{others}", "      ", "  ")
+    print_prose(f"{lead}({row['severity']}{points}) {cell_title(row)}{others}", "      ", "  ")
     print_prose(row["evidence"], "    ")
     if with_examples and row["examples"]:
         print_prose(f"Items: {', '.join(row['examples'][:_EXAMPLES_SHOWN])}", "    ")

@@ -6,16 +6,19 @@ import math
 import shutil
 import sys
 import textwrap
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 import polars as pl
 
 from secgauge.cli.options import TableFormat
 from secgauge.figures import UNKNOWN
 from secgauge.text import for_spreadsheet, for_terminal, on_one_line
+
+if TYPE_CHECKING:
+    from secgauge.tasks.context import Reporter
 
 MOST_CELL_WIDTH = 120
 MOST_RULE_WIDTH = 48
@@ -52,6 +55,21 @@ def print_aligned(
             padding = " " * (width - _width(cell))
             cells.append(padding + cell if name in right else cell + padding)
         print("  ".join(cells).rstrip())
+
+
+def print_lines(
+    lines: Sequence[Mapping[str, str]], right: Collection[str], blank: Collection[str] = ("",)
+) -> None:
+    """Columns that are `blank` throughout are left out."""
+    header = [name for name in lines[0] if any(line[name] not in blank for line in lines)]
+    print_aligned(header, ([line[name] for name in header] for line in lines), right)
+
+
+def warn_of(notes: Iterable[str], reporter: "Reporter") -> None:
+    """After all that has been printed."""
+    sys.stdout.flush()
+    for note in notes:
+        reporter.warn(on_one_line(note))
 
 
 def print_prose(text: str, indent: str = "", first: str | None = None) -> None:

@@ -3,10 +3,9 @@
 import polars as pl
 
 from secgauge.analysis.rank import FEWEST_MODELS, Ranking
-from secgauge.cli.comparing import Row, metric_title, print_lines, warn_of
 from secgauge.cli.options import TableFormat
-from secgauge.cli.output import print_prose, print_table
-from secgauge.figures import UNKNOWN, counted, figure, span
+from secgauge.cli.output import print_lines, print_prose, print_table, warn_of
+from secgauge.figures import UNKNOWN, Row, counted, figure, metric_title, span
 from secgauge.tasks.context import Context
 from secgauge.text import on_one_line
 
@@ -27,7 +26,7 @@ def print_ranking(name: str, ranking: Ranking, context: Context, format: TableFo
         print()
         print_prose(legend)
     lack = [f"The table of {name} is empty: it needs {_NEEDS[name]}."] * table.is_empty()
-    warn_of([*ranking.notes, *lack], context)
+    warn_of([*ranking.notes, *lack], context.reporter)
 
 
 def _print_ranks(table: pl.DataFrame) -> str:

@@ -8,9 +8,19 @@ import polars as pl
 
 from secgauge.cli.findings import print_findings
 from secgauge.cli.options import TableFormat
-from secgauge.cli.output import print_aligned, print_prose, print_table
+from secgauge.cli.output import print_lines, print_prose, print_table
 from secgauge.curation.uses import use_notes
-from secgauge.figures import UNKNOWN, age, counted, dollars, figure, seconds, span
+from secgauge.figures import (
+    UNKNOWN,
+    age,
+    cell_title,
+    counted,
+    dollars,
+    figure,
+    metric_title,
+    seconds,
+    span,
+)
 from secgauge.runs.tables import primary_rows, result_rows
 from secgauge.schemas.errors import IncompleteError
 from secgauge.schemas.run import Run
@@ -76,16 +86,15 @@ def _print_notes(heading: str, cells: pl.DataFrame) -> None:
     for rows in groups[:MOST_NOTES_SHOWN]:
         first = rows.row(0, named=True)
         others = f" and {counted(len(rows) - 1, 'other cell')}" if len(rows) > 1 else ""
-        print_prose(f"{_title(first)}{others}: {first['note']}", "    ", "  ")
+        print_prose(f"{cell_title(first)}{others}: {first['note']}", "    ", "  ")
     if left := sum(map(len, groups[MOST_NOTES_SHOWN:])):
         print(f"  And {counted(left, 'more cell')}: see `note` in the `results` view.")
 
 
 def _print_scores(rows: list[dict[str, Any]]) -> None:
     lines = [_score_line(row) for row in rows]
-    header = [name for name in lines[0] if any(line[name] not in ("", UNKNOWN) for line in lines)]
     right = ("value", "95% interval", "pipeline range", "best constant", "counted")
-    print_aligned(header, ([line[name] for name in header] for line in lines), right)
+    print_lines(lines, right, blank=("", UNKNOWN))
 
 
 def _score_line(row: dict[str, Any]) -> dict[str, str]:
@@ -95,7 +104,7 @@ def _score_line(row: dict[str, Any]) -> dict[str, str]:
     return {
         "benchmark": f"  {row['slice_by']}={row['slice']}" if row["slice_by"] else row["benchmark"],
         "pipeline": row["pipeline"],
-        "metric": row["metric"] + ("" if row["higher_is_better"] else " (lower wins)"),
+        "metric": metric_title(row),
         "value": figure(row["value"], is_fraction),
         " ": "" if row["reliable"] else "!",
         "95% interval": span(row["ci_low"], row["ci_high"], is_fraction),
@@ -113,8 +122,7 @@ def print_serving(results: pl.DataFrame) -> None:
         return
     print("\nServing, as p50 / p95")
     lines = [_serving_line(row) for row in cells.to_dicts()]
-    header = [name for name in lines[0] if any(line[name] != UNKNOWN for line in lines)]
-    print_aligned(header, ([line[name] for name in header] for line in lines), header[1:])
+    print_lines(lines, list(lines[0])[1:], blank=(UNKNOWN,))
 
 
 def _serving_line(row: dict[str, Any]) -> dict[str, str]:
@@ -129,7 +137,7 @@ def _serving_line(row: dict[str, Any]) -> dict[str, str]:
         return UNKNOWN if value is None else dollars(value)
 
     return {
-        "cell": _title(row),
+        "cell": cell_title(row),
         "total time": pair("latency_{}_s"),
         "first token": pair("ttft_{}_s"),
         "per token": pair("tpot_{}_s"),
@@ -162,7 +170,3 @@ def summary(run: Run, results: pl.DataFrame) -> str:
 def _forced_changes(store: Store, run: Run) -> list[str]:
     forced = read_run_table(store, run.run_id, "settings").filter(pl.col("origin") == "endpoint")
     return [f"{row['model']}: {row['field']} was {row['note']}." for row in forced.to_dicts()]
-
-
-def _title(row: dict[str, Any]) -> str:
-    return f"{row['model']} · {row['benchmark']} · {row['pipeline']}"

@@ -4,14 +4,12 @@ from collections.abc import Callable
 
 import polars as pl
 
-from secgauge.analysis.compare import signed
 from secgauge.analysis.paired import ALPHA
-from secgauge.cli.comparing import Row, metric_title, print_lines, warn_of
 from secgauge.cli.options import TableFormat
-from secgauge.cli.output import print_prose, print_table
+from secgauge.cli.output import print_lines, print_prose, print_table, warn_of
 from secgauge.cli.results import report_end
 from secgauge.experiments.sensitivity import EXPERIMENT, sensitivity
-from secgauge.figures import dollars, figure, span
+from secgauge.figures import Row, dollars, figure, metric_title, signed, span
 from secgauge.schemas.run import Run
 from secgauge.tasks.context import Context
 from secgauge.text import on_one_line
@@ -48,7 +46,7 @@ def print_sweep(run: Run, table: str | None, context: Context, format: TableForm
         _print_tables(tables)
     lacks = table and tables[table].is_empty()
     lack = [f"The table of {table} is empty: it needs {_NEEDS[table]}."] if table and lacks else []
-    warn_of([*found.notes, *lack], context)
+    warn_of([*found.notes, *lack], context.reporter)
 
 
 def _print_tables(tables: dict[str, pl.DataFrame]) -> None:

@@ -9,10 +9,10 @@ from datetime import date
 
 import polars as pl
 
-from secgauge.analysis.pairing import distinct, kind_of, listed
+from secgauge.analysis.pairing import distinct, kind_of
 from secgauge.curation.benchmarks import asked
 from secgauge.curation.scores import scores_of
-from secgauge.figures import counted
+from secgauge.figures import counted, listed
 from secgauge.runs.selection import RunCell
 from secgauge.schemas.errors import BadInputError, unknown
 from secgauge.tasks.aggregate.intervals import Group, interval, mean_of

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from secgauge.analysis.pairing import listed
 from secgauge.curation.benchmarks import Loaded, asked
 from secgauge.curation.definitions import Draft, output_path, relative, save
 from secgauge.curation.duplicates import families
@@ -17,7 +16,7 @@ from secgauge.curation.strata import strata_of, stratified_sample
 from secgauge.curation.subsets import check_seed
 from secgauge.curation.wording import item_texts
 from secgauge.curation.words import Places
-from secgauge.figures import counted
+from secgauge.figures import counted, listed
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.settings.dataset import DatasetSettings
 from secgauge.schemas.subset import Replacements, Subset

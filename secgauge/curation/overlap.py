@@ -6,12 +6,13 @@ from pathlib import Path
 
 import polars as pl
 
-from secgauge.analysis.pairing import distinct, listed
+from secgauge.analysis.pairing import distinct
 from secgauge.curation.benchmarks import Loaded, load_benchmarks
 from secgauge.curation.corpus import Piece, Reading, files_under, pieces_of
 from secgauge.curation.duplicates import as_piece
 from secgauge.curation.search import MATCHES, Matching, search
 from secgauge.curation.wording import KINDS, MOST_CHARACTERS, item_texts, wordings_of
+from secgauge.figures import listed
 from secgauge.runs.selection import RunCell
 from secgauge.schemas.errors import BadInputError
 from secgauge.tasks.context import Context

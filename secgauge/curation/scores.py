@@ -9,8 +9,9 @@ import polars as pl
 
 from secgauge.analysis.boards import Panel
 from secgauge.analysis.paired import Floats
-from secgauge.analysis.pairing import kind_of, listed
+from secgauge.analysis.pairing import kind_of
 from secgauge.curation.benchmarks import asked
+from secgauge.figures import listed
 from secgauge.runs.selection import RunCell
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.pipeline import STANDARD

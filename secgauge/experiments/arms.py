@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 import polars as pl
 
 from secgauge.analysis.pairing import differing_fields, kind_of
+from secgauge.figures import Row
 from secgauge.runs.selection import RunCell
 from secgauge.schemas.run import Run
 from secgauge.schemas.settings.prompt import PromptSettings
@@ -19,7 +20,6 @@ from secgauge.tasks.score.base import Metric, metrics_of
 from secgauge.tasks.stage import Tables
 
 Kind = Literal["reference", "prompt", "setting", "perturbation", "probe"]
-Row = dict[str, Any]
 
 
 def is_sweep(run: Run) -> bool:

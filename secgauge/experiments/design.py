@@ -7,7 +7,7 @@ from itertools import product
 
 from pydantic import JsonValue
 
-from secgauge.analysis.pairing import listed
+from secgauge.figures import listed
 from secgauge.runs.plan import Plan, cells_of
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError, unknown

@@ -3,7 +3,8 @@
 import polars as pl
 
 from secgauge.analysis.paired import holm, paired
-from secgauge.experiments.arms import Arm, Experiment, Row
+from secgauge.experiments.arms import Arm, Experiment
+from secgauge.figures import Row
 
 _FROM_RESULTS = (
     *("pipeline", "metric", "higher_is_better", "is_fraction", "value", "ci_low", "ci_high"),

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from secgauge.analysis.paired import ALPHA
-from secgauge.experiments.arms import Arm, Experiment, Row
-from secgauge.figures import counted, figure, span
+from secgauge.experiments.arms import Arm, Experiment
+from secgauge.figures import Row, counted, figure, span
 from secgauge.tasks.prompt.perturbations.base import PERTURBATIONS
 from secgauge.tasks.prompt.perturbations.option_order import NAME as OPTION_ORDER
 from secgauge.tasks.prompt.probes import COMPLETION

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 import polars as pl
 
 from secgauge.analysis.paired import holm, paired
-from secgauge.experiments.arms import Arm, Experiment, Row
+from secgauge.experiments.arms import Arm, Experiment
+from secgauge.figures import Row
 from secgauge.tasks.formats.base import LABELS
 
 _Picks = tuple[str, list[str], list[str], list[str]]

@@ -6,14 +6,16 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from secgauge.experiments.arms import Experiment, Row, experiments_of, is_sweep
+from secgauge.experiments.arms import Experiment, experiments_of, is_sweep
 from secgauge.experiments.drops import variant_rows
 from secgauge.experiments.evidence import evidence_rows
 from secgauge.experiments.positions import position_rows
 from secgauge.experiments.variance import variance_rows
+from secgauge.figures import Row
 from secgauge.runs.selection import rows_of, scored_cells
 from secgauge.runs.tables import primary_rows
 from secgauge.schemas.errors import BadInputError
+from secgauge.schemas.frames import frame_of
 from secgauge.schemas.run import Run
 from secgauge.store import Store
 
@@ -109,17 +111,13 @@ def sensitivity(run: Run, store: Store) -> Sensitivity:
     if len(variants) < len(run.cells):
         notes.append("Cells that have no results, or whose own pipeline has none, are left out.")
     return Sensitivity(
-        variants=_table(variants, VARIANTS),
-        spread=_table((_spread(rows) for rows in scored if len(rows) > 1), SPREAD),
-        variance=_table(variance, VARIANCE),
-        positions=_table(positions, POSITIONS),
-        evidence=_table(evidence, EVIDENCE),
+        variants=frame_of(variants, VARIANTS),
+        spread=frame_of((_spread(rows) for rows in scored if len(rows) > 1), SPREAD),
+        variance=frame_of(variance, VARIANCE),
+        positions=frame_of(positions, POSITIONS),
+        evidence=frame_of(evidence, EVIDENCE),
         notes=list(dict.fromkeys(notes)),
     )
-
-
-def _table(rows: Iterable[Row], schema: pl.Schema) -> pl.DataFrame:
-    return pl.DataFrame([{name: row.get(name) for name in schema} for row in rows], schema)
 
 
 def _notes(experiment: Experiment) -> Iterable[str]:

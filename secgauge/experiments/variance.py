@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from secgauge.analysis.paired import Floats
-from secgauge.experiments.arms import Experiment, Row
+from secgauge.experiments.arms import Experiment
+from secgauge.figures import Row
 
 _NOTHING = 1e-12
 

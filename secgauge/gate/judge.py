@@ -6,11 +6,12 @@ from functools import cache, partial
 
 import polars as pl
 
-from secgauge.analysis.pairing import Pair, listed
+from secgauge.analysis.pairing import Pair
+from secgauge.figures import listed
 from secgauge.gate.baseline import cells_of, chosen_cells, pairing_key, previous_run
 from secgauge.gate.limits import RULES, Evidence, items_left_out, soundness, why_unscored
 from secgauge.gate.regression import Trial, decide, trial_of
-from secgauge.gate.rules import check_scopes, limits_of, metric_for, name_of
+from secgauge.gate.rules import check_scopes, limits_of, metric_for
 from secgauge.gate.verdict import Check, Ruling, Verdict
 from secgauge.runs.selection import RunCell
 from secgauge.schemas.gate import PREVIOUS, GateRules
@@ -61,7 +62,7 @@ class _Judge:
         return limits_of(self.rules, cell).max_regression
 
     def alone(self, cell: RunCell, left_out: list[str]) -> Iterator[Check]:
-        limits, name = limits_of(self.rules, cell), name_of(cell)
+        limits, name = limits_of(self.rules, cell), cell.names
         metric = metric_for(limits, cell)
         sound = self._soundness(cell)
         yield Check(name, SOUND, sound)
@@ -85,7 +86,7 @@ class _Judge:
     def regressions(self, cells: Sequence[RunCell], before: Sequence[RunCell]) -> list[Check]:
         if not before:
             first = Ruling("skipped", "The suite has no earlier complete run to compare with.")
-            return [Check(name_of(cell), REGRESSION, first) for cell in cells]
+            return [Check(cell.names, REGRESSION, first) for cell in cells]
         key = pairing_key(cells, before)
         partners = {key(cell): cell for cell in before}
         tried = [
@@ -98,10 +99,10 @@ class _Judge:
         present = set(map(key, cells_of(*self.runs)))
         gone = Ruling("broken", "The baseline has this cell, and the run does not.")
         return [
-            Check(name_of(cell), REGRESSION, next(decided) if isinstance(each, Trial) else each)
+            Check(cell.names, REGRESSION, next(decided) if isinstance(each, Trial) else each)
             for cell, each in tried
         ] + [
-            Check(name_of(cell), REGRESSION, gone)
+            Check(cell.names, REGRESSION, gone)
             for cell in before
             if key(cell) not in present and self.margin(cell) is not None
         ]

@@ -7,8 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from secgauge.analysis.pairing import listed
-from secgauge.figures import counted, dollars, figure, seconds, span
+from secgauge.audit.base import SEVERITIES, Severity
+from secgauge.figures import counted, dollars, figure, listed, seconds, span
 from secgauge.gate.rules import applies
 from secgauge.gate.verdict import Outcome, Ruling
 from secgauge.runs.selection import RunCell
@@ -18,7 +18,6 @@ from secgauge.store import Store
 from secgauge.tasks.aggregate.counted import samples_of
 from secgauge.tasks.score.base import Metric, metrics_of
 
-_SEVERITIES = ("high", "medium", "low")
 _ROUNDING = 1e-9
 
 _percent = partial(figure, is_fraction=True)
@@ -131,10 +130,10 @@ def _must_pass(evidence: Evidence, items: list[str]) -> Ruling:
     return Ruling("pass", f"{counted(len(ids(full_marks)), 'item')} got full marks.", 0, 0)
 
 
-def _no_findings(evidence: Evidence, severity: str) -> Ruling:
+def _no_findings(evidence: Evidence, severity: Severity) -> Ruling:
     if evidence.findings.is_empty():
         return Ruling("broken", "The cell was not audited. `secgauge rescore` audits it.", limit=0)
-    severe = _SEVERITIES[: _SEVERITIES.index(severity) + 1]
+    severe = SEVERITIES[: SEVERITIES.index(severity) + 1]
     found = evidence.findings.filter(pl.col("verdict") == "found", pl.col("severity").is_in(severe))
     if found.is_empty():
         return Ruling("pass", f"No finding is of {' or '.join(severe)} severity.", 0, 0)

@@ -38,14 +38,8 @@ def read_rules(path: Path) -> GateRules:
     return validate(GateRules, data, str(path))
 
 
-def name_of(cell: RunCell) -> tuple[str, str, str]:
-    return cell.model, cell.benchmark, cell.pipeline
-
-
 def _names(cell: RunCell, column: str) -> set[str]:
-    spec = cell.record.cell
-    short = {"model": spec.model.name, "benchmark": spec.benchmark.family}
-    return {getattr(cell, column), short.get(column, cell.pipeline)}
+    return {getattr(cell, column), cell.short_name(column)}
 
 
 def applies(rule: Limits, cell: RunCell) -> bool:

@@ -12,6 +12,7 @@ from secgauge.importing.items import Item, gold_as_shown, shown_order
 from secgauge.importing.recording import Recorded
 from secgauge.importing.samples import Samples
 from secgauge.schemas.artifacts import ATTEMPT, PROMPTS, RESPONSES
+from secgauge.schemas.frames import frame_of
 from secgauge.schemas.keys import key_of
 from secgauge.tasks.dataset.sources import digest_of
 from secgauge.tasks.formats.base import LABELS
@@ -21,12 +22,10 @@ NOT_RECORDED = "Not recorded: the imported files have no row for this sample."
 _NO_ROW = Recorded(place="")
 
 
-def _table(rows: Sequence[dict[str, Any]], schema: pl.Schema) -> pl.DataFrame:
-    return pl.DataFrame({name: [row.get(name) for row in rows] for name in schema}, schema=schema)
-
-
 def prompt_table(samples: Samples, items: Sequence[Item]) -> pl.DataFrame:
-    return _table([_prompt(item, samples.first_rows.get(item, _NO_ROW)) for item in items], PROMPTS)
+    return frame_of(
+        [_prompt(item, samples.first_rows.get(item, _NO_ROW)) for item in items], PROMPTS
+    )
 
 
 def _prompt(item: Item, row: Recorded) -> dict[str, Any]:
@@ -54,7 +53,7 @@ def response_table(samples: Samples, items: Sequence[Item]) -> pl.DataFrame:
                 key = ["imported", digest(recording.path), recording.model, item.item_id, repeat]
                 reply = _reply(row, item) | {"response_key": key_of(key)}
             rows.append({"item_id": item.item_id, "repeat": repeat, "attempts": []} | reply)
-    return _table(rows, RESPONSES)
+    return frame_of(rows, RESPONSES)
 
 
 def _reply(row: Recorded, item: Item) -> dict[str, Any]:

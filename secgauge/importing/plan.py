@@ -14,7 +14,7 @@ from secgauge.importing.items import Items
 from secgauge.importing.joining import Join
 from secgauge.importing.placing import UnplacedError, place, report_left_out
 from secgauge.importing.samples import Samples, samples_of
-from secgauge.runs.plan import Plan, benchmark_pipelines, check_replayable_stages
+from secgauge.runs.plan import Plan, benchmark_pipelines
 from secgauge.runs.rescoring import refuse_earlier_fields, replayed
 from secgauge.runs.suites import Flags, build_suite
 from secgauge.schemas.benchmark import Benchmark
@@ -29,7 +29,6 @@ from secgauge.tasks.aggregate.slices import breakdowns
 from secgauge.tasks.context import Context
 from secgauge.tasks.dataset.sources import digest_of
 from secgauge.tasks.graph import Step, run_step
-from secgauge.tasks.judge.checks import check_rejudging
 
 _SAMPLING_FIELDS = ("dataset.limit", "dataset.seed")
 _READING_FIELDS = ("dataset.format", "dataset.key_base", "dataset.sheet")
@@ -72,8 +71,6 @@ def plan_import(request: Request, context: Context) -> Plan:
         if (own := joins.get((model, target.items)))
         for record in _cells(model, samples_of(model, own), target, request, context)
     ]
-    check_replayable_stages((record.cell for record in cells), context)
-    check_rejudging(cells, context)
     suite = suite.model_copy(update={"models": [_model(name) for name in models]})
     return Plan(suite, cells, request.name, "import")
 

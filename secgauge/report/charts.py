@@ -3,8 +3,7 @@
 from collections.abc import Callable, Sequence
 from itertools import accumulate
 
-from secgauge.figures import span
-from secgauge.report.document import Row
+from secgauge.figures import Row, span
 from secgauge.report.numbers import shown
 from secgauge.report.plot import INK, LINE, PAPER, QUIET, WIDTH, Axis, Plot, colour, label
 

@@ -5,11 +5,12 @@ from pathlib import PurePath
 
 import polars as pl
 
-from secgauge.report.document import Row
+from secgauge.figures import Row
 from secgauge.report.material import Material
 from secgauge.runs.selection import RunCell
 from secgauge.runs.tables import NOT_RECORDED
 from secgauge.schemas.benchmark import Benchmark
+from secgauge.schemas.model import IMPORTED, LOCAL
 from secgauge.schemas.pipeline import WORDING_FIELDS
 from secgauge.tasks.aggregate.reliability import STATUS_COLUMNS
 
@@ -70,7 +71,7 @@ class _Card:
         self._own = {"run_id": self._run.run_id, "model": cells[0].model}
         self._results = material.primary.filter(**self._own)
         self._is_imported = self._spec.provider == "imported"
-        self._is_remote = self._spec.provider not in ("imported", "hf")
+        self._is_remote = self._spec.provider not in (IMPORTED, LOCAL)
 
     def whole(self) -> Row:
         headings = {

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
-from secgauge.figures import UNKNOWN
+from secgauge.figures import UNKNOWN, Row
 
 BADGES = ("good", "bad", "warn", "neutral")
 
-Row = dict[str, Any]
 Style = Literal["name", "code", "quiet", "verbatim", "good", "bad", "warn", "neutral"]
 
 

@@ -14,7 +14,7 @@ from secgauge.experiments.arms import is_sweep
 from secgauge.experiments.sensitivity import Sensitivity, sensitivity
 from secgauge.gate.baseline import cells_of
 from secgauge.gate.judge import judge_cells
-from secgauge.gate.rules import applies, check_scopes, name_of
+from secgauge.gate.rules import applies, check_scopes
 from secgauge.gate.verdict import CHECKS
 from secgauge.runs.selection import RunCell, rows_of
 from secgauge.runs.tables import primary_rows
@@ -45,7 +45,7 @@ class Material:
 
     def __init__(self, cells: Sequence[RunCell], context: Context, options: ReportOptions) -> None:
         self.context, self.store, self.options = context, context.store, options
-        self.all_cells = list({(c.run.run_id, *name_of(c)): c for c in cells}.values())
+        self.all_cells = list({(c.run.run_id, *c.names): c for c in cells}.values())
         self.runs: list[Run] = list({c.run.run_id: c.run for c in self.all_cells}.values())
         self.sweeps = [run for run in self.runs if is_sweep(run)]
         swept = {run.run_id for run in self.sweeps}
@@ -56,7 +56,7 @@ class Material:
         self.notes: list[str] = []
         """What ranking had to leave out."""
         self.gate_faults: list[str] = []
-        sittings = Counter(map(name_of, self.all_cells))
+        sittings = Counter(cell.names for cell in self.all_cells)
         self._twice = {model for (model, _, _), count in sittings.items() if count > 1}
 
     def name(self, run_id: str, model: str) -> str:
@@ -154,7 +154,7 @@ class Material:
         return [
             (
                 sensitivity(run, self.store),
-                [name_of(cell) for cell in self.scored if cell.run.run_id == run.run_id],
+                [cell.names for cell in self.scored if cell.run.run_id == run.run_id],
             )
             for run in self.sweeps
         ]

@@ -1,7 +1,7 @@
 """Numbers that name their source, so that each can be checked against SQL or a command."""
 
-from secgauge.figures import UNKNOWN, dollars, figure, seconds
-from secgauge.report.document import Inline, Number, Row, Styled, Text
+from secgauge.figures import UNKNOWN, Row, dollars, figure, seconds
+from secgauge.report.document import Inline, Number, Styled, Text
 from secgauge.schemas.run_tables import CELL_COLUMNS
 
 _CELL = ("run_id", *CELL_COLUMNS)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 from xml.etree import ElementTree
 
-from secgauge.report.document import Row
+from secgauge.figures import Row
 from secgauge.text import on_one_line
 
 WIDTH = 340

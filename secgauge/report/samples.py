@@ -14,7 +14,7 @@ from typing import Any
 
 import polars as pl
 
-from secgauge.report.document import Row
+from secgauge.figures import Row
 from secgauge.report.material import Material
 from secgauge.runs.selection import RunCell
 from secgauge.schemas.pipeline import StageName

@@ -1,7 +1,6 @@
 """Whether a judge's scores move when a text changes in ways that should not matter."""
 
 import json
-import secrets
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -82,7 +81,7 @@ def probe_judges(
     if probing.limit < 1 or probing.repeats < 2:
         raise BadInputError("--limit must be 1 or more, and --repeats 2 or more.")
     refuse_earlier_fields(probing.overrides, "review judge")
-    context = replace(context, run_id=f"probe-{secrets.token_hex(6)}")
+    context = context.outside_a_run("review")
     groups = _judged_alike(cells, probing.overrides)
     for cell, _, _ in groups:
         check_judges(cell, context)

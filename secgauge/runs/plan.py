@@ -22,7 +22,12 @@ from secgauge.tasks.dataset.selection import guarded
 from secgauge.tasks.generate.order import Stock
 from secgauge.tasks.generate.stage import order_for
 from secgauge.tasks.graph import STAGES, prepare_prompts
-from secgauge.tasks.judge.checks import check_judging, warn_of_contestants, without_unjudged
+from secgauge.tasks.judge.checks import (
+    check_judging,
+    check_rejudging,
+    warn_of_contestants,
+    without_unjudged,
+)
 from secgauge.tasks.pipelines import resolve_pipeline
 
 
@@ -142,6 +147,10 @@ def check_plan(plan: Plan, context: Context, unattended: bool = False) -> None:
     With nobody there to mend it, or with `keep_going`, a model that cannot start fails alone.
     """
     cells = [record.cell for record in plan.cells]
+    if plan.kind != "evaluate":
+        check_replayable_stages(cells, context)
+        check_rejudging(plan.cells, context)
+        return
     errors: dict[str, SecgaugeError] = {}
     for model in {cell.model.shown_as: cell.model for cell in cells}.values():
         provider_for(model)

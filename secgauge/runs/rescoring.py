@@ -5,7 +5,6 @@ from itertools import groupby
 
 from secgauge.runs.plan import (
     Plan,
-    check_replayable_stages,
     has_pipeline,
     warn_of_missing_pipeline,
 )
@@ -22,7 +21,6 @@ from secgauge.schemas.run import CellRecord, Run
 from secgauge.schemas.suite import PipelineEntry
 from secgauge.store.artifacts import read_table
 from secgauge.tasks.context import Context
-from secgauge.tasks.judge.checks import check_rejudging
 from secgauge.tasks.pipelines import resolve_pipeline
 
 _KEPT_FIELDS = ("score.errata", "score.judge", "score.rubric", "score.criteria")
@@ -46,8 +44,6 @@ def plan_rescore(
     cells = [replayed(source, pipeline.changed(overrides)) for source, pipeline in chosen]
     if not cells:
         raise BadInputError(f"{', '.join(pipelines)} is for none of that run's benchmarks.")
-    check_replayable_stages((record.cell for record in cells), context)
-    check_rejudging(cells, context)
     for record in cells:
         for stage, artifact in record.artifacts.items():
             read_table(context.store, stage, artifact.digest, ["item_id"])

@@ -34,6 +34,17 @@ class RunCell:
     def pipeline(self) -> str:
         return self.record.cell.pipeline.name
 
+    @property
+    def names(self) -> tuple[str, str, str]:
+        return self.record.cell.names
+
+    def short_name(self, column: str) -> str:
+        """A model also answers to its name without the provider, and a benchmark to its family."""
+        cell = self.record.cell
+        return {"model": cell.model.name, "benchmark": cell.benchmark.family}.get(
+            column, self.pipeline
+        )
+
     def tables(self, store: Store) -> StoredTables:
         return StoredTables(store, self.record.artifacts)
 
@@ -45,7 +56,7 @@ def scored_cells(*runs: Run) -> list[RunCell]:
 def rows_of(store: Store, cells: list[RunCell], table: str) -> pl.DataFrame:
     """The cells' rows of their runs' `results`, `settings` or `findings`."""
     names = ["run_id", *CELL_COLUMNS]
-    wanted = [(cell.run.run_id, cell.model, cell.benchmark, cell.pipeline) for cell in cells]
+    wanted = [(cell.run.run_id, *cell.names) for cell in cells]
     run_ids = dict.fromkeys(cell.run.run_id for cell in cells)
     rows = pl.concat(read_run_table(store, run_id, table) for run_id in run_ids)
     return rows.join(
@@ -53,7 +64,11 @@ def rows_of(store: Store, cells: list[RunCell], table: str) -> pl.DataFrame:
     )
 
 
-def select_cells(store: Store, selector: str) -> list[RunCell]:
+def select_cells(store: Store, *selectors: str) -> list[RunCell]:
+    return [cell for selector in selectors for cell in _selected(store, selector)]
+
+
+def _selected(store: Store, selector: str) -> list[RunCell]:
     reference, *filters = _FILTER.split(selector)
     if re.search(r",\s*\w+=", reference):
         raise BadInputError(f"{selector!r}: write RUN[,model=M][,benchmark=B][,pipeline=P].")
@@ -66,14 +81,8 @@ def select_cells(store: Store, selector: str) -> list[RunCell]:
 
 
 def _narrowed(cells: list[RunCell], name: str, wanted: str) -> list[RunCell]:
-    """A model also answers to its name without the provider, and a benchmark to its family."""
-
-    def short_name(cell: RunCell) -> str:
-        spec = cell.record.cell
-        return {"model": spec.model.name, "benchmark": spec.benchmark.family}.get(name, "")
-
     kept = [cell for cell in cells if getattr(cell, name) == wanted]
-    kept = kept or [cell for cell in cells if short_name(cell) == wanted != ""]
+    kept = kept or [cell for cell in cells if cell.short_name(name) == wanted]
     if not kept:
         raise unknown(name, wanted, (getattr(cell, name) for cell in cells))
     return kept

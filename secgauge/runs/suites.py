@@ -10,13 +10,13 @@ from typing import Any
 from pydantic import JsonValue
 
 from secgauge.schemas.errors import BadInputError, suggestion
+from secgauge.schemas.model import LOCAL
 from secgauge.schemas.pipeline import PATH_FIELDS, Overrides, stage_of
 from secgauge.schemas.spec import validate
 from secgauge.schemas.suite import Suite
 from secgauge.schemas.yaml_text import read_yaml
 
 STARTER = "starter"
-_LOCAL_PROVIDER = "hf"
 _SHORTHANDS = {"limit": "dataset.limit", "repeats": "generate.repeats"}
 
 SuiteSource = str | os.PathLike[str] | Mapping[str, Any] | None
@@ -150,7 +150,7 @@ def _put_flags_on_top(suite: dict[str, Any], flags: Flags) -> None:
         for name in (*flags.set, *shorthands):
             entry["set"].pop(name, None)
     suite["set"] |= flags.set
-    remote = [each for each in suite["models"] if not each["model"].startswith(_LOCAL_PROVIDER)]
+    remote = [each for each in suite["models"] if not each["model"].startswith(f"{LOCAL}:")]
     if flags.base_url and not remote:
         raise BadInputError("--base-url needs a served model. Add one: --model openai:NAME")
     providers = sorted({each["model"].partition(":")[0] for each in remote})
@@ -171,7 +171,7 @@ def _anchored(suite: Suite, base: Path, place: str) -> Suite:
         data["alerts"] = suite.alerts.held_in_environment(f"{base}/{suite.name}").model_dump()
     for model in data["models"]:
         provider, _, name = model["model"].partition(":")
-        if provider == _LOCAL_PROVIDER and (base / name / "config.json").is_file():
+        if provider == LOCAL and (base / name / "config.json").is_file():
             model["label"] = model["label"] or model["model"]
             model["model"] = f"{provider}:{(base / name).resolve()}"
     for entry in (data, *data["models"], *data["benchmarks"], *data["pipelines"]):

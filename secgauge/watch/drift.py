@@ -1,17 +1,14 @@
 """Which rows of the view `drift` are news: a change is told once, however long it lasts."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
 
 import polars as pl
 
-from secgauge.figures import dollars, figure, seconds
+from secgauge.figures import Row, cell_title, dollars, figure, seconds
 from secgauge.schemas.keys import canonical_json
 from secgauge.store import Store
 from secgauge.store.queries import query
 from secgauge.watch.memory import Memory, Shift
-
-Row = Mapping[str, Any]
 
 _POINTS_COMPARED = 7
 _MOST_NAME_LENGTH = 80
@@ -110,7 +107,7 @@ def _shifted(row: Row, key: str, memory: Memory) -> str | None:
 
 def _place(row: Row) -> str:
     if row["source"] == "suite":
-        return f"{row['model']} · {row['benchmark']} · {row['pipeline']}"
+        return cell_title(row)
     group = row["user_group"]
     users = "All users" if group is None else f"Group {group[:_MOST_NAME_LENGTH]}"
     return f"{users}, window from {row['started_at']:%Y-%m-%d %H:%M} UTC"

@@ -46,7 +46,7 @@ def is_reliable(counts: Mapping[str, int]) -> bool:
 def causes(cell: Cell, counts: Mapping[str, int]) -> list[str]:
     """A sentence for each way in which samples were lost, the largest first."""
     generate = cell.pipeline.generate
-    recorded = cell.pipeline.origin("generate.max_tokens") != "not recorded"
+    recorded = cell.pipeline.is_recorded("generate.max_tokens")
     budget = f" (now {generate.max_tokens})" if generate.max_tokens and recorded else ""
     stop = (
         "generate.stop" if generate.stop else "extract.stop" if cell.pipeline.extract.stop else ""

@@ -47,7 +47,7 @@ def settings(cell: Cell, context: Context) -> object:
         "private": cell.benchmark.private,
         "named_in_notes": [
             pipeline.generate.max_tokens,
-            pipeline.origin("generate.max_tokens") == "not recorded",
+            not pipeline.is_recorded("generate.max_tokens"),
             cell.model.provider == IMPORTED,
             _policy_note(cell),
             bool(pipeline.generate.stop),

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import polars as pl
 
 from secgauge.providers.base import Query
-from secgauge.providers.lookup import provider_for
+from secgauge.providers.lookup import provider_for, refuse_unpriced
 from secgauge.schemas.artifacts import CALLS
 from secgauge.schemas.cell import DEFAULT_DRAW, Cell
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.keys import key_of
-from secgauge.schemas.model import ModelSpec
+from secgauge.schemas.model import LOCAL, ModelSpec
 from secgauge.schemas.run import asker
 from secgauge.schemas.settings.generate import GenerateSettings
 from secgauge.schemas.settings.prompt import PromptSettings
@@ -30,7 +30,6 @@ _INSTRUCTION = (
     "negation. Reply with the reworded text alone.\n\n"
 )
 _GENERATION = GenerateSettings(max_tokens=4096)
-_LOCAL_PROVIDER = "hf"
 _ENDPOINT_FIELDS = ("base_url", "api_key_env", "api_key_block", "api_version", "concurrency")
 _MOST_GROWTH = 3
 _SLACK_CHARACTERS = 80
@@ -57,7 +56,7 @@ def paraphraser_of(cell: Cell) -> ModelSpec:
 def paraphraser_key(cell: Cell) -> object:
     model, own = paraphraser_of(cell), cell.model
     sees_it_anyway = (model.provider, model.base_url) == (own.provider, own.base_url)
-    if cell.benchmark.private and model.provider != _LOCAL_PROVIDER and not sees_it_anyway:
+    if cell.benchmark.private and model.provider != LOCAL and not sees_it_anyway:
         raise BadInputError(
             f"{cell.benchmark.name} is private, and prompt.paraphraser would send its questions "
             "to a second endpoint. Use a local model, or a file in prompt.paraphrases."
@@ -100,8 +99,8 @@ def ask_paraphraser(questions: Mapping[str, str], cell: Cell, context: Context) 
     if not questions:
         return Paraphrases({})
     order = _order(questions, cell, context)
-    if not context.run_id and (stock := Stock(order, context.store)).missing():
-        _check_price(stock, context)
+    if not context.run_id and Stock(order, context.store).missing():
+        refuse_unpriced(order.model, context.control.max_cost, ROLE)
         # A forecast needs prompts of the right size that no stored response answers.
         return Paraphrases({at: [f"{text} …"] for at, text in questions.items()}, complete=False)
     lock = f"paraphrase-{key_of(paraphraser_key(cell))}"
@@ -115,16 +114,6 @@ def ask_paraphraser(questions: Mapping[str, str], cell: Cell, context: Context) 
     }
     calls = output.table.with_columns(role=pl.lit(ROLE), called_model=pl.lit(order.model.shown_as))
     return Paraphrases(texts, calls.select(CALLS.names()), output.complete, output.problem)
-
-
-def _check_price(stock: Stock, context: Context) -> None:
-    model = stock.order.model
-    has_price = model.prices is not None or stock.provider.cost(1, 1) is not None
-    if context.control.max_cost is not None and not has_price:
-        raise BadInputError(
-            f"--max-cost cannot be kept: the price of {model.shown_as} is unknown. "
-            "Give `prices` in prompt.paraphraser."
-        )
 
 
 def _usable(response: str, question: str) -> str | None:

@@ -5,11 +5,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.support.cli import PROGRAM, in_new_process, run_arguments
 from tests.support.prefect_server import bare_environment, eventually, files_holding, prefect_server
-from tests.support.quiz import knows
+from tests.support.quiz import Quiz, knows
 from tests.support.server import ScriptedServer, fault, unused_url
 
 pytestmark = pytest.mark.slow
@@ -125,3 +126,29 @@ def test_ctrl_c_at_a_terminal_leaves_the_temporary_server_up_to_hear_of_it(quiz,
                 process.kill()
     assert (process.returncode, "resume" in err) == (3, True)
     assert not any(word in err for word in ("Traceback", "ERROR", "did not take"))
+
+
+def test_a_killed_run_leaves_no_temporary_server_behind(quiz, tmp_path):
+    env = os.environ | {"PREFECT_HOME": str(tmp_path / "prefect")}
+    with ScriptedServer(latency=1) as server:
+        command = [*PROGRAM, *run_arguments(server, quiz), "--concurrency", "1"]
+        with subprocess.Popen(command, env=env, stderr=subprocess.DEVNULL) as process:
+            try:
+                eventually(lambda: server.requests, within_s=240)
+                [temporary] = psutil.Process(process.pid).children()
+            finally:
+                process.kill()
+    eventually(lambda: not temporary.is_running() or temporary.status() == psutil.STATUS_ZOMBIE)
+
+
+def test_a_judges_key_comes_from_a_block_when_rescoring(prefect, tmp_path):
+    env = os.environ | prefect.env
+    save = f"from prefect.blocks.system import Secret; Secret(value={KEY!r}).save('judge-key')"
+    subprocess.run([sys.executable, "-c", save], env=env, check=True)
+    with ScriptedServer(knows()) as candidate, ScriptedServer(lambda request: "{}") as judge:
+        quiz = Quiz(tmp_path / "few.jsonl", size=2)
+        assert in_new_process(*run_arguments(candidate, quiz), "--direct").status == 0
+        entry = {"model": "openai:judge", "base_url": judge.url, "api_key_block": "judge-key"}
+        judged = ("--set", "extract.method=judge", "--set", f"score.judge={json.dumps(entry)}")
+        in_new_process("rescore", "latest", *judged, env=env)
+    assert {request.headers["authorization"] for request in judge.requests} == {f"Bearer {KEY}"}

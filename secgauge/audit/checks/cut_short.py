@@ -53,7 +53,7 @@ def stop_sequence(subject: Subject) -> Finding:
     if stops:
         evidence = f"No response ends at the stop {stops!r} without an answer."
         return Finding("clear", evidence, trial=None if gap else _NO_STOP)
-    if subject.is_recorded(STOP):
+    if subject.pipeline.is_recorded(STOP):
         return Finding.clear("No stop sequence is sent.")
     return Finding.clear("No response is recorded as stopping before its answer.")
 

@@ -18,7 +18,7 @@ MOST_UNSTEADY = 0.2
 
 
 def temperature_drift(subject: Subject) -> Finding:
-    if not subject.is_recorded(TEMPERATURE):
+    if not subject.pipeline.is_recorded(TEMPERATURE):
         return Finding.not_assessed(
             "The sampling settings were not recorded.",
             "Run the model with `secgauge run`, which records them.",

@@ -6,6 +6,7 @@ from secgauge.audit.base import CHECKS, HIGH_POINTS, NEEDS_RESPONSES, Finding, S
 from secgauge.audit.stakes import Gap, Loss, finding_of, gap_to
 from secgauge.audit.subject import Subject, examples_of
 from secgauge.audit.wording import instructions, unanswered, without_abstentions
+from secgauge.schemas.model import LOCAL
 from secgauge.schemas.pipeline import Overrides
 
 FIELD = "generate.chat_template"
@@ -59,7 +60,7 @@ def _worse_than_the_other(gap: Gap, is_plain: bool) -> Finding:
 
 def _symptom(subject: Subject, is_plain: bool) -> Loss | None:
     model = subject.cell.model
-    can_switch = is_plain or model.provider == "hf" or model.base_url is not None
+    can_switch = is_plain or model.provider == LOCAL or model.base_url is not None
     trial: Overrides | None = {FIELD: is_plain} if can_switch and subject.has_text else None
     fix = (
         f"Use the model's own chat template: {flags({FIELD: True})}"

@@ -30,20 +30,16 @@ def command(
         max_cost: With --regenerate, stop at this many US dollars.
         dry_run: With --regenerate, show the requests and their cost, and send nothing.
     """
-    from dataclasses import replace
 
     from secgauge.audit.run import audit_cells, findings_of
     from secgauge.cli.forecast import forecast_summary, print_forecast
     from secgauge.cli.options import terminal_context
     from secgauge.runs.selection import select_cells
     from secgauge.schemas.errors import BadInputError, IncompleteError
-    from secgauge.tasks.context import Control
 
     if not regenerate and (dry_run or limit is not None or max_cost is not None):
         raise BadInputError("--limit, --max-cost and --dry-run go with --regenerate. Add it.")
-    if max_cost is not None and not max_cost >= 0:
-        raise BadInputError(f"--max-cost {max_cost:g}: give a number of dollars, 0 or more.")
-    context = replace(terminal_context(), control=Control(max_cost))
+    context = terminal_context(max_cost)
     cells = select_cells(context.store, run)
     if not regenerate:
         _print(findings_of(cells, context), format)

@@ -29,7 +29,7 @@ def command(
     """
     from secgauge.analysis.compare import pairs_of
     from secgauge.analysis.explain import check_one_model, explain
-    from secgauge.analysis.mixes import limited_to, plan_regeneration
+    from secgauge.analysis.mixes import plan_regeneration
     from secgauge.cli.comparing import print_items, print_shares
     from secgauge.cli.forecast import forecast_summary, print_forecast
     from secgauge.cli.options import terminal_context
@@ -41,7 +41,7 @@ def command(
 
     if not regenerate and (dry_run or max_cost is not None):
         raise BadInputError("--dry-run and --max-cost go with --regenerate; else nothing is sent.")
-    context = limited_to(max_cost, terminal_context())
+    context = terminal_context(max_cost)
     left, right = select_cells(context.store, a), select_cells(context.store, b)
     pairs, notes = pairs_of(left, right, context, metric)
     check_one_model(pairs)

@@ -29,5 +29,5 @@ def command(
     from secgauge.runs.selection import select_cells
 
     context = terminal_context()
-    cells = [cell for each in (run, *more) for cell in select_cells(context.store, each)]
+    cells = select_cells(context.store, run, *more)
     print_quality(table, TABLES[table](read_scores(cells, context)), format)

@@ -67,7 +67,7 @@ def cutoff(run: str, /, *more: str, column: str, date: str, format: Format = "ta
     from secgauge.runs.selection import select_cells
 
     context = terminal_context()
-    cells = [cell for each in (run, *more) for cell in select_cells(context.store, each)]
+    cells = select_cells(context.store, run, *more)
     print_gaps(gaps_by_date(cells, column, date, context), format)
 
 
@@ -95,5 +95,5 @@ def gap(
     from secgauge.runs.selection import select_cells
 
     context = terminal_context()
-    cells = [cell for each in (run, *more) for cell in select_cells(context.store, each)]
+    cells = select_cells(context.store, run, *more)
     print_gaps(gaps_by_privacy(cells, public, private, context), format)

@@ -40,6 +40,6 @@ def command(
 
     context = terminal_context()
     settings = RankSettings(parse_weights(weights), by == "family", normalize, metric, seed)
-    cells = [cell for each in (run, *more) for cell in select_cells(context.store, each)]
+    cells = select_cells(context.store, run, *more)
     ranking = TABLES[table](under_pipelines(cells, pipeline), context.store, settings)
     print_ranking(table, ranking, context, format)

@@ -125,7 +125,6 @@ def judge(
         seed: The same seed takes the same responses.
         max_cost: Stop at this many US dollars.
     """
-    from dataclasses import replace
 
     from secgauge.cli.options import overrides, terminal_context
     from secgauge.cli.output import print_table
@@ -134,9 +133,8 @@ def judge(
     from secgauge.review.probes import Probing, probe_judges
     from secgauge.runs.selection import select_cells
     from secgauge.schemas.errors import IncompleteError
-    from secgauge.tasks.context import Control
 
-    context = replace(terminal_context(), control=Control(max_cost))
+    context = terminal_context(max_cost)
     probing = Probing(limit, repeats, seed, overrides(set))
     table, problems = probe_judges(select_cells(context.store, run), probing, context)
     if format != "table":
@@ -154,12 +152,11 @@ def judge(
 
 
 def _print(lines: Sequence[dict[str, str]], title: str | None = None) -> None:
-    from secgauge.cli.output import print_aligned
+    from secgauge.cli.output import print_lines
     from secgauge.text import for_terminal
 
     if not lines:
         return
     if title:
         print(for_terminal(title))
-    header = [name for name in lines[0] if any(line[name] for line in lines)]
-    print_aligned(header, ([line[name] for name in header] for line in lines), _NUMBERS)
+    print_lines(lines, _NUMBERS)

@@ -27,7 +27,7 @@ def command(
     from secgauge.cli.forecast import print_forecast
     from secgauge.cli.options import terminal_context
     from secgauge.cli.results import report_new_run
-    from secgauge.launch import check_and_launch
+    from secgauge.launch import launch
     from secgauge.runs.dry_run import forecast
     from secgauge.runs.plan import context_for, plan_evaluation
     from secgauge.runs.suites import build_suite
@@ -46,7 +46,7 @@ def command(
         findings = audit_plan([record.cell for record in plan.cells], context)
         print_findings(findings, to_stderr=format != "table")
         return 0
-    run = check_and_launch(plan, context, direct, dask)
+    run = launch(plan, context, direct, dask)
     status = report_new_run(run, context, format)
     is_watched = suite is not None and (built.alerts or os.environ.get(URLS_VARIABLE))
     if is_watched and not context.control.interrupted:

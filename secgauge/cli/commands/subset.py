@@ -169,6 +169,6 @@ def _scores_and_paths(
     from secgauge.curation.scores import read_scores
     from secgauge.runs.selection import select_cells
 
-    every = read_scores([c for run in runs for c in select_cells(context.store, run)], context)
+    every = read_scores(select_cells(context.store, *runs), context)
     alone = len(every) == 1
     return [(each, output_path(output, f"{each.panel.benchmark}-{rule}", alone)) for each in every]

@@ -45,7 +45,7 @@ def command(
     from secgauge.cli.options import terminal_context
     from secgauge.cli.sweeping import print_sweep, report_new_sweep
     from secgauge.experiments.design import plan_sweep, with_flags
-    from secgauge.launch import check_and_launch
+    from secgauge.launch import launch
     from secgauge.runs.dry_run import forecast
     from secgauge.runs.plan import context_for
     from secgauge.runs.suites import build_suite
@@ -67,7 +67,7 @@ def command(
         print_forecast(cost, context, format)
         return 0
     context.reporter.say(f"{len(plan.cells)} cells: {forecast_summary(cost)}")
-    return report_new_sweep(check_and_launch(plan, context, direct), table, context, format)
+    return report_new_sweep(launch(plan, context, direct), table, context, format)
 
 
 def _sweep(

@@ -9,7 +9,7 @@ from secgauge.providers.base import PROVIDERS, Adjustment, Query, Receiver, Requ
 from secgauge.providers.local.body import request_body
 from secgauge.providers.local.weights import Weights, locate
 from secgauge.schemas.errors import BadInputError, missing_extra
-from secgauge.schemas.model import ModelSpec
+from secgauge.schemas.model import LOCAL, ModelSpec
 from secgauge.schemas.settings.generate import GenerateSettings
 
 
@@ -54,4 +54,4 @@ class LocalProvider:
         return None
 
 
-PROVIDERS.add("hf", LocalProvider)
+PROVIDERS.add(LOCAL, LocalProvider)

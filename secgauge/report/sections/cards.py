@@ -3,14 +3,13 @@
 from collections import Counter
 from typing import Any
 
-from secgauge.figures import UNKNOWN
+from secgauge.figures import UNKNOWN, Row
 from secgauge.report.disclosure import EVERY_CELL, cards, source_of
 from secgauge.report.document import (
     Block,
     Facts,
     Group,
     Paragraph,
-    Row,
     Section,
     Styled,
     Table,

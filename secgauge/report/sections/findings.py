@@ -5,7 +5,7 @@ import re
 
 import polars as pl
 
-from secgauge.figures import counted
+from secgauge.figures import Row, counted
 from secgauge.report import charts
 from secgauge.report.document import (
     Block,
@@ -15,7 +15,6 @@ from secgauge.report.document import (
     Group,
     Legend,
     Paragraph,
-    Row,
     Section,
     Styled,
     Table,

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from secgauge.figures import Row
 from secgauge.report import charts
 from secgauge.report.document import (
     Block,
@@ -10,7 +11,6 @@ from secgauge.report.document import (
     Group,
     Legend,
     Paragraph,
-    Row,
     Section,
     Styled,
     Table,

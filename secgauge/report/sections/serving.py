@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from secgauge.analysis.load import highest_load
+from secgauge.figures import Row
 from secgauge.report import charts
 from secgauge.report.document import (
     Block,
@@ -12,7 +13,6 @@ from secgauge.report.document import (
     Group,
     Legend,
     Paragraph,
-    Row,
     Section,
     Styled,
     Table,

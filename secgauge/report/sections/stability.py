@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from secgauge.experiments.sensitivity import EXPERIMENT, Sensitivity
-from secgauge.figures import counted, dollars, figure, seconds
+from secgauge.figures import Row, counted, dollars, figure, seconds
 from secgauge.report import charts
 from secgauge.report.document import (
     Block,
@@ -14,7 +14,6 @@ from secgauge.report.document import (
     Group,
     Legend,
     Paragraph,
-    Row,
     Section,
     Styled,
     Table,
