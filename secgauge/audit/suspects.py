@@ -63,15 +63,20 @@ def voters(peers: Sequence[Subject]) -> list[Subject]:
     """For each model, the cell with the most valid answers to the options in their own order."""
 
     def choose() -> list[Subject]:
-        models = {peer.cell.model.shown_as for peer in peers}
+        models = set(map(_model_of, peers))
         if len(models) < FEWEST_MODELS or not can_agree(peers[0]):
             return []
         usable = [peer for peer in peers if peer.has_responses and _keeps_order(peer)]
         usable.sort(key=lambda peer: peer.samples["valid"].sum())
-        chosen = {peer.cell.model.shown_as: peer for peer in usable if peer.samples["valid"].any()}
+        chosen = {_model_of(peer): peer for peer in usable if peer.samples["valid"].any()}
         return list(chosen.values())
 
     return peers[0].replay.once("voters", choose)
+
+
+def _model_of(subject: Subject) -> tuple[str, str | None]:
+    """One model under several labels would only agree with itself."""
+    return subject.cell.model.model, subject.cell.model.base_url
 
 
 def _keeps_order(subject: Subject) -> bool:

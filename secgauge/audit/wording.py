@@ -12,6 +12,7 @@ from secgauge.tasks.extract.reasoning import split_reasoning
 from secgauge.tasks.extract.rules.cues import CANNOT_TELL
 
 _PROMPTS_READ = 12
+_PASSING_RULES = ("only-mention", "option-text", "aside", "conditional")
 _LONGEST_INSTRUCTION = 6000
 _NOT_ANY_TEXT = ("choice", "multi_choice", "true_false", "cwe", "cvss", "techniques", "mitigations")
 """In other formats an error message may itself be read as an answer."""
@@ -32,7 +33,9 @@ _SAMPLE_ANSWER = lazy(
     re.IGNORECASE,
 )
 
-NAMES_THE_BUDGET = r"(?i)max_?(?:new_|output_?|completion_)?tokens|token (?:budget|limit)"
+NAMES_THE_BUDGET = (
+    r"(?i)max_?(?:new_|output_?|completion_)?tokens|(?:token|output) (?:budget|limit)"
+)
 
 
 @dataclass(frozen=True)
@@ -119,6 +122,11 @@ def unanswered(subject: Subject, *statuses: str) -> pl.DataFrame:
     if rows.is_empty():
         return rows
     return rows.join(error_messages(subject), on="row", how="anti", maintain_order="left")
+
+
+def in_passing(subject: Subject) -> pl.DataFrame:
+    """Samples whose answer is only the one candidate that the text happens to mention."""
+    return subject.samples.filter(pl.col("standard_rule").is_in(_PASSING_RULES))
 
 
 def without_abstentions(rows: pl.DataFrame) -> pl.DataFrame:

@@ -8,6 +8,7 @@ from secgauge.tasks.extract.base import EXTRACTORS, Response
 from secgauge.tasks.generate.order import Order
 
 FIRST_RESPONSES = 20
+SMALLEST_USUAL_BUDGET = 16
 _MOST_ERROR_CHARACTERS = 300
 
 
@@ -58,7 +59,16 @@ class EarlyStop:
             return f"generate.stop ({settings.stop!r}) probably fires before the answer."
         if status == "empty":
             return "Check prompt.template, generate.chat_template and generate.max_tokens."
-        return f"{last_error(self._order, self._last_error)} Check the model's name and base_url."
+        advice = "Check the model's name and base_url."
+        if is_below_usual_minimum(settings.max_tokens, self._last_error):
+            advice = f"generate.max_tokens ({settings.max_tokens}) may be below its minimum."
+        return f"{last_error(self._order, self._last_error)} {advice}"
+
+
+def is_below_usual_minimum(budget: int | None, error: str | None) -> bool:
+    """Whether a tiny budget is the likely cause of this error, whatever its words."""
+    is_tiny = budget is not None and budget < SMALLEST_USUAL_BUDGET
+    return is_tiny and (error or "").startswith(("HTTP 400", "HTTP 422"))
 
 
 def last_error(order: Order, error: str | None) -> str:

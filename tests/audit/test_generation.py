@@ -153,3 +153,100 @@ def test_the_two_modes_disagree(lab):
 def test_models_ranked_in_different_modes(lab):
     findings = lab.audit(by_mode, models=["a", {"label": "b", "set": LOGPROB}])
     assert "cannot be ranked" in findings.found("logprob-divergence", model="a")["evidence"]
+
+
+def musing(opening):
+    """A model that mentions a wrong option before it gets to its answer."""
+    return lambda request: opening.format(wrong(number_in(request))) + sound(request)
+
+
+def test_a_stop_after_a_first_thought_that_names_an_option(lab):
+    model = stopped(musing("Okay, option {} looks plausible, but let me check the others.\n"))
+    row = lab.audit(model, set={"generate.stop": ["\n"]}).found("stop-sequence")
+    assert (row["severity"], row["points"]) == ("high", 100)
+
+
+def test_a_stop_after_a_passing_mention_is_not_called_clear(lab):
+    model = stopped(musing("Option {} deals with this threat.\n"))
+    assert (
+        lab.audit(model, set={"generate.stop": ["\n"]})("stop-sequence")["verdict"]
+        == "not_assessed"
+    )
+
+
+def within_budget(write, reason="length"):
+    """A model whose text the server cuts at the budget, counting a word as a token."""
+
+    def script(request):
+        words, budget = write(request).split(" "), request.body["max_tokens"]
+        kept = words[:budget]
+        return completion(
+            " ".join(kept), reason if kept != words else "stop", output_tokens=len(kept)
+        )
+
+    return script
+
+
+def long_winded(request):
+    return "Let us think some more. " * (0 if number_in(request) % 4 else 20) + sound(request)
+
+
+def test_a_cut_after_a_passing_mention(lab):
+    model = within_budget(musing("Option {} deals with this threat. " + "So it goes on. " * 9))
+    findings = lab.audit(model, set={"generate.max_tokens": 20}, keep_going=True)
+    assert findings.found("token-budget")["severity"] == "high"
+
+
+def test_a_spent_budget_that_the_server_calls_a_stop(lab):
+    findings = lab.audit(within_budget(long_winded, "stop"), set={"generate.max_tokens": 30})
+    assert findings.found("token-budget")["points"] == 20
+
+
+def test_a_cell_with_the_same_fault_is_not_taken_for_its_cure(lab):
+    pipelines = [{"name": f"p{n}", "set": {"generate.max_tokens": n}} for n in (30, 64)]
+    findings = lab.audit(within_budget(long_winded), pipelines=pipelines)
+    assert {findings.found("token-budget", pipeline=p)["points"] for p in ("p30", "p64")} == {20}
+
+
+@pytest.mark.parametrize("message", ["Bad request", "Output limit too small: minimum is 16"])
+def test_a_tiny_budget_that_is_rejected_in_vague_words(lab, message):
+    reject = fault(400, {"error": {"message": message}})
+    findings = lab.audit(lambda request: reject, set={"generate.max_tokens": 5})
+    assert findings.found("token-budget")["severity"] == "high"
+    assert "generate.max_tokens (5)" in lab.latest().problems[0]
+
+
+def test_two_leaking_prompts_do_not_excuse_each_other(lab):
+    def echoes(request):
+        return (
+            request.prompt.rpartition("Reply as ")[2] if number_in(request) % 2 else sound(request)
+        )
+
+    pipelines = [
+        {"name": name, "set": {"prompt.template": f"{{question}}\n{{options}}\nReply as {form}"}}
+        for name, form in (("x", "ANSWER: X"), ("y", "Answer: <letter>"))
+    ]
+    row = lab.audit(echoes, pipelines=pipelines).found("format-leakage", pipeline="x")
+    assert (row["severity"], row["points"]) == ("high", 40)
+
+
+def test_one_model_under_three_labels_does_not_outvote_the_gold(lab):
+    models = [{"label": name, "model": "openai:m"} for name in "abc"]
+    assert lab.audit(sound, models=models)("gold-label", model="a")["verdict"] == "not_assessed"
+
+
+def test_an_extractor_that_fixates_is_not_blamed_on_the_template(lab):
+    findings = lab.audit(
+        lambda request: "Option A is plausible.\n" + sound(request), set={"extract.method": "first"}
+    )
+    assert findings("template-mismatch")["verdict"] == "clear"
+    assert "extractor-divergence" in findings.of_severity("high")
+
+
+def test_the_extractor_follows_the_mode(lab, cli):
+    lab.run(by_mode, set={"generate.mode": "logprob"})
+    for arguments in (["show", "latest"], ["rescore", "latest", "--pipeline", "standard"]):
+        assert cli.rows(*arguments)[0]["value"] == 1
+    before = len(lab.server.requests)
+    ended = cli.run(lab.server, lab.quiz(), "--set", "extract.method=logprob", status=2)
+    assert ("generate.mode=logprob" in ended.err, len(lab.server.requests)) == (True, before)

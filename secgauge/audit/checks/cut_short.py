@@ -14,15 +14,26 @@ from secgauge.audit.base import (
 )
 from secgauge.audit.stakes import Gap, Loss, finding_of, gap_to
 from secgauge.audit.subject import Subject, examples_of
-from secgauge.audit.wording import NAMES_THE_BUDGET, error_messages, unanswered, without_abstentions
+from secgauge.audit.wording import (
+    NAMES_THE_BUDGET,
+    error_messages,
+    in_passing,
+    unanswered,
+    without_abstentions,
+)
 from secgauge.schemas.pipeline import Overrides
 from secgauge.schemas.settings.generate import GenerateSettings
 from secgauge.tasks.extract.unanswered import CUT_OFF
+from secgauge.tasks.generate.early_stop import SMALLEST_USUAL_BUDGET, is_below_usual_minimum
 
 STOP, BUDGET = "generate.stop", "generate.max_tokens"
-SMALLEST_USUAL_BUDGET = 16
 SMALLEST_REASONING_BUDGET = 1024
 _NO_STOP: Overrides = {STOP: []}
+_LEAST_UNSETTLED = 10.0
+_STILL_THINKING = (
+    r"(?i)\b(?:let(?: me|'s| us)|first|wait|hmm+|okay|maybe|perhaps|need to|start|begin|but)\b"
+    r"|首先|让我"
+)
 _STOP_FIX = f"Send no stop sequence: {flags(_NO_STOP)}"
 
 
@@ -50,6 +61,13 @@ def stop_sequence(subject: Subject) -> Finding:
     if gap and _is_harm(gap):
         examples = examples_of(gap.changed)
         return Finding("found", gap.sentence, "high", gap.gain, _STOP_FIX, examples)
+    if stops and not gap and subject.share(passing := in_passing(subject)) >= _LEAST_UNSETTLED:
+        return Finding.not_assessed(
+            f"{subject.some(passing)} name their answer only in passing, so the stop {stops!r} may "
+            "have ended them early.",
+            "secgauge audit RUN --regenerate asks again without it.",
+            _NO_STOP,
+        )
     if stops:
         evidence = f"No response ends at the stop {stops!r} without an answer."
         return Finding("clear", evidence, trial=None if gap else _NO_STOP)
@@ -75,10 +93,13 @@ def _risky_stop(subject: Subject, stops: list[str]) -> Finding:
 
 
 def _stopped_early(subject: Subject, stops: list[str]) -> pl.DataFrame:
-    rows = unanswered(subject, "empty", "no_answer").with_columns(pl.col("reasoning").fill_null(""))
-    if not stops:
-        return rows.filter(pl.col("standard_rule") == "stopped-in-reasoning")
-    return without_abstentions(rows)
+    rows = unanswered(subject, "empty", "no_answer")
+    if stops:
+        thinking = in_passing(subject).filter(pl.col("response").str.contains(_STILL_THINKING))
+        rows = pl.concat([without_abstentions(rows), thinking])
+    else:
+        rows = rows.filter(pl.col("standard_rule") == "stopped-in-reasoning")
+    return rows.with_columns(pl.col("reasoning").fill_null(""))
 
 
 def _cut_by_extract_stop(subject: Subject) -> Finding | None:
@@ -106,17 +127,15 @@ def token_budget(subject: Subject) -> Finding:
     fix = f"Raise the budget: {flags(larger)}"
     if not subject.record.scored:
         return _risky_budget(subject, fix)
-    gap = gap_to(
-        subject, (BUDGET,), lambda other: not (other.samples["status"] == "truncated").all()
-    )
+    cut = _cut_off(subject)
+    most_left = max(subject.share(cut) / 10, 1.0)
+    gap = gap_to(subject, (BUDGET,), lambda other: other.share(_cut_off(other)) <= most_left)
     if loss := _rejection(subject, larger):
         return finding_of(subject, loss, gap)
     if not subject.has_responses:
         return NEEDS_RESPONSES
 
-    cut, errors = unanswered(subject, "truncated"), error_messages(subject)
-    if not subject.has_text and subject.pipeline.generate.mode == "text":
-        cut = subject.samples.filter(pl.col("finish_reason").is_in(CUT_OFF), pl.col("merit") < 1)
+    errors = error_messages(subject)
     sentences, fixes = [], []
     if len(cut):
         limit = "the token budget" if budget is None else f"the budget of {budget:,} tokens"
@@ -128,9 +147,10 @@ def token_budget(subject: Subject) -> Finding:
         fate = "are scored as wrong answers" if counts else "are left out of the denominator"
         sentences.append(f"{subject.some(errors)} are error messages, and {fate}.")
         names_budget = errors["response"].str.contains(NAMES_THE_BUDGET).any()
-        fixes.append(fix if names_budget else "Ask for the items that failed again.")
+        again = "Run the model again" if subject.is_imported else "Ask again with --draw again"
+        fixes.append(fix if names_budget else f"{again}, once the endpoint is mended.")
     if not sentences:
-        return Finding.clear("No response is cut off before its answer, or is an error message.")
+        return _cut_after_answers(subject, gap, fix, larger)
     rows = pl.concat([errors, cut])
     loss = Loss(
         rows, " ".join(sentences), " ".join(dict.fromkeys(fixes)), larger if len(cut) else None
@@ -138,12 +158,39 @@ def token_budget(subject: Subject) -> Finding:
     return finding_of(subject, loss, gap if len(cut) else None)
 
 
+def _cut_off(subject: Subject) -> pl.DataFrame:
+    """Some servers say `stop` whatever happened, so a spent budget counts as a cut too."""
+    is_cut = pl.col("finish_reason").is_in(CUT_OFF)
+    if subject.pipeline.generate.mode != "text":
+        return unanswered(subject, "truncated")
+    if budget := subject.setting(BUDGET):
+        last = pl.col("attempts").list.last().struct.field("output_tokens")
+        spent = subject.tables["generate"].select(last >= budget).to_series().arg_true()
+        is_cut |= pl.col("row").is_in(spent.implode())
+    if not subject.has_text:
+        return subject.samples.filter(is_cut, pl.col("merit") < 1)
+    unsettled = pl.concat([unanswered(subject, "no_answer", "empty"), in_passing(subject)])
+    return pl.concat([unanswered(subject, "truncated"), unsettled.filter(is_cut)])
+
+
+def _cut_after_answers(subject: Subject, gap: Gap | None, fix: str, larger: Overrides) -> Finding:
+    """What looks like an answer may be a first thought, which only a larger budget can show."""
+    is_any_cut = subject.samples["finish_reason"].is_in(CUT_OFF).any()
+    if is_any_cut and gap and _is_harm(gap):
+        return Finding("found", gap.sentence, "high", gap.gain, fix, examples_of(gap.changed))
+    evidence = "No response is cut off before its answer, or is an error message."
+    return Finding("clear", evidence, trial=larger if is_any_cut and not gap else None)
+
+
 def _rejection(subject: Subject, larger: Overrides) -> Loss | None:
     """The endpoint refused the budget: once, which stopped the cell, or request by request."""
     budget = subject.setting(BUDGET)
     failed = subject.samples.filter(pl.col("outcome") == "error")
     if len(failed):
-        failed = failed.filter(pl.col("error").str.contains(NAMES_THE_BUDGET))
+        is_only_cause = not subject.has_responses and is_below_usual_minimum(
+            budget, failed["error"][0]
+        )
+        failed = failed.filter(pl.col("error").str.contains(NAMES_THE_BUDGET) | is_only_cause)
     problem = next((each for each in subject.record.problems if f"rejects {BUDGET}" in each), "")
     if not problem and failed.is_empty():
         return None

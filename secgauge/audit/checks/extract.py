@@ -61,7 +61,9 @@ def _effect(gain: float) -> str:
 
 def _across_the_panel(subject: Subject) -> Finding:
     sorted_readings = readings(subject.replay)
-    tried = {method: _gains(subject, read_by(method)) for method in sorted_readings.differing}
+    tried = {
+        method: _gains(subject, {"extract.method": method}) for method in sorted_readings.differing
+    }
     method = max(tried, key=lambda each: abs(float(tried[each]["gain"].sum())))
     rows, points = tried[method], subject.points(tried[method]["gain"])
     if points is None or points <= HIGH_POINTS or len(rows) < _FEWEST_MISREAD:
@@ -73,7 +75,7 @@ def _across_the_panel(subject: Subject) -> Finding:
     is_standard = subject.pipeline.extract.method == STANDARD
     return Finding(
         "found",
-        f"The responses keep to no one layout: the extractor {method!r} reads "
+        f"The score depends on how the responses are read: the extractor {method!r} reads "
         f"{subject.some(rows)} differently, and scores them "
         f"{'higher' if rows['gain'].sum() > 0 else 'lower'}.",
         "medium" if is_standard or rows["gain"].sum() > 0 else "low",

@@ -92,12 +92,22 @@ def format_leakage(subject: Subject) -> Finding:
     trial, how = _standard_wording(subject)
     evidence = f"{leak + '. ' if leak else ''}{subject.some(rows)} {harm}."
     fix = f"Describe the answer in words, with no placeholder or sample. {how}".strip()
-    gap = gap_to(subject, _WORDING, lambda other: True)
+    gap = gap_to(subject, _WORDING, _shows_no_form)
     is_innocent = gap is not None and gap.is_alone and gap.gain < HIGH_POINTS
     # A weak model favours one answer with or without a sample, until a trial shows otherwise.
     is_doubtful = is_innocent or (rows["valid"].all() and not (gap and gap.is_beyond_chance))
     loss = Loss(rows, evidence, fix, trial, "medium" if is_doubtful else "high")
     return finding_of(subject, loss, gap)
+
+
+def _shows_no_form(subject: Subject) -> bool:
+    told = instructions(subject)
+    return told is not None and not told.placeholders and not _sample_answer(subject, told)
+
+
+def _allows_several(subject: Subject) -> bool:
+    told = instructions(subject)
+    return told is not None and told.mostly_say(_SAYS_SEVERAL())
 
 
 def _sample_answer(subject: Subject, told: Instructions) -> str | None:
@@ -160,7 +170,9 @@ def _one_option(subject: Subject, told: Instructions) -> Finding:
     if rows.is_empty():
         return Finding.clear(f"{evidence} This model names one anyway.")
     loss = Loss(rows, f"{evidence} {subject.some(rows)} name several.", fix, trial)
-    return finding_of(subject, loss, gap_to(subject, _WORDING, lambda other: True))
+    return finding_of(
+        subject, loss, gap_to(subject, _WORDING, lambda other: not _allows_several(other))
+    )
 
 
 def _several(subject: Subject, told: Instructions) -> Finding:
@@ -202,7 +214,7 @@ def _several(subject: Subject, told: Instructions) -> Finding:
         examples_of(pl.concat([partly_right, single])),
         trial,
     )
-    gap = gap_to(subject, _WORDING, lambda other: True)
+    gap = None if allows else gap_to(subject, _WORDING, _allows_several)
     if gap is None or not gap.is_alone:
         return finding
     return replace(finding, evidence=f"{evidence} {gap.sentence}", points=abs(gap.gain), trial=None)

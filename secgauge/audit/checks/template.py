@@ -80,12 +80,14 @@ def _symptom(subject: Subject, is_plain: bool) -> Loss | None:
 
     if fixation := _fixation(subject):
         rows, evidence = fixation
-        misread = rows.filter(pl.col("answer").ne_missing(pl.col("standard_answer")))
+        if 2 * (rows["answer"] != rows["standard_answer"]).sum() > len(rows):
+            return None  # The model gave other answers, and the fault is the extractor's.
+        misread = rows.filter(pl.col("standard_answer").is_null())
         if 2 * len(misread) > len(rows):
             evidence += (
                 " Most of them are prose in which the standard extractor sees no such answer."
             )
-            return Loss(rows, evidence, f"{fix} Rescore with --set extract.method=standard", trial)
+            return Loss(rows, evidence, f"Rescore with --set extract.method=standard. {fix}", trial)
         evidence += " A model that guesses does this too."
         most: Severity = "high" if is_plain and subject.has_text else "medium"
         return Loss(rows, evidence, fix, trial, most, may_be_the_model=True)
