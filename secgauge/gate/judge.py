@@ -9,7 +9,14 @@ import polars as pl
 from secgauge.analysis.pairing import Pair
 from secgauge.figures import listed
 from secgauge.gate.baseline import cells_of, chosen_cells, pairing_key, previous_run
-from secgauge.gate.limits import RULES, Evidence, items_left_out, soundness, why_unscored
+from secgauge.gate.limits import (
+    RULES,
+    Evidence,
+    disguised_errors,
+    items_left_out,
+    soundness,
+    why_unscored,
+)
 from secgauge.gate.regression import Trial, decide, trial_of
 from secgauge.gate.rules import check_scopes, limits_of, metric_for
 from secgauge.gate.verdict import Check, Ruling, Verdict
@@ -18,6 +25,7 @@ from secgauge.schemas.gate import PREVIOUS, GateRules
 from secgauge.schemas.run import Run
 from secgauge.store import Store
 from secgauge.store.runs import read_run_table
+from secgauge.tasks.aggregate.reliability import MOST_LOST
 
 SOUND = "sound_run"
 REGRESSION = "max_regression"
@@ -112,7 +120,8 @@ class _Judge:
             return Ruling("broken", "The baseline does not have this cell.")
         limits = limits_of(self.rules, cell)
         # The baseline's errors are left out of the pairs, so it need only be reliable.
-        if (sound := self._soundness(partner, most_errors=1.0)).outcome != "pass":
+        most_errors = max(MOST_LOST, limits.max_error_rate or 0.0)
+        if (sound := self._soundness(partner, most_errors)).outcome != "pass":
             return Ruling("broken", f"The baseline is broken. {sound.detail}")
         pair = Pair.of(cell, partner, self.store, metric_for(limits, cell).name)
         return trial_of(pair, limits.max_regression or 0.0)
@@ -122,7 +131,9 @@ class _Judge:
         if rows.is_empty():
             return Ruling("broken", why_unscored(cell))
         allowed = most_errors or limits_of(self.rules, cell).max_error_rate
-        return soundness(rows.row(0, named=True), allowed)
+        result = rows.row(0, named=True)
+        result["n_errors"] += disguised_errors(self.store, cell) if result["n_no_answer"] else 0
+        return soundness(result, allowed)
 
     def _results(self, cell: RunCell) -> pl.DataFrame:
         return self._rows(cell, "results").filter(pl.col("slice_by").is_null())

@@ -11,14 +11,17 @@ from secgauge.audit.base import SEVERITIES, Severity
 from secgauge.figures import counted, dollars, figure, listed, seconds, span
 from secgauge.gate.rules import applies
 from secgauge.gate.verdict import Outcome, Ruling
+from secgauge.importing.error_text import is_error_text
 from secgauge.runs.selection import RunCell
 from secgauge.schemas.errors import BadInputError, suggestion
 from secgauge.schemas.gate import GateRules, Limits
 from secgauge.store import Store
 from secgauge.tasks.aggregate.counted import samples_of
+from secgauge.tasks.aggregate.reliability import MOST_LOST
 from secgauge.tasks.score.base import Metric, metrics_of
 
 _ROUNDING = 1e-9
+_MOST_ALLOWED = 0.25
 
 _percent = partial(figure, is_fraction=True)
 
@@ -49,12 +52,32 @@ def soundness(result: Mapping[str, Any], most_errors: float | None) -> Ruling:
     if rate is not None and rate > limit + _ROUNDING:
         allowed = f"max_error_rate is {limit:g}" if most_errors is not None else "none may be"
         return Ruling("broken", f"{detail}; {allowed}.", rate, limit)
-    if not result["reliable"] or result["value"] is None:
+    if (
+        not (result["reliable"] or _has_only_allowed_errors(result, limit))
+        or result["value"] is None
+    ):
         return Ruling("broken", f"The score is unreliable. {result['note'] or ''}", rate, limit)
     if samples and result["n_unscored"] / samples > limit + _ROUNDING:
         unscored = f"{result['n_unscored']:,} of {counted(samples, 'sample')} could not be scored."
         return Ruling("broken", unscored, rate, limit)
     return Ruling("pass", f"{detail}.", rate, limit)
+
+
+def _has_only_allowed_errors(result: Mapping[str, Any], limit: float) -> bool:
+    """Whether a cell is unreliable only for errors, of which the rules allow more than usual."""
+    samples, errors = result["n_samples"], result["n_errors"]
+    left_out = max(0, samples - errors - result["n_counted"])
+    lost = result["n_truncated"] + result["n_empty"] + left_out
+    return (
+        limit > MOST_LOST and 0 < errors <= _MOST_ALLOWED * samples and lost <= MOST_LOST * samples
+    )
+
+
+def disguised_errors(store: Store, cell: RunCell) -> int:
+    """Responses that came with status 200, and are a gateway's error message."""
+    tables = cell.tables(store)
+    unread = tables["generate"]["response"].filter(tables["extract"]["status"] == "no_answer")
+    return sum(map(is_error_text, unread.drop_nulls()))
 
 
 def _outcome(holds: bool) -> Outcome:

@@ -94,6 +94,16 @@ def test_errors_break_a_run_unless_they_are_within_the_limit(nights, judge):
     )
     assert judge(one, max_error_rate=0.02, must_pass="q1")[0] == 3
     assert judge(many, min_score=0, max_error_rate=1) == (3, {"sound_run": "broken"})
+    some = nights.run(failing(*range(1, 7)))
+    assert [judge(some, max_error_rate=rate)[0] for rate in (0.09, 0.15)] == [3, 0]
+
+
+def test_error_messages_that_come_as_responses_break_a_run(nights, judge):
+    nights.run()
+    throttled = nights.run(
+        lambda request: GOOD(request) if number_in(request) % 4 else "Error code: 429 - Slow down"
+    )
+    assert judge(throttled, baseline="previous") == (3, {"sound_run": "broken"})
 
 
 def test_a_shrunken_denominator_never_passes(nights, judge):
