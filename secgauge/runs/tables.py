@@ -113,7 +113,7 @@ def _adjusted(value: str | None, adjustment: dict[str, Any]) -> dict[str, str | 
         return {
             "value": None,
             "origin": "endpoint",
-            "note": f"dropped: the endpoint rejects {value}",
+            "note": f"dropped: the endpoint rejects {value or 'it'}",
         }
     return {"value": to, "origin": "endpoint", "note": f"set to {to}: the endpoint rejects {value}"}
 

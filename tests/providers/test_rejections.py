@@ -127,7 +127,6 @@ def test_a_fault_of_one_prompt_changes_no_setting(message):
     ("generate", "name"),
     [
         ({"extra": {"n": 1}}, "n"),
-        ({"stream": True}, "stream_options"),
         ({"mode": "logprob"}, "logprobs"),
     ],
 )
@@ -145,3 +144,18 @@ def test_a_rejection_costs_one_request_and_does_not_quote_the_prompt():
             ask_all(server.url, [prompt] * 50)
         assert len(server.requests) == 1
     assert "breach" not in str(raised.value)
+
+
+def test_a_complaint_about_the_prompt_changes_no_parameter_that_it_mentions():
+    about_the_prompt = error("Invalid text: 'temperature' is not allowed.", param="messages[0]")
+    with rejecting(about_the_prompt) as server:
+        assert ask(server.url).outcome == "error"
+
+
+def test_a_server_that_rejects_stream_options_is_asked_without_them(cli, quiz):
+    unknown = fault(400, error("Unrecognized request argument supplied: stream_options"))
+    with ScriptedServer(lambda sent: unknown if "stream_options" in sent.body else "B") as server:
+        cli.run(server, quiz, "--set", "generate.stream=true", "--limit", 3)
+    assert cli.sql("SELECT field, note FROM settings WHERE origin = 'endpoint'") == [
+        {"field": "generate.stream_options", "note": "dropped: the endpoint rejects it"}
+    ]

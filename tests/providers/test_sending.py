@@ -315,3 +315,17 @@ def test_a_failing_item_does_not_hold_up_the_rest():
         replies = ask_all(server.url, 30, concurrency=2, into=collector)
     assert len(replies) == 30
     assert len(replies[1].attempts) < 14
+
+
+@pytest.mark.parametrize("status", [403, 404])
+def test_a_denial_of_one_item_is_its_own_error_but_denials_in_a_row_stop(status):
+    def denying(numbers):
+        denial = fault(status, {"error": {"message": "No."}})
+        return ScriptedServer(lambda request: denial if request.number in numbers else "B")
+
+    with denying({5, 9, 10}) as server:
+        outcomes = [reply.outcome for reply in ask_all(server.url, 20, concurrency=1)]
+    assert (outcomes.count("ok"), outcomes.count("error")) == (17, 3)
+    with denying(range(5, 99)) as server, pytest.raises(EndpointError):
+        ask_all(server.url, 20, concurrency=1)
+    assert len(server.requests) < 10

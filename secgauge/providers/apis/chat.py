@@ -21,7 +21,7 @@ from secgauge.providers.base import Adjustment, Query
 from secgauge.schemas.settings.generate import GenerateSettings
 
 _SAME_NAMES = ("temperature", "top_p", "top_k", "seed", "stop", "reasoning_effort")
-_FAILED_REASONS = ("error", "abort", "insufficient_system_resource")
+FAILED_REASONS = ("error", "abort", "insufficient_system_resource")
 _REFUSED_REASONS = ("content_filter", "refusal", "safety", "prohibited_content", "blocklist")
 _USUAL_REASONS = {
     **dict.fromkeys(("stop", "eos", "eos_token", "end_turn", "stop_sequence"), "stop"),
@@ -61,7 +61,10 @@ class ChatApi:
                 return body | logprobs.echo_fields(body["prompt"], query.labels)
             body |= logprobs.top_fields(chat)
         if settings.stream:
-            body |= {"stream": True, "stream_options": {"include_usage": True}}
+            usage = {"stream_options": {"include_usage": True}}
+            body |= {"stream": True} | parameters(
+                usage, {name: name for name in usage}, adjustments
+            )
         return body
 
     def read(self, payload: Json, body: Json) -> Parsed:
@@ -80,7 +83,7 @@ class ChatApi:
             fingerprint=as_text(payload.get("system_fingerprint")) or None,
             usage=_usage(as_object(payload.get("usage"))),
         )
-        if lowered in _FAILED_REASONS:
+        if lowered in FAILED_REASONS:
             parsed.failure = f"The reply ended with the finish reason {reason!r}."
         elif reason is None and parsed.response is None and parsed.reasoning is None:
             parsed.failure = "The reply holds neither text nor a finish reason."

@@ -10,12 +10,14 @@ _BUDGET = "generate.max_tokens"
 _FIELDS = {
     **dict.fromkeys(_BUDGETS, _BUDGET),
     **{name: f"generate.{name}" for name in ("temperature", "top_p", "top_k", "seed")},
+    "stream_options": "generate.stream_options",
     **dict.fromkeys(("stop", "stop_sequences"), "generate.stop"),
     **dict.fromkeys(
         ("reasoning_effort", "reasoning", "thinking", "output_config"), "generate.reasoning_effort"
     ),
 }
-_NOT_PARAMETERS = ("model", "messages", "prompt", "input", "system", "instructions", LABELS)
+_OF_THE_PROMPT = ("messages", "prompt", "input", "system", "instructions")
+_NOT_PARAMETERS = ("model", *_OF_THE_PROMPT, LABELS)
 _ORDINARY_WORDS = ("stop", "store", "stream", "echo", "reasoning", "n", "user")
 _OTHER_SPELLINGS = {
     **dict.fromkeys(_BUDGETS, r"max_?(?:new_|output_?|completion_)?tokens"),
@@ -60,6 +62,8 @@ def rejected_name(message: str, parameter: str | None, body: Json) -> str | None
     words = message[:_LONGEST_TEXT_READ].lower()
     if _CONTEXT.search(words):
         return next((name for name in names if name in _BUDGETS), None)
+    if parameter and parameter.startswith(_OF_THE_PROMPT):
+        return None
     if not any(cue.search(words) for cue in (_UNSUPPORTED, _OBJECTION, _LOWEST, _HIGHEST)):
         return None
     mentions = [(found.start(), name) for name in names if (found := _mention(name, words))]

@@ -24,6 +24,7 @@ _PATIENCE_FOR_FIRST_CONNECTION_S = 0.7
 _LONG_BACKOFF_S = 0.3
 _MOST_WORKERS_PER_SLOT = 4
 _ATTEMPTS_WHILE_NOTHING_WORKS = 5
+_DENIALS_THAT_STOP = 3
 _ATTEMPTS_THAT_TELL_OF_LOAD = 2
 """Beyond these, a 429 may be about the item, and does not lower concurrency."""
 _BYTES_PER_TOKEN = 4
@@ -64,6 +65,7 @@ class Sender:
         self._failure: BaseException | None = None
         self._has_connected = False
         self._successes = 0
+        self._denials_in_a_row = 0
         self._has_given_up = False
 
     def send(self, requests: Sequence[Request]) -> None:
@@ -196,6 +198,7 @@ class Sender:
             self._first_returned.set()
         if kind is None:
             self._successes += 1
+            self._denials_in_a_row = 0
             known = usage.input is not None or usage.output is not None
             tokens = (usage.input or 0) + (usage.output or 0) if known else None
             self._pacing.succeeded(self._model, slot, tokens)
@@ -215,13 +218,19 @@ class Sender:
             hopeless = spent or (waited and not self._has_connected)
         elif fault.kind is Kind.UNFIT:
             hopeless = not self._successes
+        elif fault.kind in RETRIED or self._may_be_the_item(last):
+            return None
         else:
-            return (
-                None
-                if fault.kind in RETRIED
-                else self._wording.reason_to_stop(last, body, self._url)
-            )
+            return self._wording.reason_to_stop(last, body, self._url)
         return self._wording.cannot_serve(last) if hopeless else None
+
+    def _may_be_the_item(self, last: Exchange) -> bool:
+        """A gateway can deny one prompt, though the model and the key have been seen to work."""
+        if last.status not in (403, 404) or not last.fault or last.fault.kind is Kind.NO_QUOTA:
+            return False
+        self._denials_in_a_row += last.fault.kind in (Kind.BAD_KEY, Kind.NOT_FOUND)
+        has_worked = self._model.name in self._pacing.working_models
+        return has_worked and self._denials_in_a_row < _DENIALS_THAT_STOP
 
 
 async def _wait(event: asyncio.Event, seconds: float) -> None:
