@@ -68,6 +68,8 @@ def _conclusion(curve: pl.DataFrame) -> str:
         f"The highest load that meets the target is a concurrency of {highest['concurrency']}, "
         f"at {highest['requests_per_s']:.2f} requests a second."
     ]
+    if highest["target_latency_p95_s"] is None and highest["target_ttft_p95_s"] is None:
+        sentences.append("That target is the error rate alone; --target-latency adds a time.")
     if curve["meets_target"].all():
         sentences.append("No level tried missed it.")
     if limit:

@@ -223,3 +223,7 @@ def test_an_odd_value_never_costs_the_row(fields):
     row = EntryReader(LogSettings()).read(fields | {"time": START.isoformat()}).row
     assert row.time == START
     assert row.latency_s is None or 0 <= row.latency_s <= 1e15
+
+
+def test_a_latency_may_be_a_duration():
+    assert values.amount(timedelta(milliseconds=850), 1e-3) == 0.85

@@ -66,6 +66,8 @@ class Reading:
             self.faults.append(
                 "No response, latency, tokens or feedback was found. Name them with --column."
             )
+        elif self._is_first and not seen & {"latency_s", "latency_ms"}:
+            self.faults.append("No latency was found. Name it with --column latency_s=NAME.")
 
     def warn(self, reporter: Reporter) -> None:
         for fault in self.faults:

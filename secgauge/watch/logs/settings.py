@@ -30,6 +30,7 @@ USUAL_COLUMNS = {
         "duration_s",
         "latency",
         "duration",
+        "response_time",
     ),
     "latency_ms": ("latency_ms", "duration_ms", "response_time_ms", "elapsed_ms"),
     "tokens": ("tokens", "total_tokens", "token_count", "n_tokens"),

@@ -72,6 +72,8 @@ def number(value: object, scale: float = 1.0) -> float | None:
     """A unit in the value, as in `850ms`, outranks the column's `scale`."""
     if is_blank(value):
         return None
+    if isinstance(value, timedelta):
+        value, scale = value.total_seconds(), 1.0
     if isinstance(value, str) and (found := _WITH_UNIT.fullmatch(value)):
         value, scale = float(found[1]), {"ms": 1e-3, "s": 1.0}.get(found[2].lower(), scale)
     if isinstance(value, bool) or not isinstance(value, int | float):
