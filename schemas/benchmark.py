@@ -122,8 +122,10 @@ class Benchmark(Spec):
     subset: Subset | None = Field(None, description="Keep only these items of another benchmark.")
     columns: Columns = Field(default_factory=Columns)
     where: dict[str, str] = Field({}, description="Keep the rows with these column values.")
-    key_base: Literal[0, 1] | None = Field(
-        None, description="The number that stands for the first option, where keys are numbers."
+    key_base: Literal[0, 1, "text"] | None = Field(
+        None,
+        description="Where keys are numbers: the one that stands for the first option, or `text` "
+        "if they are the options' texts.",
     )
     sheet: str | None = Field(None, description="The worksheet of an xlsx file.")
     quoting: bool = Field(True, description="If false, quotes in a CSV or TSV file are just text.")

@@ -19,6 +19,8 @@ STAGE_NAMES: tuple[StageName, ...] = get_args(StageName)
 REPLAYABLE_STAGES: tuple[StageName, ...] = ("extract", "score", "aggregate")
 
 STANDARD = "standard"
+LOGPROB = "logprob"
+"""A mode of generation, and the extractor that goes with it."""
 
 Origin = Literal["documented", "code", "assumed", "user", "endpoint", "not recorded"]
 
@@ -97,7 +99,16 @@ class Pipeline(Spec):
         """With no `origin`, each field keeps the one that it has."""
         origins = self.origins | (dict.fromkeys(values, origin) if origin else {})
         changed = Pipeline.of(self.name, self.values() | dict(values), origins)
-        return changed.model_copy(update={"base": self.base})
+        changed = changed.model_copy(update={"base": self.base})
+        has_new_mode = "generate.mode" in values and "extract.method" not in values
+        return changed.for_mode(changed.generate.mode) if has_new_mode else changed
+
+    def for_mode(self, mode: str) -> "Pipeline":
+        """Log-probabilities have one reading, and text cannot have it. A user's choice stands."""
+        fits = (mode == LOGPROB) == (self.extract.method == LOGPROB)
+        if fits or self.origin("extract.method") == "user":
+            return self
+        return self.changed({"extract.method": LOGPROB if mode == LOGPROB else STANDARD}, "assumed")
 
     def renamed(self, name: str) -> "Pipeline":
         return self.model_copy(update={"name": name})

@@ -14,6 +14,7 @@ from secgauge.runs.plan import context_for, plan_evaluation
 from secgauge.runs.rescoring import plan_rescore
 from secgauge.runs.suites import Flags, build_suite, with_absolute_paths
 from secgauge.runs.tables import result_rows
+from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.run import Run
 from secgauge.store import Store, catalog
 from secgauge.store.runs import find_run, read_run_table
@@ -57,7 +58,7 @@ def evaluate(
         models=_entries(models),
         benchmarks=_entries(benchmarks),
         pipelines=_entries(pipelines),
-        set=set or {},
+        set=_overrides(set),
         base_url=base_url,
         concurrency=concurrency,
         limit=limit,
@@ -88,7 +89,7 @@ def rescore(
     """Do what `secgauge rescore` does, and return the new run's rows of `results`."""
     context = Context(Store.at(home), reporter=TerminalReporter(), control=Control(max_cost))
     names = [pipelines] if isinstance(pipelines, str) else pipelines
-    overrides = with_absolute_paths(set or {}, Path.cwd(), "set")
+    overrides = with_absolute_paths(_overrides(set), Path.cwd(), "set")
     plan = plan_rescore(find_run(context.store, run), names, overrides, name, context)
     return _results(launch(replace(plan, audit=not no_audit), context, direct), context)
 
@@ -116,7 +117,7 @@ def import_outputs(
         model=model,
         column=column,
         pipelines=[pipelines] if isinstance(pipelines, str) else pipelines,
-        set=set or {},
+        set=_overrides(set),
         only_recorded=only_recorded,
         name=name,
     )
@@ -132,6 +133,12 @@ def connect(home: _Path | None = None) -> "DuckDBPyConnection":
 def _entries(given: _Entry | Sequence[_Entry]) -> list[str | Mapping[str, Any]]:
     listed = [given] if isinstance(given, str | os.PathLike | Mapping) else given
     return [each if isinstance(each, Mapping) else os.fspath(each) for each in listed]
+
+
+def _overrides(given: Mapping[str, Any] | None) -> Mapping[str, Any]:
+    if given is not None and not isinstance(given, Mapping):
+        raise BadInputError("`set` is a mapping, such as {'generate.max_tokens': 512}.")
+    return given or {}
 
 
 def _results(run: Run, context: Context) -> pl.DataFrame:

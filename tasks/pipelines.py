@@ -4,10 +4,9 @@ from pydantic import JsonValue
 
 from secgauge.schemas.benchmark import Benchmark
 from secgauge.schemas.errors import BadInputError, suggestion
-from secgauge.schemas.pipeline import FIELDS, Origin, Pipeline
+from secgauge.schemas.pipeline import FIELDS, STANDARD, Origin, Pipeline
 from secgauge.tasks.formats import FORMATS
 
-STANDARD = "standard"
 NATIVE = "native"
 
 
@@ -36,7 +35,8 @@ def resolve_pipeline(benchmark: Benchmark, name: str) -> Pipeline:
     )
     origins |= {field: each.origin for field, each in benchmark.pipelines.get(name, {}).items()}
     try:
-        return Pipeline.of(name, values, origins)
+        pipeline = Pipeline.of(name, values, origins)
+        return pipeline.for_mode(pipeline.generate.mode)
     except BadInputError as error:
         raise BadInputError(f"Benchmark {benchmark.name!r}: {error}") from None
 

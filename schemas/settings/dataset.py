@@ -13,7 +13,9 @@ class DatasetSettings(Spec):
     format: str | None = Field(
         None, description="The answer format of a data file, where its keys do not show it."
     )
-    key_base: Literal[0, 1] | None = Field(
-        None, description="The number that stands for the first option, where keys are numbers."
+    key_base: Literal[0, 1, "text"] | None = Field(
+        None,
+        description="Where keys are numbers: the one that stands for the first option, or `text` "
+        "if they are the options' texts.",
     )
     sheet: str | None = Field(None, description="The worksheet of an xlsx file.")

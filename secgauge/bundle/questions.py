@@ -12,9 +12,9 @@ from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.pipeline import FIELDS, stage_of
 from secgauge.tasks.context import Context, Reporter
 from secgauge.tasks.dataset.catalog import built_in_benchmarks
-from secgauge.tasks.dataset.stage import load_items
+from secgauge.tasks.dataset.stage import items_of
+from secgauge.tasks.formats.choice import shown_gold
 from secgauge.tasks.pipelines import pipeline_names, resolve_pipeline
-from secgauge.tasks.prompt.draft import shown_gold
 from secgauge.tasks.prompt.stage import STAGE as PROMPT
 
 _SOURCES = ("source", "answers", "shots", "reader")
@@ -42,7 +42,7 @@ def with_questions(
             "a built-in benchmark. Upgrade secgauge, or ask for the bundle again."
         )
     context = replace(context, reporter=_LicencesOnly(context.reporter))
-    items = load_items(cell.benchmark, cell.pipeline.dataset, context)
+    items = items_of(cell, context)
     by_id = {row["item_id"]: row for row in items.filter(~pl.col("is_shot")).iter_rows(named=True)}
     options, golds = [], []
     for item_id, order in prompts.select("item_id", "option_order").iter_rows():

@@ -27,6 +27,8 @@ from secgauge.schemas.suite import Suite
 from secgauge.store.artifacts import put_table
 from secgauge.store.files import write_whole
 from secgauge.tasks.context import Context
+from secgauge.tasks.formats.base import LABELS
+from secgauge.tasks.formats.choice import shown_gold
 from secgauge.tasks.generate.order import Order
 from secgauge.tasks.graph import Step, compute_step
 
@@ -111,7 +113,7 @@ def _restore(bundle: Bundle, sent: CellRecord, bundled: BundledCell, context: Co
     differences = _edited(cell, "response", responses) + _edited(cell, "judge's reply", calls)
     if bundled.contents == "whole":
         items = bundle.table(bundled, "dataset")
-        differences += _edited(cell, "prompt", prompts)
+        differences += _edited(cell, "prompt", prompts) + _other_golds(cell, items, prompts)
         if is_named_as_published(cell.benchmark):
             context.reporter.warn(
                 f"The items of {cell.benchmark.name} are the bundle's own copy, which is not "
@@ -178,6 +180,20 @@ def _edited(cell: Cell, what: str, table: pl.DataFrame) -> list[Difference]:
         )
         for row in edited.iter_rows(named=True)
     ]
+
+
+def _other_golds(cell: Cell, items: pl.DataFrame, prompts: pl.DataFrame) -> list[Difference]:
+    """Answers are scored against the prompts' golds, which must be those that the items show."""
+    if cell.pipeline.prompt.probe == "completion":
+        return []
+    asked = items.filter(~pl.col("is_shot")).select("item_id", own="gold")
+    both = prompts.select("item_id", "gold", "option_order").join(asked, "item_id")
+    found = []
+    for item_id, scored, order, own in both.sort("item_id").iter_rows():
+        is_order = order and own and set(order) == set(range(min(len(order), len(LABELS))))
+        if scored != (due := shown_gold(own, order) if is_order else own):
+            found.append(Difference("gold", scored, due, cell, item_id))
+    return found
 
 
 def _misfits(

@@ -31,7 +31,7 @@ _RANGE = ("range_low", "range_high")
 _COMPARED = [
     name
     for name, kind in RESULTS.items()
-    if (kind.is_numeric() or kind == pl.Boolean or name == "pass_verdict")
+    if (kind.is_numeric() or kind == pl.Boolean or name in ("pass_verdict", *CELL_COLUMNS))
     and name not in _OF_THE_SENDERS_STORE
 ]
 

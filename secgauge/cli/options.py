@@ -96,6 +96,7 @@ def field_value(field: str, text: str) -> Any:
     from secgauge.schemas.yaml_text import parse_yaml
 
     is_text = field in FIELDS and FIELDS[field].annotation in (str, str | None)
+    is_text |= field.endswith(".stop") and not text.lstrip().startswith("[")
     try:
         value = parse_yaml(text, f"--set {field}")
     except BadInputError:

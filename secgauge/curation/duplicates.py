@@ -18,8 +18,7 @@ from secgauge.curation.wording import (
     wordings_of,
 )
 from secgauge.curation.words import BREAK
-from secgauge.tasks.formats.base import LABELS
-from secgauge.tasks.formats.choice import folded
+from secgauge.tasks.formats.choice import folded, meaning_of
 
 THRESHOLD = 0.75
 _SAME_QUESTION = 0.9
@@ -120,7 +119,9 @@ def duplicate_table(
     """Within and across the benchmarks' items. Golds of two formats are not compared."""
     names = [(name, i) for name, items in benchmarks.items() for i in items["item_id"]]
     every = pl.concat(benchmarks.values())
-    golds = [_meaning(*row) for row in every.select("gold", "choices").iter_rows()]
+    golds = [
+        set(map(folded, meaning_of(*row))) for row in every.select("gold", "choices").iter_rows()
+    ]
     rows = [
         (
             *names[each.later],
@@ -134,8 +135,3 @@ def duplicate_table(
         for each in twins(item_texts(every))
     ]
     return pl.DataFrame(rows, DUPLICATES, orient="row")
-
-
-def _meaning(gold: str, choices: Sequence[str] | None) -> frozenset[str]:
-    texts = dict(zip(LABELS, choices or (), strict=False))
-    return frozenset(folded(texts.get(part, part)) for part in gold.split(","))

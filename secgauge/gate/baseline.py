@@ -6,12 +6,12 @@ import polars as pl
 
 from secgauge.analysis.pairing import distinct
 from secgauge.gate.limits import soundness
-from secgauge.runs.selection import RunCell, select_cells
+from secgauge.runs.selection import RunCell, guarded_runs, select_cells
 from secgauge.runs.tables import primary_rows
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.run import Run
 from secgauge.store import Store
-from secgauge.store.runs import find_runs, list_runs, load_run, read_run_table
+from secgauge.store.runs import list_runs, load_run, read_run_table
 
 
 def cells_of(*runs: Run) -> list[RunCell]:
@@ -21,7 +21,9 @@ def cells_of(*runs: Run) -> list[RunCell]:
 
 def chosen_cells(store: Store, selector: str) -> list[RunCell]:
     return (
-        select_cells(store, selector) if "=" in selector else cells_of(*find_runs(store, selector))
+        select_cells(store, selector)
+        if "=" in selector
+        else cells_of(*guarded_runs(store, selector))
     )
 
 

@@ -8,14 +8,16 @@ import polars as pl
 from pydantic import JsonValue
 
 from secgauge.importing.error_text import is_error_text
-from secgauge.importing.items import Item, gold_as_shown, shown_order
+from secgauge.importing.items import Item, shown_order
 from secgauge.importing.recording import Recorded
 from secgauge.importing.samples import Samples
+from secgauge.providers.apis.chat import FAILED_REASONS
 from secgauge.schemas.artifacts import ATTEMPT, PROMPTS, RESPONSES
 from secgauge.schemas.frames import frame_of
 from secgauge.schemas.keys import key_of
 from secgauge.tasks.dataset.sources import digest_of
 from secgauge.tasks.formats.base import LABELS
+from secgauge.tasks.formats.choice import shown_gold
 
 NOT_RECORDED = "Not recorded: the imported files have no row for this sample."
 
@@ -37,7 +39,7 @@ def _prompt(item: Item, row: Recorded) -> dict[str, Any]:
         "labels": [*LABELS[: len(order)]] or None,
         "choices": [item.choices[place] for place in order] or None,
         "option_order": order or None,
-        "gold": gold_as_shown(item, order),
+        "gold": shown_gold(item.gold, order),
     }
 
 
@@ -59,6 +61,8 @@ def response_table(samples: Samples, items: Sequence[Item]) -> pl.DataFrame:
 def _reply(row: Recorded, item: Item) -> dict[str, Any]:
     response = row.response or ""
     error = row.error or (response.strip() if is_error_text(response, item.choices) else None)
+    if (row.finish_reason or "").lower() in FAILED_REASONS:
+        error = error or f"The reply ended with the finish reason {row.finish_reason!r}."
     outcome = "error" if error else "ok"
     attempt = dict.fromkeys(ATTEMPT.to_schema()) | {"outcome": outcome, "error": error}
     return {

@@ -29,6 +29,11 @@ _MESSAGES = lazy(
             rf"(?:http(?:/[0-9.]+| error)? |error )?{_STATUS}[ :-]+(?:{_REASON_PHRASE})"
             r"(?:\.?\Z|[.:]? ?[{\[]|: |\r?\n[\w-]+: )",
             rf"(?:http(?: error)?|error) {_STATUS}\.?\Z",
+            rf"{_STATUS}[ :-]+(?:resource has been exhausted|deadline exceeded|quota exceeded"
+            r"|rate limit (?:reached|exceeded)|the model is overloaded|an internal error has)",
+            r"https?connectionpool\(host=|upstream (?:connect error|request timeout)",
+            r"(?:\w*(?:error|exception): )+(?:'\w+' object (?:has no|is not)|list index out of"
+            r"|expecting value: line)",
             r"(?:connection error|request timed out)\.?\Z",
             r"(?:openai|anthropic|litellm|httpx|requests|urllib3|botocore|google|torch)\.[\w.]+[:(]",
             r"(?:api\w*|ratelimit|authentication|badrequest|internalserver|serviceunavailable"

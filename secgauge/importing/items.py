@@ -12,7 +12,7 @@ from secgauge.importing.recording import Recorded
 from secgauge.schemas.benchmark import Benchmark
 from secgauge.tasks.formats import FORMATS
 from secgauge.tasks.formats.base import LABELS, Key, MalformedKeyError, UnreadableKeyError
-from secgauge.tasks.formats.choice import folded
+from secgauge.tasks.formats.choice import folded, shown_gold
 
 # Scripts that use no spaces give a word for each character.
 _WORD = re.compile(r"[a-z0-9]+|[^\W_]")
@@ -102,7 +102,7 @@ class Items:
             return None
         except UnreadableKeyError:
             return None if self._format.has_options and row.gold.strip().isdigit() else False
-        return folded(gold) == folded(gold_as_shown(item, order))
+        return folded(gold) == folded(shown_gold(item.gold, order))
 
 
 def _grouped(pairs: Iterable[tuple[str, Item]]) -> dict[str, list[Item]]:
@@ -148,10 +148,3 @@ def _places(options: Sequence[str]) -> dict[str, list[int]]:
     for place, option in enumerate(options):
         places.setdefault(option, []).append(place)
     return places
-
-
-def gold_as_shown(item: Item, order: Sequence[int]) -> str:
-    if list(order) == sorted(order):
-        return item.gold
-    moved = {LABELS[place]: LABELS[shown] for shown, place in enumerate(order)}
-    return ",".join(sorted(moved.get(letter, letter) for letter in item.gold.split(",")))

@@ -15,7 +15,7 @@ from secgauge.importing.joining import Join
 from secgauge.importing.placing import UnplacedError, place, report_left_out
 from secgauge.importing.samples import Samples, samples_of
 from secgauge.runs.plan import Plan, benchmark_pipelines
-from secgauge.runs.rescoring import refuse_earlier_fields, replayed
+from secgauge.runs.rescoring import HOLDS_ANSWERS, refuse_earlier_fields, replayed
 from secgauge.runs.suites import Flags, build_suite
 from secgauge.schemas.benchmark import Benchmark
 from secgauge.schemas.cell import Cell
@@ -154,19 +154,21 @@ def _cells(
         }
         for joined in samples.joins
     ]
+    are_answers = all(joined.recording.holds_answers for joined in samples.joins)
+    facts = {"imported": files, **({HOLDS_ANSWERS: True} if are_answers else {})}
     responses = put_table(store, "generate", response_table(samples, items))
     artifacts = {
         "dataset": dataset,
         "prompt": Artifact(digest=put_table(store, "prompt", prompt_table(samples, items))),
-        "generate": Artifact.model_validate({"digest": responses, "facts": {"imported": files}}),
+        "generate": Artifact.model_validate({"digest": responses, "facts": facts}),
     }
     recorded = _as_recorded(target.pipelines[0], recorded_settings(samples), is_cut)
     cell = Cell(model=_model(model), benchmark=target.items.benchmark, pipeline=recorded)
+    source = CellRecord.model_validate({"cell": cell, "artifacts": artifacts})
     for pipeline in target.pipelines:
-        later = _fit_for_mode(pipeline, recorded, context)
-        mixed = replayed(CellRecord(cell=cell), later).cell.pipeline
+        mixed = replayed(source, pipeline, context).cell.pipeline
         mixed = mixed.model_copy(update={"base": pipeline.base})
-        yield CellRecord.model_validate({"cell": cell.changed(mixed), "artifacts": artifacts})
+        yield source.model_copy(update={"cell": cell.changed(mixed)})
 
 
 def _as_recorded(pipeline: Pipeline, settings: Overrides, is_cut: bool) -> Pipeline:
@@ -183,18 +185,6 @@ def _as_recorded(pipeline: Pipeline, settings: Overrides, is_cut: bool) -> Pipel
         with suppress(BadInputError):
             recorded = recorded.changed({name: value}, "documented")
     return recorded
-
-
-def _fit_for_mode(pipeline: Pipeline, recorded: Pipeline, context: Context) -> Pipeline:
-    """Log-probabilities have one reading, and text cannot have that one."""
-    has_logprobs, method = recorded.generate.mode == "logprob", pipeline.extract.method
-    if has_logprobs == (method == "logprob") or pipeline.origin("extract.method") == "user":
-        return pipeline
-    held, method = ("log-probabilities", "logprob") if has_logprobs else ("text", "standard")
-    context.reporter.warn(
-        f"The files hold {held}, so under {pipeline.name} extract.method is {method}."
-    )
-    return pipeline.changed({"extract.method": method}, "assumed")
 
 
 def _report(

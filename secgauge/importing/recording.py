@@ -57,6 +57,8 @@ class Recording:
     """The name that the file, or one beside it, records."""
     named_by_folder: bool = False
     """With no recorded name, the model is called after the file's folder and not the file."""
+    holds_answers: bool = False
+    """Its responses are answers that the benchmark's authors have extracted already."""
     settings: dict[str, JsonValue] = field(default_factory=dict)
     """The prompt and generate fields that the file records."""
 

@@ -8,6 +8,7 @@ from secgauge.runs.plan import (
     has_pipeline,
     warn_of_missing_pipeline,
 )
+from secgauge.runs.selection import with_holdouts_guarded
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.pipeline import (
@@ -21,7 +22,11 @@ from secgauge.schemas.run import CellRecord, Run
 from secgauge.schemas.suite import PipelineEntry
 from secgauge.store.artifacts import read_table
 from secgauge.tasks.context import Context
+from secgauge.tasks.extract.stage import methods_for
 from secgauge.tasks.pipelines import resolve_pipeline
+
+HOLDS_ANSWERS = "holds_answers"
+"""A fact of imported responses: someone has extracted them already, as in an answer sheet."""
 
 _KEPT_FIELDS = ("score.errata", "score.judge", "score.rubric", "score.criteria")
 
@@ -30,6 +35,7 @@ def plan_rescore(
     run: Run, pipelines: Sequence[str], overrides: Overrides, name: str | None, context: Context
 ) -> Plan:
     refuse_earlier_fields(overrides, "rescore")
+    run = with_holdouts_guarded(run, context)
     sources = [record for record in run.cells if "generate" in record.artifacts]
     if not sources:
         raise BadInputError(
@@ -41,7 +47,7 @@ def plan_rescore(
         if pipelines
         else [(source, source.cell.pipeline) for source in sources]
     )
-    cells = [replayed(source, pipeline.changed(overrides)) for source, pipeline in chosen]
+    cells = [replayed(source, pipeline.changed(overrides), context) for source, pipeline in chosen]
     if not cells:
         raise BadInputError(f"{', '.join(pipelines)} is for none of that run's benchmarks.")
     for record in cells:
@@ -59,9 +65,9 @@ def refuse_earlier_fields(overrides: Overrides, command: str) -> None:
             )
 
 
-def replayed(source: CellRecord, pipeline: Pipeline) -> CellRecord:
+def replayed(source: CellRecord, pipeline: Pipeline, context: Context) -> CellRecord:
     """`source`'s responses and the settings that made them, with `pipeline`'s later stages."""
-    recorded = source.cell.pipeline
+    recorded, pipeline = source.cell.pipeline, _able_to_read(source, pipeline, context)
     origins = {
         field: origin for field, origin in recorded.origins.items() if not is_replayable(field)
     }
@@ -80,6 +86,22 @@ def replayed(source: CellRecord, pipeline: Pipeline) -> CellRecord:
         if stage not in REPLAYABLE_STAGES
     }
     return CellRecord(cell=source.cell.changed(mixed), artifacts=given)
+
+
+def _able_to_read(source: CellRecord, pipeline: Pipeline, context: Context) -> Pipeline:
+    """With another extractor, where its own is for another kind of response than `source` has."""
+    mode = source.cell.pipeline.generate.mode
+    fitted = pipeline.for_mode(mode)
+    if fitted is not pipeline:
+        context.reporter.warn(
+            f"The responses are {'text' if mode == 'text' else 'log-probabilities'}, so under "
+            f"{pipeline.name} extract.method is {fitted.extract.method}."
+        )
+    origin, for_sheets = fitted.origin("extract.method"), f"{fitted.extract.method}-sheet"
+    is_sheet = source.artifacts["generate"].facts.get(HOLDS_ANSWERS)
+    if is_sheet and origin != "user" and for_sheets in methods_for(source.cell.benchmark.format):
+        return fitted.changed({"extract.method": for_sheets}, origin)
+    return fitted
 
 
 def _under_pipelines(

@@ -11,6 +11,8 @@ from secgauge.schemas.run_tables import CELL_COLUMNS
 from secgauge.store import Store
 from secgauge.store.artifacts import StoredTables
 from secgauge.store.runs import find_runs, read_run_table
+from secgauge.tasks.context import Context
+from secgauge.tasks.dataset.selection import guarded
 
 _FILTER = re.compile(r",\s*(model|benchmark|pipeline)=")
 
@@ -64,6 +66,27 @@ def rows_of(store: Store, cells: list[RunCell], table: str) -> pl.DataFrame:
     )
 
 
+def guarded_runs(store: Store, reference: str) -> list[Run]:
+    return [with_holdouts_guarded(run, Context(store)) for run in find_runs(store, reference)]
+
+
+def with_holdouts_guarded(run: Run, context: Context) -> Run:
+    """A run from before a split has the holdout's items too, and is private from then on."""
+    benchmarks = {record.cell.benchmark.name: record.cell.benchmark for record in run.cells}
+    now = {name: guarded(benchmark, context) for name, benchmark in benchmarks.items()}
+    if now == benchmarks:
+        return run
+    cells = [
+        each.model_copy(
+            update={
+                "cell": each.cell.model_copy(update={"benchmark": now[each.cell.benchmark.name]})
+            }
+        )
+        for each in run.cells
+    ]
+    return run.model_copy(update={"cells": cells})
+
+
 def select_cells(store: Store, *selectors: str) -> list[RunCell]:
     return [cell for selector in selectors for cell in _selected(store, selector)]
 
@@ -72,7 +95,7 @@ def _selected(store: Store, selector: str) -> list[RunCell]:
     reference, *filters = _FILTER.split(selector)
     if re.search(r",\s*\w+=", reference):
         raise BadInputError(f"{selector!r}: write RUN[,model=M][,benchmark=B][,pipeline=P].")
-    cells = scored_cells(*find_runs(store, reference))
+    cells = scored_cells(*guarded_runs(store, reference))
     if not cells:
         raise BadInputError(f"Run {reference!r} has no results. Give its command again.")
     for name, wanted in zip(filters[::2], filters[1::2], strict=True):

@@ -64,7 +64,7 @@ def causes(cell: Cell, counts: Mapping[str, int]) -> list[str]:
     not_asked = (
         "have no recorded row: --only-recorded scores the other items alone"
         if cell.model.provider == IMPORTED
-        else "were never asked: give the same command again to finish"
+        else "were never asked: the run stopped, and resumes once its cause is mended"
     )
     found = [
         (counts["n_not_asked"], not_asked),

@@ -180,4 +180,4 @@ def compute(cell: Cell, tables: Tables, context: Context) -> Output:
     return Output(pl.DataFrame(rows, schema=AGGREGATES, orient="row"))
 
 
-STAGE = Stage("aggregate", 1, ("dataset", "generate", "extract", "score"), settings, compute)
+STAGE = Stage("aggregate", 2, ("dataset", "generate", "extract", "score"), settings, compute)

@@ -1,6 +1,7 @@
 """What a file's keys mean when they are read together: letters, option texts or numbers."""
 
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
 from secgauge.tasks.formats.base import LABELS, Key
 from secgauge.tasks.formats.choice import numbers_in, place_of_letter, places_of_text
@@ -12,9 +13,12 @@ _LETTERS = frozenset(LABELS)
 
 
 class AmbiguousBaseError(ValueError):
-    def __init__(self, row: int) -> None:
+    def __init__(self, row: int, may_be_texts: bool = False) -> None:
         super().__init__(
-            "the keys are numbers, and do not show whether the first option is 0 or 1. "
+            "the keys are numbers that may be the options' texts or their places. Say which with "
+            "--set dataset.key_base=text, or with 0 or 1 for the first option's number"
+            if may_be_texts
+            else "the keys are numbers, and do not show whether the first option is 0 or 1. "
             "Say which with --set dataset.key_base=0 or --set dataset.key_base=1"
         )
         self.row = row
@@ -24,12 +28,13 @@ def all_letters(keys: Iterable[str]) -> bool:
     return _LETTERS.issuperset(keys)
 
 
-def option_keys(written: Written, base: int | None) -> list[Key]:
+def option_keys(written: Written, base: int | Literal["text"] | None) -> list[Key]:
     """The keys of items with options, each with what the whole file says about reading it."""
     if all_letters(text for text, _ in written):
         return [Key(text, options) for text, options in written]
     if base is None:
         base = _base_shown(written)
+    base = None if base == "text" else base
     are_texts = [bool(places_of_text(text, options)) for text, options in written if text]
     are_letters = [place_of_letter(text) is not None for text, _ in written if text]
     names_option = not all(are_letters) and sum(are_texts) > sum(are_letters)
@@ -52,7 +57,17 @@ def _base_shown(written: Written) -> int | None:
         if len(options) in numbers:
             bases.add(1)
     if first_counting is None:
+        _refuse_texts_that_may_count(written)
         return None
     if len(bases) != 1:
         raise AmbiguousBaseError(first_counting)
     return bases.pop()
+
+
+def _refuse_texts_that_may_count(written: Written) -> None:
+    """One key that can be no place, such as a port, shows that all are texts."""
+    keys = [(row, numbers_in(text), options) for row, (text, options) in enumerate(written) if text]
+    if all(numbers and max(numbers) <= len(options) for _, numbers, options in keys):
+        for row, numbers, options in keys:
+            if any(places_of_text(str(each), options)[0] != each - 1 for each in numbers):
+                raise AmbiguousBaseError(row, may_be_texts=True)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from secgauge.tasks.dataset.items import Item
 from secgauge.tasks.formats.base import LABELS
-from secgauge.tasks.formats.choice import folded
+from secgauge.tasks.formats.choice import folded, meaning_of
 
 _MOST_IDS_SHOWN = 3
 
@@ -37,19 +37,15 @@ def _flag_options(item: Item, options: Sequence[str]) -> None:
 
 def _flag_copies(copies: list[Item]) -> None:
     first = copies[0]
-    rival = next((item for item in copies if _meaning(item) != _meaning(first)), None)
-    for item in copies:
+    meanings = [meaning_of(item.gold, item.choices) for item in copies]
+    agrees = [meaning == meanings[0] for meaning in meanings]
+    rival = None if all(agrees) else copies[agrees.index(False)]
+    for item, is_like_first in zip(copies, agrees, strict=True):
         if rival:
-            other = rival if _meaning(item) == _meaning(first) else first
+            other = rival if is_like_first else first
             item.faults.append(f"conflicting-duplicate: item {other.item_id} has another gold")
         elif item is not first:
             item.faults.append(f"duplicate: the same as item {first.item_id}")
-
-
-def _meaning(item: Item) -> frozenset[str]:
-    """The gold, whatever the order of the options."""
-    texts = dict(zip(LABELS, item.choices or (), strict=False))
-    return frozenset(texts.get(part, part.casefold()) for part in item.gold.split(","))
 
 
 def fault_summary(items: Sequence[Item]) -> str | None:

@@ -17,7 +17,7 @@ from secgauge.tasks.dataset.rows import at_row, selected_rows, table_of
 from secgauge.tasks.dataset.sources import local_file
 from secgauge.tasks.dataset.tables import Table, column_key
 from secgauge.tasks.formats import FORMATS
-from secgauge.tasks.formats.base import Key, UnreadableKeyError
+from secgauge.tasks.formats.base import Key, MalformedKeyError, UnreadableKeyError
 from secgauge.tasks.formats.choice import place_of_letter, places
 
 
@@ -122,7 +122,9 @@ def _format_shown(written: Written, header: Sequence[str], path: Path) -> str:
 
 
 def _names_several(key: Key) -> bool:
+    """A faulty key, such as `N/A`, must not change how every other item is asked."""
     try:
-        return len(key.text) > 1 and len(set(places(key))) > 1
-    except UnreadableKeyError:
+        named = set(places(key)) if len(key.text) > 1 else set()
+    except (UnreadableKeyError, MalformedKeyError):
         return False
+    return len(named) > 1 and max(named) <= len(key.options)

@@ -173,6 +173,8 @@ class _Reader:
             if not self.published:
                 shown = "" if self.benchmark.private else f" {key.text[:60]!r}"
                 problem = f"the key{shown} cannot be read as {self.benchmark.format}. Write {error}"
+                if not self.format.has_options:
+                    problem += ", or name another format in dataset.format"
                 raise at_row(self.table, number, problem) from None
             item.faults.append(f"malformed-gold: the key should be {error}")
 

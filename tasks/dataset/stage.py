@@ -1,6 +1,7 @@
 """The dataset stage: a benchmark's files become items."""
 
 import json
+from dataclasses import replace
 
 import polars as pl
 
@@ -24,8 +25,10 @@ from secgauge.tasks.stage import Output, Stage, Tables
 _READING_FIELDS = {"format", "columns", "where", "key_base", "sheet", "quoting", "records_at"}
 
 
-def load_items(benchmark: Benchmark, settings: DatasetSettings, context: Context) -> pl.DataFrame:
-    """The items to ask, in file order, and then any worked examples."""
+def load_items(
+    benchmark: Benchmark, settings: DatasetSettings, context: Context, shots: int = 0
+) -> pl.DataFrame:
+    """The items to ask, in file order, and then any worked examples for that many `shots`."""
     benchmark = _as_set(benchmark, settings)
     items = selected(benchmark, _read(benchmark, context))
     asked = [item for item in items if not item.is_shot]
@@ -36,13 +39,28 @@ def load_items(benchmark: Benchmark, settings: DatasetSettings, context: Context
             f"{benchmark.name} has {len(asked)} items, where its definition says {benchmark.rows}."
         )
     flag_faults(asked)
+    examples = [item for item in items if item.is_shot]
     if settings.limit is not None:
         order = seeded_order([item.item_id for item in asked], settings.seed)
+        if shots and not examples:
+            examples = _lent([asked[place] for place in order], settings.limit, shots)
         asked = [asked[place] for place in sorted(order[: settings.limit])]
     if summary := fault_summary(asked):
         context.reporter.warn(f"{benchmark.name}: {summary}")
-    kept = asked + [item for item in items if item.is_shot]
+    kept = asked + examples
     return pl.DataFrame({name: _column(kept, name) for name in ITEMS})
+
+
+def _lent(shuffled: list[Item], limit: int, shots: int) -> list[Item]:
+    """The examples that a larger sample would take from itself, if this one has too few."""
+    sound = [place for place, item in enumerate(shuffled) if item.gold and not item.faults]
+    wanted = sound[: shots + 1]
+    is_short = bool(wanted) and wanted[-1] >= limit
+    return [_as_example(shuffled[place]) for place in wanted] if is_short else []
+
+
+def _as_example(item: Item) -> Item:
+    return replace(item, item_id=f"shot-{item.item_id}", is_shot=True)
 
 
 def _column(items: list[Item], name: str) -> pl.Series:
@@ -84,9 +102,7 @@ def _read(benchmark: Benchmark, context: Context) -> list[Item]:
         numbers = range(1, len(benchmark.shots) + 1)
         table = Table(columns, benchmark.shots, f"{benchmark.name}, shot", numbers)
     shots = read_items(benchmark.model_copy(update={"where": {}}), table, path)
-    for shot in shots:
-        shot.item_id, shot.is_shot = f"shot-{shot.item_id}", True
-    return items + shots
+    return [*items, *map(_as_example, shots)]
 
 
 def _settings(cell: Cell, context: Context) -> object:
@@ -116,12 +132,17 @@ def _settings(cell: Cell, context: Context) -> object:
         "format_version": answer_format.version,
         "references": references,
         "sample": settings.limit and [settings.limit, settings.seed],
+        **({"shots": shots} if settings.limit and (shots := cell.pipeline.prompt.shots) else {}),
         **selection_key(benchmark),
     }
 
 
 def _compute(cell: Cell, inputs: Tables, context: Context) -> Output:
-    return Output(load_items(cell.benchmark, cell.pipeline.dataset, context))
+    return Output(items_of(cell, context))
 
 
-STAGE = Stage("dataset", version=1, inputs=(), settings=_settings, compute=_compute)
+def items_of(cell: Cell, context: Context) -> pl.DataFrame:
+    return load_items(cell.benchmark, cell.pipeline.dataset, context, cell.pipeline.prompt.shots)
+
+
+STAGE = Stage("dataset", version=2, inputs=(), settings=_settings, compute=_compute)

@@ -9,6 +9,7 @@ import polars as pl
 from secgauge.schemas.artifacts import ANSWERS
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError, suggestion
+from secgauge.schemas.pipeline import LOGPROB
 from secgauge.tasks.context import Context
 from secgauge.tasks.extract.base import EXTRACTORS, Extraction, Extractor, Response, Unread
 from secgauge.tasks.extract.reasoning import split_reasoning
@@ -61,6 +62,11 @@ def _of_format(extractors: Mapping[str, Extractor], format: str) -> dict[str, Ex
 def _settings(cell: Cell, context: Context) -> object:
     settings = cell.pipeline.extract
     extractor = extractor_for(settings.method, cell.benchmark.format)
+    if settings.method == LOGPROB and cell.pipeline.generate.mode != LOGPROB:
+        raise BadInputError(
+            "extract.method=logprob needs log-probabilities, and these responses are text. "
+            "Run with --set generate.mode=logprob."
+        )
     return {
         "format": cell.benchmark.format,
         "extractor_version": extractor.version,

@@ -29,6 +29,21 @@ def folded(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
+def shown_gold(own: str, order: Sequence[int]) -> str:
+    """An item's gold by the order shown. One that names no option stays as it is."""
+    shown = {LABELS[place]: LABELS[at] for at, place in enumerate(order)}
+    letters = own.split(",")
+    if list(order) == sorted(order) or not shown.keys() >= {*letters}:
+        return own
+    return ",".join(sorted(map(shown.__getitem__, letters)))
+
+
+def meaning_of(gold: str, choices: Sequence[str] | None) -> frozenset[str]:
+    """A gold, whatever the order of the options."""
+    texts = dict(zip(LABELS, choices or (), strict=False))
+    return frozenset(texts.get(part, part.casefold()) for part in gold.split(","))
+
+
 def places_of_text(text: str, options: Sequence[str]) -> list[int]:
     """The options that read as `text`: exactly or, failing that, but for case and spacing."""
     exact = [place for place, option in enumerate(options) if option == text]
@@ -66,8 +81,10 @@ def _place(text: str, key: Key) -> int | None:
         return by_text[0]
     if labelled := _LABELLED.fullmatch(text):
         place = LABELS.find(labelled[1].upper())
-        if place in places_of_text(labelled[2], key.options):
+        if place in (named := places_of_text(labelled[2], key.options)):
             return place
+        if named:
+            raise MalformedKeyError("the key's letter and its text name different options")
     return by_label
 
 

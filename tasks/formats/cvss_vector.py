@@ -11,7 +11,7 @@ from secgauge.tasks.formats.base import (
     ask,
 )
 
-_BASE_METRICS = {
+BASE_METRICS = {
     "AV": "NALP",
     "AC": "LH",
     "PR": "NLH",
@@ -36,10 +36,10 @@ def _gold(key: Key) -> str:
     values = dict(pairs)
     if len(values) < len(pairs):
         raise MalformedKeyError("the vector gives a metric twice")
-    for metric, allowed in _BASE_METRICS.items():
+    for metric, allowed in BASE_METRICS.items():
         if values.get(metric, "?") not in allowed:
             raise MalformedKeyError(f"the vector has no valid {metric}")
-    return "CVSS:3.1/" + "/".join(f"{metric}:{values[metric]}" for metric in _BASE_METRICS)
+    return "CVSS:3.1/" + "/".join(f"{metric}:{values[metric]}" for metric in BASE_METRICS)
 
 
 FORMATS.add(

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from secgauge.tasks.formats.base import LABELS
+from secgauge.tasks.formats.choice import shown_gold
 from secgauge.tasks.prompt.variables import Shown
 
 _LONGEST_GAP = 40
@@ -137,10 +138,3 @@ def _question_cuts(text: str, question: str, block: Sequence[_Cut]) -> list[_Cut
     if len(question) >= _SHORTEST_UNMISTAKABLE_QUESTION:
         return cuts
     return [each for each in cuts if each[1] <= first][-1:] or cuts[:1]
-
-
-def shown_gold(own: str, order: Sequence[int]) -> str:
-    """An item's gold by the order shown. One that names no option stays as it is."""
-    shown = {LABELS[place]: LABELS[at] for at, place in enumerate(order)}
-    letters = own.split(",")
-    return ",".join(sorted(map(shown.__getitem__, letters))) if shown.keys() >= {*letters} else own

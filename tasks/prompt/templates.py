@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping, Sized
 from functools import cache, lru_cache
 from typing import Any
 
-from jinja2 import StrictUndefined, TemplateError, TemplateSyntaxError, meta, nodes
+from jinja2 import StrictUndefined, TemplateError, TemplateSyntaxError, UndefinedError, meta, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
@@ -124,6 +124,7 @@ class Template:
 
     def __init__(self, field: str, text: str) -> None:
         self._field = field
+        self._text = text
         if len(text) > MOST_TEMPLATE_CHARACTERS:
             raise BadInputError(
                 f"{field} may have {MOST_TEMPLATE_CHARACTERS:,} characters at most."
@@ -160,6 +161,11 @@ class Template:
                 if size > MOST_PROMPT_CHARACTERS:
                     _within_bounds(size)
                 parts.append(part)
+        except UndefinedError as error:
+            # The name that it lacks may have come from a private item.
+            name = re.split(r" has no (?:attribute|element) ", str(error), maxsplit=1)[1:]
+            is_written = not name or name[0].strip("'") in self._text
+            cause = str(error) if is_written else "it looks up a name that is not there"
         except TemplateError as error:
             cause = str(error).rstrip(".")
         except (TypeError, ValueError, LookupError, ArithmeticError, AttributeError) as error:

@@ -15,7 +15,8 @@ from secgauge.tasks.dataset.layout import find_column, text_of
 from secgauge.tasks.dataset.sources import digest_of
 from secgauge.tasks.dataset.tables import read_table
 from secgauge.tasks.formats import FORMATS
-from secgauge.tasks.formats.base import LABELS, Key, MalformedKeyError, UnreadableKeyError
+from secgauge.tasks.formats.base import Key, MalformedKeyError, UnreadableKeyError
+from secgauge.tasks.formats.choice import shown_gold
 from secgauge.tasks.stage import Tables
 
 _COLUMNS = {
@@ -94,8 +95,9 @@ def _path(cell: Cell) -> Path | None:
 def _gold(cell: Cell, erratum: _Erratum, options: Sequence[str] = ()) -> str:
     base = cell.benchmark.key_base
     base = cell.pipeline.dataset.key_base if base is None else base
+    key = Key(erratum.answer or "", options, None if base == "text" else base)
     try:
-        return FORMATS.get(cell.benchmark.format).gold(Key(erratum.answer or "", options, base))
+        return FORMATS.get(cell.benchmark.format).gold(key)
     except UnreadableKeyError as error:
         problem = f"the answer should be {error}"
     except MalformedKeyError as error:
@@ -149,11 +151,7 @@ def corrected_golds(cell: Cell, tables: Tables, context: Context) -> pl.DataFram
         if errata[item_id].answer is None:
             excluded.append(item_id)
             continue
-        gold = _gold(cell, errata[item_id], options or ())
-        if order:
-            shown = (LABELS[order.index(LABELS.index(letter))] for letter in gold.split(","))
-            gold = ",".join(sorted(shown))
-        corrections[item_id] = gold
+        corrections[item_id] = shown_gold(_gold(cell, errata[item_id], options or ()), order or ())
     item_id = pl.col("item_id")
     return golds.with_columns(
         gold=item_id.replace_strict(corrections, default=pl.col("gold"), return_dtype=pl.String),

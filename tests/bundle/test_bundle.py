@@ -113,6 +113,19 @@ def test_an_edited_number_is_named(cli, bundle, column):
     ]
 
 
+@pytest.mark.parametrize(
+    ("folder", "change", "what"),
+    [("dataset/", {"gold": "Z"}, "gold"), ("results/", {"model": "other"}, "model of accuracy")],
+)
+def test_an_edited_gold_or_name_is_named(cli, bundle, folder, change, what):
+    def changed(text):
+        first, rest = text.split("\n", 1)
+        return json.dumps(json.loads(first) | change) + "\n" + rest
+
+    edit(bundle, folder, changed, reseal=True)
+    assert [row["what"] for row in cli.rows("verify", bundle, status=1)] == [what]
+
+
 def test_an_imported_bundle_has_the_same_samples_and_can_be_rescored(cli, quiz, server, export):
     query = "SELECT * EXCLUDE (run_id) FROM samples ORDER BY item_id"
     cli.run(server, quiz)

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from secgauge.cli.options import field_value
 from tests.support.quiz import knows
 from tests.support.server import ScriptedServer, completion
 
@@ -112,3 +113,17 @@ def test_a_command_imports_only_what_it_needs(cli, quiz, server, tmp_path, argum
     )
     out = subprocess.check_output([sys.executable, "-c", program], text=True, cwd=tmp_path)
     assert not unwanted & set(out.splitlines()[-1].split())
+
+
+@pytest.mark.parametrize(
+    ("text", "stops"),
+    [
+        ("###", "###"),
+        ("Question:", "Question:"),
+        ('"\\n"', "\n"),
+        ("[a, b]", ["a", "b"]),
+        ("", None),
+    ],
+)
+def test_a_stop_sequence_is_taken_as_it_is_typed(text, stops):
+    assert field_value("generate.stop", text) == stops

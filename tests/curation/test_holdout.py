@@ -199,3 +199,16 @@ def test_a_judge_that_sees_the_holdout_is_a_use(cli, tmp_path):
         ("candidate", court.candidate.url),
         ("judge", court.judge.url),
     ]
+
+
+def test_a_run_from_before_the_split_is_private_from_then_on(cli, tmp_path):
+    with Court(cli, tmp_path / "reports.jsonl") as court:
+        court.run("--name", "before")
+        cli("subset", "split", court.path, "--holdout", "0.5")
+        court.rescore(*court.judged_by("second"))
+    assert cli.sql("SELECT model FROM holdout_uses WHERE sent") == [{"model": "second"}]
+    for run in ("before", "latest"):
+        for command, name in (("report", "out.html"), ("export", "out.csv")):
+            more = ("--table", "samples") if command == "export" else ()
+            cli(command, run, "--output", tmp_path / name, *more)
+            assert "Report on incident" not in (tmp_path / name).read_text()

@@ -70,3 +70,15 @@ def test_a_run_file_joins_by_prompt_whatever_its_ids(cli, tmp_path, given_path):
         (tmp_path / name).write_text("\n".join(map(json.dumps, lines)))
     [result] = cli.rows("import", tmp_path / given_path, "--benchmark", tmp_path / "own.jsonl")
     assert (result["model"], result["value"]) == ("org/model", 1.0)
+
+
+def test_the_authors_scorer_takes_a_sheets_cell_whole_or_drops_it(cli, quiz, tmp_path):
+    native = "{extract.method: cti-bench, aggregate.denominator: valid}"
+    definition = tmp_path / "own.yaml"
+    definition.write_text(f"source: {quiz}\npipelines: {{native: {native}}}")
+    odd = {1: "N/A", 2: f"{gold(2)})", 3: "x", 4: gold(4).lower()}
+    lines = ["GT\tmodel", *(f"{gold(n)}\t{odd.get(n, gold(n))}" for n in NUMBERS)]
+    (tmp_path / "s.tsv").write_text("\n".join(lines))
+    cli("import", tmp_path / "s.tsv", "--benchmark", definition)
+    [result] = cli.rows("rescore", "latest", "--pipeline", "native")
+    assert (result["n_counted"], result["value"]) == (58, 57 / 58)

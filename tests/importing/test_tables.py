@@ -222,3 +222,13 @@ def test_ids_that_a_data_frame_wrote_with_a_point_still_join(cli, tmp_path):
     (tmp_path / "out.csv").write_text("id,response\n2.0,B\n1.0,A\n")
     (row,) = cli.rows("import", tmp_path / "out.csv", "--benchmark", tmp_path / "own.csv")
     assert (row["value"], row["n_answered"]) == (1, 2)
+
+
+def test_ids_of_another_numbering_are_refused_though_a_few_coincide(run):
+    assert "only 2 of its 12 ids" in run(right(range(11, 23)), status=2).err
+    assert run(right(range(1, 40))).rows[0]["value"] == 1.0
+
+
+def test_a_failed_reply_earns_nothing_whatever_its_text(run):
+    [result] = run(right(range(1, 10)) + right(range(10, 13), finish_reason="error")).rows
+    assert (result["value"], result["n_errors"]) == (0.75, 3)

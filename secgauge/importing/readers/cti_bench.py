@@ -52,6 +52,7 @@ def read_sheet(file: OutputFile) -> list[Recording] | None:
             ],
             joined_by="place",
             model=model,
+            holds_answers=True,
         )
         for model in models
     ]

@@ -31,6 +31,7 @@ from secgauge.tasks.dataset.tables.table import Table, column_key
 from secgauge.tasks.dataset.tables.values import iso_text, safe_text
 
 _MOST_ROWS = 1 << 20
+_PERCENT = re.compile(r"[0#] ?%")
 _ZERO_PADDED = re.compile("0{2,30}")
 
 
@@ -159,6 +160,8 @@ def _text(cell: Any) -> str:
         return "TRUE" if value else "FALSE"
     if isinstance(value, date | time):
         return iso_text(value)
+    if isinstance(value, int | float) and _PERCENT.search(cell.number_format or ""):
+        return f"{100 * value:.13g}%"
     if isinstance(value, float) and not value.is_integer():
         return f"{value:.15g}"  # The digits that a spreadsheet shows: 0.3, not 0.30000000000000004.
     if isinstance(value, int | float):

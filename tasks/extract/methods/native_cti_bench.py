@@ -5,17 +5,19 @@ if CTI-Bench's scorer would count it.
 """
 
 from collections import deque
+from collections.abc import Callable
+from functools import partial
 from re import Pattern
 
 from secgauge.tasks.extract.base import EXTRACTORS, Extraction, Extractor, Response
 from secgauge.tasks.extract.patterns import lazy
 from secgauge.tasks.extract.unanswered import unanswered
+from secgauge.tasks.formats.cvss_vector import BASE_METRICS
 
 _LETTERS = ("A", "B", "C", "D")
 _DECLINED = "X"
-_BASE_METRICS = ("AV", "AC", "PR", "UI", "S", "C", "I", "A")
 _CWE = lazy(r"CWE-\d+")
-_VECTOR = lazy("/".join(f"{metric}:[A-Za-z]+" for metric in _BASE_METRICS))
+_VECTOR = lazy("/".join(f"{metric}:[A-Za-z]+" for metric in BASE_METRICS))
 _BARE_NAME = lazy(r"[^\s:*]+(?: [^\s:*]+){0,4}(?<![.!?])")
 
 
@@ -56,7 +58,7 @@ def _whole_output(response: Response, counts: bool) -> Extraction:
 
 def _cwe(response: Response) -> Extraction:
     found = _last_match(_CWE(), response.text)
-    return found or _whole_output(response, response.text[:4].upper() == "CWE-")
+    return found or _whole_output(response, _COUNTED["cwe"](response.text.upper()))
 
 
 def _is_vector(text: str) -> bool:
@@ -67,6 +69,13 @@ def _is_vector(text: str) -> bool:
     except CVSSError:
         return False
     return True
+
+
+_COUNTED: dict[str, Callable[[str], bool]] = {
+    "choice": lambda text: text in (*_LETTERS, _DECLINED),
+    "cwe": lambda text: text.startswith("CWE-"),
+    "cvss": _is_vector,
+}
 
 
 def _vector(response: Response) -> Extraction:
@@ -89,3 +98,12 @@ def _actor(response: Response) -> Extraction:
 
 for _format, _read in {"choice": _choice, "cwe": _cwe, "cvss": _vector, "actor": _actor}.items():
     EXTRACTORS.add(f"cti-bench:{_format}", Extractor(_read, family="native"))
+
+
+def _cell(counts: Callable[[str], bool], response: Response) -> Extraction:
+    return _whole_output(response, counts(response.text.upper()))
+
+
+# An answer sheet goes straight to the scorer, which takes each cell whole or drops it.
+for _format, _counts in _COUNTED.items():
+    EXTRACTORS.add(f"cti-bench-sheet:{_format}", Extractor(partial(_cell, _counts)))

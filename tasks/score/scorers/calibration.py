@@ -98,7 +98,7 @@ def _require_logprobs(cell: Cell, context: Context) -> None:
     if cell.pipeline.generate.mode != "logprob":
         raise BadInputError(
             f"{cell.benchmark.name}: score.method 'calibration' needs log-probabilities. "
-            "Run with --set generate.mode=logprob --set extract.method=logprob."
+            "Run with --set generate.mode=logprob."
         )
 
 

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from secgauge.tasks.formats.cvss_vector import BASE_METRICS
 from secgauge.tasks.score.base import SCORERS, Item, Metric, Score, Scored, Scorer
 from secgauge.tasks.score.scorers.numbers import median
 
-_BASE_METRICS = ("AV", "AC", "PR", "UI", "S", "C", "I", "A")
 _PREFIX = "CVSS:3.1/"
 
 _MAD = Metric("mad", high=10.0, higher_is_better=False, is_fraction=False, unanswered=10.0)
 _EXACT = Metric("exact_vector")
-_EACH = tuple(Metric(f"accuracy_{name.lower()}") for name in _BASE_METRICS)
+_EACH = tuple(Metric(f"accuracy_{name.lower()}") for name in BASE_METRICS)
 
 
 class _Vector(NamedTuple):
@@ -30,7 +30,7 @@ def _read(text: str) -> _Vector | None:
         vector = CVSS3(text if text.startswith("CVSS:") else _PREFIX + text)
     except CVSSError:
         return None
-    return _Vector(float(vector.base_score), tuple(vector.metrics[name] for name in _BASE_METRICS))
+    return _Vector(float(vector.base_score), tuple(vector.metrics[name] for name in BASE_METRICS))
 
 
 def _compare(answer: str, item: Item) -> Scored:
@@ -51,7 +51,7 @@ def _constants(golds: Counter[str]) -> Iterator[str]:
     """The commonest vector, one with the median score, and each metric's commonest value."""
     vectors: Counter[_Vector] = Counter()
     scores: Counter[float] = Counter()
-    each: list[Counter[str]] = [Counter() for _ in _BASE_METRICS]
+    each: list[Counter[str]] = [Counter() for _ in BASE_METRICS]
     for gold, count in golds.items():
         if (vector := _read(gold)) is not None:
             vectors[vector] += count
@@ -66,7 +66,7 @@ def _constants(golds: Counter[str]) -> Iterator[str]:
         next(vector.values for vector in ranked if vector.base_score == middle),
         tuple(counts.most_common(1)[0][0] for counts in each),
     ):
-        yield _PREFIX + "/".join(map(":".join, zip(_BASE_METRICS, values, strict=True)))
+        yield _PREFIX + "/".join(map(":".join, zip(BASE_METRICS, values, strict=True)))
 
 
 for _name, _first in (("cvss", (_MAD, _EXACT)), ("cvss-exact", (_EXACT, _MAD))):

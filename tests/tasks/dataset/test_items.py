@@ -1,10 +1,14 @@
 import json
 
 import pytest
+from openpyxl import Workbook
 
 from secgauge.schemas.artifacts import ITEMS
 from secgauge.schemas.errors import BadInputError
+from secgauge.tasks.dataset.inference import _names_several
 from secgauge.tasks.dataset.stage import STAGE
+from secgauge.tasks.dataset.tables import read_table
+from secgauge.tasks.formats.base import Key
 from tests.support.items import cell_of, items_of, listening, write
 
 HEADER = "question,A,B,C,D,answer\n"
@@ -67,6 +71,9 @@ def test_items_may_differ_in_how_many_options_they_have_and_how_many_are_right(l
         ("p?,w,x,y,z,1\nq?,w,x,y,z,2", {"dataset__key_base": 0}, "BC"),
         ("p?,w,x,y,z,1\nq?,w,x,y,z,2.0", {"dataset__key_base": 1}, "AB"),
         ("p?,22,80,443,53,443\nq?,4,3,2,1,2", {}, "CC"),
+        ("p?,2,1,4,3,1\nq?,4,3,2,1,3", {"dataset__key_base": "text"}, "BB"),
+        ("p?,2,1,4,3,1\nq?,4,3,2,1,3", {"dataset__key_base": 1}, "AC"),
+        ("p?,1,2,3,4,1\nq?,1,2,3,5,3", {}, "AC"),
         ("p?,w,x,y,z,0\nq?,1,2,3,4,2", {}, "AC"),
         ("p?,Go,C,Java,Lua,C\nq?,TLS,SSH,FTP,DNS,FTP", {}, "BC"),
         ("p?,Go,C,Java,Lua,C\nq?,TLS,SSH,FTP,DNS,a", {}, "CA"),
@@ -76,11 +83,21 @@ def test_the_whole_file_decides_how_its_keys_are_read(load, rows, fields, golds)
     assert "".join(load(HEADER + rows, **fields)["gold"]) == golds
 
 
+@pytest.mark.parametrize("key", ["B. FTP", "N/A", "c) SSH"])
+def test_a_faulty_key_is_flagged_and_does_not_make_the_file_multiple_choice(load, key):
+    items = load(f"{HEADER}p?,TLS,SSH,FTP,DNS,A\nq?,TLS,SSH,FTP,DNS,{key}")
+    assert items["gold"].to_list() == ["A", key]
+    assert items["faults"][1][0].startswith("malformed-gold")
+    assert not _names_several(Key(key, ["TLS", "SSH", "FTP", "DNS"], 0))
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
         (HEADER + "p?,w,x,y,z,1\nq?,w,x,y,z,2", r"line 2: .*dataset\.key_base"),
         (HEADER + "p?,w,x,y,z,0\nq?,w,x,y,z,4", r"dataset\.key_base"),
+        (HEADER + "p?,2,1,4,3,1\nq?,4,3,2,1,3", r"line 2: .*dataset\.key_base=text"),
+        ("question,answer\np?,22\nq?,SHA-256", r"line 3: .*dataset\.format"),
         (HEADER + "p?,w,x,y,z,A\nq?,w,x,y,z,maybe", "line 3: the key 'maybe' cannot be read"),
         (HEADER + "p?,w,x,y,z,A\n,w,x,y,z,A", "line 3: the question is empty"),
         (HEADER + "p?,w,x,y,z,A\nq?,w,,,,A", "line 3: .*fewer than two options"),
@@ -173,3 +190,15 @@ def test_a_file_changed_in_place_is_read_anew(load):
 )
 def test_the_whole_file_decides_its_decimal_mark(load, keys, golds):
     assert load([{"question": key, "answer": key} for key in keys])["gold"].to_list() == golds
+
+
+def test_a_percentage_in_a_workbook_reads_as_the_sheet_shows_it(tmp_path):
+    book = Workbook()
+    book.active.append(["question", "A", "B"])
+    book.active.append(["Uptime?", 0.07, 0.999])
+    for cell in book.active[2][1:]:
+        cell.number_format = "0.0%"
+    book.save(tmp_path / "shares.xlsx")
+    assert read_table(tmp_path / "shares.xlsx").rows == [
+        {"question": "Uptime?", "A": "7%", "B": "99.9%"}
+    ]

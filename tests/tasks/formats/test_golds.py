@@ -44,7 +44,7 @@ def test_a_key_is_made_canonical(name, expected, texts):
     [
         ("choice", "E", MalformedKeyError),
         ("choice", "A,B", UnreadableKeyError),
-        ("choice", "A) None", UnreadableKeyError),
+        ("choice", "A) None", MalformedKeyError),
         ("multi_choice", "AA", MalformedKeyError),
         ("multi_choice", "bad", UnreadableKeyError),
         ("multi_choice", "FTP", UnreadableKeyError),

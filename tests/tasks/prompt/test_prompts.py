@@ -68,6 +68,7 @@ def test_an_item_s_text_is_never_a_template(prompts):
         ("{{ answer }}", "unknown variable"),
         ("{{ explanation }}", "unknown variable"),
         ("{{ metadata.explanation }}", "fails on item 1"),
+        ("{{ metadata[question ~ '!'] }}", "item 1: it looks up a name that is not there"),
         ("{{ question.__class__ }}", "unsafe"),
         ("{% include question %}", "only if, for and set"),
         ("{{ question * 999999999 }}", "characters at most"),
@@ -109,11 +110,12 @@ def test_worked_examples_come_as_turns_or_inline(prompts):
         prompts(rows, prompt__shots=2)
 
 
-def test_borrowed_examples_never_show_an_item_itself_and_outlast_a_larger_limit(prompts):
+@pytest.mark.parametrize("small", [1, 3, 10])
+def test_borrowed_examples_never_show_an_item_itself_and_outlast_a_larger_limit(prompts, small):
     rows = [{**ROW, "question": f"{n % 25}?"} for n in range(30)]
     few, every = (
         dict(prompts(rows, prompt__shots=3, dataset__limit=limit)["item_id", "messages"].rows())
-        for limit in (10, None)
+        for limit in (small, None)
     )
     assert few == {item_id: every[item_id] for item_id in few}
     for messages in every.values():
