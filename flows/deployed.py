@@ -192,7 +192,7 @@ def _name_flow_run(name: str) -> None:
 
 def _run(plan: Plan, context: Context) -> State[Any]:
     follow_parent(context.control)
-    load_blocks(blocks_named_in(plan))
+    load_blocks(blocks_named_in(plan.cells))
     check_plan(plan, context, unattended=True)
     with termination_interrupts(context.control):
         run = run_in_flow(plan, context)

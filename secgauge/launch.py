@@ -1,5 +1,6 @@
 """Private. Executes a plan as a Prefect flow or directly, for the API and the commands."""
 
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import replace
 from importlib.util import find_spec
@@ -9,8 +10,9 @@ from secgauge.runs.execute import execute
 from secgauge.runs.plan import Plan, check_plan
 from secgauge.runs.prefect_server import server_may_be_configured, server_of_store
 from secgauge.runs.secret_blocks import blocks_named_in
+from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError, missing_extra
-from secgauge.schemas.run import Run
+from secgauge.schemas.run import CellRecord, Run
 from secgauge.tasks.context import Context
 
 if TYPE_CHECKING:
@@ -27,7 +29,7 @@ def launch(plan: Plan, context: Context, direct: bool, dask: str | None = None) 
 
             context = replace(context, workers=stack.enter_context(dask_workers(dask, context)))
         elif not direct:
-            _load_blocks(plan, context)
+            load_keys(plan.cells, context)
         check_plan(plan, context)
         return _execute(plan, context, direct)
 
@@ -63,8 +65,10 @@ def launch_import(request: "Request", context: Context, direct: bool) -> Run:
     return import_bundle(request.paths[0], request.name, context)
 
 
-def _load_blocks(plan: Plan, context: Context) -> None:
-    if names := blocks_named_in(plan):
+def load_keys(cells: Iterable[CellRecord | Cell], context: Context) -> None:
+    """Fetch the keys that these cells keep in Prefect's Secret blocks, if any do."""
+    records = (CellRecord(cell=each) if isinstance(each, Cell) else each for each in cells)
+    if names := blocks_named_in(records):
         from secgauge.flows.blocks import load_blocks
         from secgauge.flows.server import standing_server, using_server
 

@@ -1,14 +1,14 @@
-"""Which of Prefect's Secret blocks a plan needs, found out without importing Prefect."""
+"""Which of Prefect's Secret blocks some cells need, found out without importing Prefect."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from secgauge.runs.plan import Plan
+from secgauge.schemas.run import CellRecord
 
 
-def blocks_named_in(plan: Plan) -> set[str]:
+def blocks_named_in(records: Iterable[CellRecord]) -> set[str]:
     """By the models that are still to answer, and by any that a setting names, such as a judge."""
     names: set[str] = set()
-    for record in plan.cells:
+    for record in records:
         cell = record.cell
         if "generate" not in record.artifacts and cell.model.api_key_block:
             names.add(cell.model.api_key_block)

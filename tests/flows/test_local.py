@@ -141,7 +141,7 @@ def test_a_killed_run_leaves_no_temporary_server_behind(quiz, tmp_path):
     eventually(lambda: not temporary.is_running() or temporary.status() == psutil.STATUS_ZOMBIE)
 
 
-def test_a_judges_key_comes_from_a_block_when_rescoring(prefect, tmp_path):
+def test_a_key_comes_from_a_block_outside_an_evaluation_too(prefect, tmp_path):
     env = os.environ | prefect.env
     save = f"from prefect.blocks.system import Secret; Secret(value={KEY!r}).save('judge-key')"
     subprocess.run([sys.executable, "-c", save], env=env, check=True)
@@ -151,4 +151,9 @@ def test_a_judges_key_comes_from_a_block_when_rescoring(prefect, tmp_path):
         entry = {"model": "openai:judge", "base_url": judge.url, "api_key_block": "judge-key"}
         judged = ("--set", "extract.method=judge", "--set", f"score.judge={json.dumps(entry)}")
         in_new_process("rescore", "latest", *judged, env=env)
+        rescoring = len(judge.requests)
+        suite = tmp_path / "load.yaml"
+        suite.write_text(json.dumps({"models": [entry], "benchmarks": [str(quiz)]}))
+        assert in_new_process("load", suite, "--levels", 1, "--requests", 2, env=env).status == 0
+    assert 0 < rescoring < len(judge.requests)
     assert {request.headers["authorization"] for request in judge.requests} == {f"Bearer {KEY}"}

@@ -34,6 +34,7 @@ def command(
     from secgauge.audit.run import audit_cells, findings_of
     from secgauge.cli.forecast import forecast_summary, print_forecast
     from secgauge.cli.options import terminal_context
+    from secgauge.launch import load_keys
     from secgauge.runs.selection import select_cells
     from secgauge.schemas.errors import BadInputError, IncompleteError
 
@@ -58,6 +59,7 @@ def command(
         if trials
         else "Nothing to ask again: no finding needs it, or the responses were imported."
     )
+    load_keys(trials, context)
     records = run_trials(trials, cells[0], context)
     _print(audit_cells(cells, context, records).findings, format)
     return IncompleteError.exit_status if context.control.stop_reason else 0

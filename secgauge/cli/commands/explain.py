@@ -34,6 +34,7 @@ def command(
     from secgauge.cli.forecast import forecast_summary, print_forecast
     from secgauge.cli.options import terminal_context
     from secgauge.figures import dollars
+    from secgauge.launch import load_keys
     from secgauge.runs.dry_run import forecast
     from secgauge.runs.plan import check_plan
     from secgauge.runs.selection import select_cells
@@ -51,6 +52,7 @@ def command(
         if dry_run:
             print_forecast(expected, context, format)
             return
+        load_keys(plan.cells, context)
         check_plan(plan, context)
         context.reporter.say(forecast_summary(expected))
     explanation = explain(pairs, context, metric, regenerate)

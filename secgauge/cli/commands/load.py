@@ -55,6 +55,7 @@ def command(
     from secgauge.analysis.load import LoadTest, Target, measure_load, stock_for
     from secgauge.cli.load_curve import print_curve, say_size
     from secgauge.cli.options import overrides, terminal_context
+    from secgauge.launch import load_keys
     from secgauge.providers.lookup import refuse_unpriced
     from secgauge.runs.plan import cells_of, context_for
     from secgauge.runs.suites import Flags, build_suite
@@ -84,6 +85,7 @@ def command(
     if dry_run:
         return 0
     refuse_unpriced(cell.model, built.max_cost)
+    load_keys([cell], context)
     print_curve(measure_load(test, stock, context), context, format)
     if context.control.stop_reason:
         raise IncompleteError(context.control.stop_reason)

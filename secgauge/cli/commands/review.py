@@ -129,6 +129,7 @@ def judge(
     from secgauge.cli.options import overrides, terminal_context
     from secgauge.cli.output import print_table
     from secgauge.figures import dollars
+    from secgauge.launch import load_keys
     from secgauge.review.printing import probe_line
     from secgauge.review.probes import Probing, probe_judges
     from secgauge.runs.selection import select_cells
@@ -136,7 +137,9 @@ def judge(
 
     context = terminal_context(max_cost)
     probing = Probing(limit, repeats, seed, overrides(set))
-    table, problems = probe_judges(select_cells(context.store, run), probing, context)
+    cells = select_cells(context.store, run)
+    load_keys((each.record for each in cells), context)
+    table, problems = probe_judges(cells, probing, context)
     if format != "table":
         print_table(table, format)
     else:
