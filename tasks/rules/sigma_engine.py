@@ -1,6 +1,7 @@
 """A Sigma rule, turned into SQL by pySigma and run by SQLite. Only the worker imports this."""
 
 import ipaddress
+import re
 import sqlite3
 from collections.abc import Sequence
 from contextlib import closing, suppress
@@ -21,6 +22,8 @@ from secgauge.tasks.rules.limits import RefusedRuleError
 _ALL_TEXT = "\0all text"
 _SQL_NAMES = frozenset({"rowid", "oid", "_rowid_", "true", "false"})
 _ALLOWED = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION)
+_DOCUMENT_MARK = re.compile(r"(?m)^(?:---|\.\.\.)(?!\S)")
+_CONTENT = re.compile(r"(?m)^[ \t]*+[^\s#%]")
 
 
 class _Backend(sqliteBackend):
@@ -77,20 +80,26 @@ def matches(rule: str, events: Sequence[Event]) -> list[int]:
         return sorted({row[0] for query in queries for row in database.execute(query)})
 
 
-def _require_one_plain_document(rule: str) -> None:
-    documents = 0
+def _only_document(rule: str) -> str:
+    """The one document that is not empty, on its own lines so that an error names the right one."""
+    documents = _DOCUMENT_MARK.split(rule)
+    filled = [n for n, document in enumerate(documents) if _CONTENT.search(document)] or [0]
+    if len(filled) > 1:
+        raise RefusedRuleError("it has several YAML documents")
+    return "\n" * "".join(documents[: filled[0]]).count("\n") + documents[filled[0]]
+
+
+def _refuse_aliases(rule: str) -> None:
     with suppress(yaml.YAMLError):  # `parse_yaml` puts it better.
         for event in yaml.parse(rule, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
-            documents += isinstance(event, yaml.DocumentStartEvent)
             if isinstance(event, yaml.AliasEvent):
                 raise RefusedRuleError("it uses a YAML alias")
-            if documents > 1:
-                raise RefusedRuleError("it has several YAML documents")
 
 
 def _detection(rule: str) -> Any:
-    _require_one_plain_document(rule)
-    content = parse_yaml(rule, "the rule")
+    document = _only_document(rule)
+    _refuse_aliases(document)
+    content = parse_yaml(document, "the rule")
     if isinstance(content, dict) and "correlation" in content:
         raise RefusedRuleError("it is a correlation rule")
     if not isinstance(content, dict) or not isinstance(content.get("detection"), dict):

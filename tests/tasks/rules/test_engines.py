@@ -67,6 +67,10 @@ def yara():
         (rule("{'|cased': Tools}"), [1]),
         (rule("{Port: 9}\n  t: {Port: 10}", "[s, t]"), [0, 1]),
         ("id: nope\nstatus: odd\nlevel: 9\ndate: soon\n" + rule("{Port: 9}"), [1]),
+        ("---\n" + rule("{Port: 9}") + "---\n", [1]),
+        ("---\n# Mine\n---\n" + rule("{Port: 9}") + "...\n---\n\n### Notes", [1]),
+        ("%YAML 1.1\n---\ndescription: |\n  ---\n" + rule("{Port: 9}"), [1]),
+        ('{"detection": {"s": {"Port": 9}, "condition": "s"}}', [1]),
     ],
 )
 def test_sigma_means_what_its_specification_says(sigma, text, matched):
@@ -79,6 +83,7 @@ def test_sigma_means_what_its_specification_says(sigma, text, matched):
     [
         ("Look for odd processes.", "malformed", "no `detection`"),
         ("detection: [", "malformed", "not valid YAML"),
+        ("# Mine\n---\na: b: c\n---", "malformed", "line 3"),
         (rule("{a: b}", "other"), "malformed", "other"),
         (rule("{a: b}", "(" * 200 + "s" + ")" * 200), "malformed", ""),
         (rule("{a|nope: b}"), "malformed", "nope"),
@@ -93,7 +98,7 @@ def test_sigma_means_what_its_specification_says(sigma, text, matched):
         (rule("{'TRUE': 1}"), "refused", "TRUE"),
         (rule("{a: b}") + "#" * 70_000, "refused", "64 KB"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_a_bad_sigma_rule_is_told_why_and_the_next_one_runs(sigma, text, problem, reason):
     outcome = sigma.run(text, PACKS)
