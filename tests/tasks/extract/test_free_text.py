@@ -21,12 +21,17 @@ YARA = 'import "math"\nrule a : tag\n{\n  strings:\n    $a = { 4D 5A }\n  condit
         "<think>```\nOTHER\n```</think>\nRULE",
         "1. The rule:\n   ```yaml\nINDENTED\n   ```",
         "```yaml\nRULE\n",
+        "Here:\n> ```yaml\nQUOTED\n> ```\nDone.",
+        "```yaml\nRULE\n```\nThe key part:\n```yaml\nFRAGMENT\n```",
+        "RULE\n\nThe key part:\n```yaml\nFRAGMENT\n```",
     ],
 )
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
 def test_the_rule_is_found_whole(name, rule, wrapping, line_end):
     indented = "\n".join(f"   {line}" for line in rule.split("\n"))
     text = wrapping.replace("OTHER", rule.replace("a", "b", 1) + " ").replace("RULE", rule)
+    text = text.replace("QUOTED", "\n".join(f"> {line}".rstrip() for line in rule.split("\n")))
+    text = text.replace("FRAGMENT", rule.partition("condition")[0])
     found = extract(text.replace("INDENTED", indented).replace("\n", line_end), name)
     assert (found.status, found.answer) == ("answered", rule)
 
@@ -69,3 +74,24 @@ def test_any_text_has_a_status_and_a_span_within_it(pieces):
         found = extract(text, name)
         assert (found.status == "answered") == bool(found.answer)
         assert not found.answer or found.answer.split() == text[slice(*found.span)].split()
+
+
+@pytest.mark.parametrize(
+    ("name", "rule"),
+    [
+        ("sigma", '{"title": "T", "detection": {"s": {"Image": "a.exe"}, "condition": "s"}}'),
+        ("yara", 'rule a { strings: $a = "x" condition: $a }'),
+        ("yara", 'import "pe" rule a { condition: pe.is_pe }'),
+    ],
+)
+@pytest.mark.parametrize(
+    "wrapping",
+    ["RULE", "```json\nRULE\n```", "Use `RULE`, with `-r`.", 'For {"Image": "a"}:\n\nRULE\nDone.'],
+)
+def test_a_rule_on_one_line_is_found(name, rule, wrapping):
+    assert extract(wrapping.replace("RULE", rule), name).answer == rule
+
+
+def test_a_comparison_that_opens_a_line_is_no_quotation():
+    rule = "rule a {\n  condition: filesize\n    > 10\n}"
+    assert extract(f"```yara\n{rule}\n```", "yara").answer == rule
