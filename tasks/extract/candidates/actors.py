@@ -22,7 +22,7 @@ _WELL_KNOWN = (
 )
 _NUMBERED_NAME = lazy(_NUMBERED)
 _FAMILIAR = lazy(
-    rf"{_NUMBERED}|(?:{_WELL_KNOWN})(?: (?:Group|Team))?|(?:\S+ ){{1,2}}(?:{_LAST_WORDS})"
+    rf"{_NUMBERED}|(?i:{_WELL_KNOWN})(?: (?:Group|Team))?|(?:\S+ ){{1,2}}(?:{_LAST_WORDS})"
 )
 _NAME = lazy(
     rf"(?<![\w@\[<-])(?:{_NUMBERED}(?![A-Za-z0-9])|(?:menuPass|\d?[A-Z][\w@$]{{1,30}})"
@@ -40,16 +40,16 @@ _ORDINARY_WORDS = frozenset(
     """a about activity actor actors actually additionally advanced after all also alternatively
     although ambiguous an analysis and anonymous answer any apt are as assessment at attack attacker
     attackers attribution based be because both but by campaign can can't cannot choose conclusion
-    confidence consider considering correction could cyber determine don't either enough evidence
-    explanation final finally for from furthermore given group hacker hackers here high hmm however
-    i if impossible in inconclusive indeterminate information initial insufficient is it
+    confidence consider considering correction could cyber determine don't either enough error
+    evidence explanation final finally for from furthermore given group hacker hackers here high hmm
+    however i if impossible in inconclusive indeterminate information initial insufficient is it
     justification key know likely low malware maybe medium moreover most my n/a name neither no none
     not note of on one or other overall perhaps persistent placeholder possibly probably question
     ransomware rationale reasoning report since so some sorry state state-sponsored step summary
     sure tactics targeting techniques that the their there therefore these they this those threat
     thus to ttp ttps unable unattributed uncertain unclear undetermined undisclosed unidentified
-    unknown unlike unnamed unspecified unsure
-    use wait we what which while with without x yes you""".split()  # noqa: SIM905
+    unknown unlike unnamed unspecified unsure use wait we what which while
+    with without x yes you""".split()  # noqa: SIM905
 )
 _PLACES = frozenset(
     """american chinese china east eastern europe european india indian iran iranian korea korean
@@ -60,10 +60,11 @@ _NAMELESS = _ORDINARY_WORDS | _PLACES
 _ALIAS_GAP = lazy(r"[*_]{0,2}(?: [Gg]roup)? ?(?:\([^()\n]{0,60}|/ ?)")
 _LEADS_TO_NAME = lazy(
     r"(?:^|[\n:*_\"'{>\[是为于]|\b(?:is|was|be|to|towards|of|by|as|or|not|likely|probably|group"
-    r"|actor))"
+    r"|actor|with|match|matches|suggests?))"
     r" {0,2}(?:[Tt]he )?\Z"
 )
 _FOLLOWS_NAME = lazy(r" (?:is|as|or|fits|seems|appears)\b| \(")
+_LOWER_CASE_WORD = lazy(r" [a-z]")
 _NOT_A_NAME = lazy(
     r"无法|不能|不知|未知|不确定|抱歉|不足|可能|根据|[是的]|-(?:based|linked|sponsored|speaking"
     r"|nexus|aligned|backed)"
@@ -75,6 +76,7 @@ def find_actors(text: str, choices: Choices = None) -> list[Candidate]:
     for match in near_ends(_NAME().finditer(text)):
         named = _name_in(match[0], match.start())
         if named and (named.shape is Shape.PLAIN or _may_be_meant(text, match.start(), named)):
+            named = _with_article(text, named)
             found[named.start] = named
     for match in near_ends(_SHORT_LINE().finditer(text)):
         start, end = match.span("name")
@@ -88,6 +90,15 @@ def find_actors(text: str, choices: Choices = None) -> list[Candidate]:
             start += 4 * match["name"].startswith("the ")
             found[start] = Candidate(start, end, text[start:end], Shape.DOUBTFUL)
     return _without_aliases(text, sorted(found.values()))
+
+
+def _with_article(text: str, name: Candidate) -> Candidate:
+    """The article is part of "The Dukes", but not of "The Lazarus Group" or "The Silence gang"."""
+    if name.shape is Shape.PLAIN or not text.endswith("The ", 0, name.start):
+        return name
+    if _LOWER_CASE_WORD().match(text, name.end) and not name.value.endswith("s"):
+        return name
+    return name._replace(start=name.start - len("The "), value=f"The {name.value}")
 
 
 def _may_be_meant(text: str, capitals: int, name: Candidate) -> bool:

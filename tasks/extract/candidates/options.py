@@ -25,7 +25,7 @@ _WORD_FOLLOWS = lazy(r" +[\"'*]{0,3}[A-Za-z0-9]")
 _VERB_FOLLOWS = lazy(
     r" +(?:is|isn't|was|are|and|or|nor|because|since|as|but|seems|appears|fits|has|does|doesn't"
     r"|only|also|alone|too|here|for|with|describes|refers|matches|covers|applies|remains|fails"
-    r"|best (?:fits|describes|matches|answers)|[B-J])\b"
+    r"|plus|then|along|together|followed|best (?:fits|describes|matches|answers)|[B-J])\b"
 )
 _MODAL_FOLLOWS = lazy(r" +(?:would|could|should|might|may|must|can|cannot|can't|will)\b")
 _STARTS_SENTENCE = lazy(r"(?:^|[.!?:\n>-])[\s*_\"'(#]*$")
@@ -38,6 +38,11 @@ _ALL_OPTIONS = lazy(
     r"|除了?(?P<chinese>[^,。\n]{1,20}?)外,?(?:其[他它余](?:选项)?)?[都均全](?=是?正确|是?对)",
     re.IGNORECASE | re.MULTILINE,
 )
+_ORDINALS = ("first", "second", "third", "fourth", "fifth")
+_BY_POSITION = lazy(
+    rf"\b[Tt]he ({'|'.join(_ORDINALS)}|last) (?:option|choice)\b(?! of | for | is the mo(?:st|re) )"
+)
+"""Not "the first choice of attackers", nor a mere description."""
 _RUN = lazy(r"(?<![\w-])([A-Z])(?:-| to | through )([A-Z])(?![\w-])")
 _CAPITALS = lazy(r"(?<![A-Za-z0-9])(?:[A-Z]{2,26}|[a-z]{2,8}(?=\W{0,4}$))(?![A-Za-z0-9])")
 
@@ -46,7 +51,8 @@ def find_option(text: str, choices: Choices) -> list[Candidate]:
     choices = choices or ASSUMED_OPTIONS
     if text in choices:
         return [Candidate(0, len(text), text)]
-    return _merged(text, sorted([*_labels(text, choices), *_texts(text, choices)], key=_place))
+    found = [*_labels(text, choices), *_texts(text, choices), *_positions(text, choices)]
+    return _merged(text, sorted(found, key=_place))
 
 
 def find_options(text: str, choices: Choices) -> list[Candidate]:
@@ -93,7 +99,7 @@ def _label_pattern(labels: tuple[str, ...]) -> re.Pattern[str]:
     any_label = "|".join(map(re.escape, sorted(labels, key=len, reverse=True)))
     return re.compile(
         rf"(?<![a-z0-9&\\])(?<![a-z0-9]['.])(?<!\bn/)(?<![a-z0-9]{{2}}-)(?:{any_label})"
-        r"(?![a-z0-9+#%]|&[a-z]\b(?<=c&c)|-[a-z0-9]{2}|'[a-z]|\.[a-z]\.|\.\d|:\\|/c\+\+)",
+        r"(?![a-z0-9#%]|\+(?![a-z]\b)|&[a-z]\b(?<=c&c)|-[a-z0-9]{2}|'[a-z]|\.[a-z]\.|\.\d|:\\|/c\+\+)",
         re.IGNORECASE | re.ASCII,
     )
 
@@ -114,6 +120,17 @@ def _labels(text: str, choices: Mapping[str, str]) -> Iterator[Candidate]:
             yield Candidate(start, end, label, Shape.DOUBTFUL)
         elif not _NAMES_SOMETHING_ELSE().search(before):
             yield Candidate(start, end, label)
+
+
+def _positions(text: str, choices: Mapping[str, str]) -> Iterator[Candidate]:
+    if " option" not in text and " choice" not in text:
+        return
+    by_position = dict(zip(_ORDINALS, choices, strict=False))
+    if choices is not ASSUMED_OPTIONS:
+        by_position["last"] = list(choices)[-1]
+    for match in near_ends(_BY_POSITION().finditer(text)):
+        if match[1] in by_position:
+            yield Candidate(*match.span(), by_position[match[1]], Shape.DOUBTFUL)
 
 
 def _is_word(written: str, before: str, after: str) -> bool:

@@ -15,7 +15,9 @@ _CWE = lazy(
     _FLAGS,
 )
 _CWE_NUMBER = lazy(r"(?:\A|answer:)[ *]{0,4}([1-9]\d{1,3})[*.\s]{0,6}\Z", _FLAGS)
-_TECHNIQUE = lazy(r"t(?<![a-z0-9]t)(\d{4})(?:[./](\d{3}))?(?![\da-z])", _FLAGS)
+_TECHNIQUE = lazy(
+    r"t(?<![a-z0-9]t)(\d{4})(?:[./](\d{3}(?:[/,] ?\.\d{3}){0,9}))?(?![\da-z])", _FLAGS
+)
 _MITIGATION = lazy(r"m(?<![a-z0-9]m)\d{4}(?![\da-z])", _FLAGS)
 
 _TRUTH = lazy(
@@ -83,8 +85,9 @@ def cwe_could_go_on(value: str) -> bool:
 
 def find_techniques(text: str, choices: Choices = None) -> list[Candidate]:
     return [
-        Candidate(*each.span(), f"T{each[1]}.{each[2]}" if each[2] else f"T{each[1]}")
+        Candidate(*each.span(), f"T{each[1]}.{sub[:3]}" if sub else f"T{each[1]}")
         for each in near_ends(_TECHNIQUE().finditer(text))
+        for sub in (each[2] or "").split(".")
     ]
 
 

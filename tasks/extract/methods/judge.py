@@ -134,6 +134,7 @@ for _format in _WANTED:
         f"judge:{_format}",
         Extractor(
             partial(read, VOCABULARIES[_format]),
+            version=2,
             batch=partial(_read_all, _format),
             settings=judging_key,
         ),

@@ -79,5 +79,5 @@ def _read(method: str, vocabulary: Vocabulary, response: Response) -> Extraction
 
 for _format, _vocabulary in VOCABULARIES.items():
     for _method in _READINGS:
-        _extractor = Extractor(partial(_read, _method, _vocabulary), family="panel")
+        _extractor = Extractor(partial(_read, _method, _vocabulary), 2, "panel")
         EXTRACTORS.add(f"{_method}:{_format}", _extractor)

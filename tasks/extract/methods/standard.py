@@ -7,4 +7,4 @@ from secgauge.tasks.extract.candidates.vocabularies import VOCABULARIES
 from secgauge.tasks.extract.rules.reader import read
 
 for _format, _vocabulary in VOCABULARIES.items():
-    EXTRACTORS.add(f"standard:{_format}", Extractor(partial(read, _vocabulary), 1, "standard"))
+    EXTRACTORS.add(f"standard:{_format}", Extractor(partial(read, _vocabulary), 2, "standard"))

@@ -27,28 +27,33 @@ _BEST = (
 FILLER = lazy(
     rf"(?:\b(?:options?|choices?|letters?|number|the|an?|both|only|just|as follows|that of|about"
     rf"|approximately|around|mitre|att&ck|technique|{_ADVERBS}|russian|chinese|iranian"
-    r"|north korean|(?:group|actor) (?:known as|called|tracked as))\b|选项|[ ,])*$"
+    r"|north korean|(?:group|actor) (?:known as|called|tracked as))\b|选项|[ ,✓✔✅❌])*$"
 )
 LABEL = lazy(
     r"(?:\b(?:answers?|ans|final|verdict|prediction|conclusion|selection|solution|choice|result"
     r"|output|response|correction|answer (?:key|letter)|respuesta|réponse|antwort"
+    r"|resposta|risposta|ответ"
     rf"|{_BEST} (?:options?|choices|letters?|ones?|statements?)|selected(?: options?)?"
     r"|final [\w. ]{1,30}|base score|^correct|^options?(?= ?[:=]$)(?<!s))"
-    r"|答案|答|结论|正确选项|选择|判断|结果|更正)"
+    r"|答案|答|结论|正确选项|选择|判断|结果|更正|正解|答え|정답)"
     r" ?(?:[:=>—-]+|→)$|^(?:\w+ )?answers?$|答案$"
 )
 LABEL_ENDINGS = (*":=>—-→", "answer", "answers", "答案")
 """Every label ends in one of these, which is far quicker to test."""
+EXPLANATION_LABEL = lazy(r"\b(?:long|detailed|why [\w ]{1,20}) answer ?[:—-]+$")
+CORRECTION_LABEL = lazy(r"(?:\bcorrection|更正) ?[:—-]+$")
 STATED = lazy(
     rf"(?:\banswers?|\b{_BEST} (?:options?|choices?|letters?|response|statements?)"
     r"|\bmy (?:choice|pick|selection|guess)|\bbase score)"
     rf"(?: (?:here|(?:to|for|in|from|among|of|based on) [^,:]{{1,60}}))?,? ?{_IS} ?[:-]?$"
     rf"|(?:答案|正确的?选项|正确的|最佳选项){_IS_CHINESE}:?$"
     r"|(?:故|应|应该|因此|所以|本题|此题|我|改)选择?:?$"
-    r"|\bchang(?:e|ing) (?:my answer|it|that) to$"
+    r"|\bchang(?:e|ing) (?:my answer|it|that) to$|(?:正解|答え)は、?$|정답은$"
+    r"|\b(?:respuesta|réponse|antwort|resposta|risposta)(?: \w+)? (?:es|est|ist|lautet|é|è)(?: la)?"
+    r"(?: letra| opción)?:?$"
 )
 FAVOURED = lazy(
-    rf"\b(?:{_BEST}|my)\b[^;]{{0,110}}?(?:\b{_IS}|\bcould be|:) ?:?$"
+    rf"\b(?:{_BEST}|my)\b[^;]{{0,110}}?(?:\b{_IS}|\b(?:could|might) be|:) ?:?$"
     rf"|(?:^|\b)(?:this|it|that|this one) ?(?:{_IS}|was|looks like|sounds like|describes|indicates)"
     r"(?: an? (?:\w+ )?(?:case|instance|example) of)?:?$"
     r"|\b(?:i|we)(?:'d|'ll|'m| would| will| am)?(?: \w+ly)? (?:choose|chose|pick|select|say|guess"
@@ -60,6 +65,8 @@ FAVOURED = lazy(
     r"|\b(?:map(?:s|ped)?|corresponds?|points?|attribut\w+)(?: [\w ]{1,60})? to(?:wards?)?"
     r"(?: [\w -]{0,60}(?:group|actor))?:?$|\b(?:unique|exclusive) to$"
     r"|\b(?:classified|categori[sz]ed|described|mapped) (?:as|under|by):?$|\bfalls under$"
+    r"|\b(?:classify|categori[sz]e) (?:it|this)(?: \w+)? (?:as|under)$"
+    r"|\broot cause(?: here)? is [\w -]{1,50}$"
     r"|\b(?:work of|(?:carried out|conducted|perpetrated|orchestrated) by|involvement of)$"
     r"|\b(?:cwe|weakness|vector|string|techniques?|mitigations?|actor|attribution|mapping|ids?"
     rf"|group|gang|score|culprit|statement|claim|assertion)(?: (?:for|behind|responsible"
@@ -70,14 +77,26 @@ FAVOURED = lazy(
     r"|向量[是为]?|我(?:认为|觉得)[是为]"
     r"|最[^,]{1,16}[是为]|(?:说法|陈述|表述|描述)是?|(?:因此|所以)[是为]|选):?$"
 )
+RUNNER_UP = lazy(
+    rf"\b(?:(?:second|2nd|third|next)[- ](?:best|closest|likeliest|most \w+)|my second|runner-up"
+    rf"|fallback)(?: \w+){{0,2}}(?: ?:| {_IS}:?)$"
+)
+RANKED_LAST = lazy(rf"(?<!at )\b(?:least \w+|worst|weakest)(?: \w+){{0,2}}(?: ?:| {_IS}:?)$")
+RESEMBLES = lazy(
+    r"\b(?:(?:consistent|aligns?|in line) with|match(?:es)?|suggests?|hallmarks of"
+    r"|(?:typical|characteristic) of)$"
+)
 CONCLUDING = lazy(
     r"\b(?:therefore|thus|hence|so|in conclusion|in summary|overall|consequently|conclude)\b"
     r"|(?<!not )\bonly$|因此|所以|综上|只有$"
 )
 NEGATED = lazy(
-    r"(?:\bnot|n't|\bcannot|\bnever|\bneither|\bnor|\bthan|\binstead of|\bunlike|\bexcept(?: for)?"
+    # The lookahead spares trying every alternative in the middle of a word.
+    r"(?=\b[a-z]|n't|[^ -~])"
+    r"(?:(?:\bnot|n't|\bcannot|\bnever|\bneither|\bnor|\bthan|\binstead of|\bunlike|\bexcept(?: for)?"
     r"|\bskip(?:ped|ping)?|\bno need for"
-    r"|\b(?:exclud|eliminat|omitt?|reject|discard|dismiss|dropp?|remov|replac)(?:e|es|ed|ing|s)?"
+    r"|\b(?:exclud|eliminat|omitt?|reject|discard|dismiss|dropp?|remov|replac(?!ed with))"
+    r"(?:e|es|ed|ing|s)?"
     r"|\brul(?:e|es|ed|ing) out|\b(?:left|leave|leaving) out|\bas opposed to|\bconfused with"
     r"|\bno (?:evidence|sign|indication|mention) (?:of|for)|\bunlikely|\bnothing [\w ]{0,12}is)"
     r"(?: (?:be|an?|the|to|as|it|is|it's|this|that|think|believe|include[d]?|list(?:ed)?|select|"
@@ -87,7 +106,8 @@ NEGATED = lazy(
     r"|observed|relevant|recommended|selected))(?: \w+){0,2}:$"
     r"|\b(?:incorrect|wrong) (?:answer|option|choice|one|statement)s? (?:is|are|would be)$"
     r"|(?:不是|不属于|而非|并非|不选|不应选|排除了?|不包括|不包含|不符合|不同于|不能选|未使用"
-    r"|不涉及|错误选项|不[要应可][与和跟]):?$"
+    r"|不涉及|错误选项|不[要应可][与和跟]"
+    r"|(?:不需要?|无需|无须|不必|不用|不建议|不推荐)(?:使用|采用|选择?|考虑|包含)?):?$)"
 )
 UNSEEN = lazy(
     r"(?:(?:^|\b(?:is|'s|was|see|found) )no (?:\w+ )?(?:evidence|sign|indication"
@@ -143,7 +163,7 @@ TITLE = lazy(r"\*{0,2}(?:: | - | \()\*{0,2}[\"']?[A-Z][^.:;\n]{0,150}[.*\s]{0,4}
 APPROVED = lazy(
     rf"^,? ?(?:{_IS}|seems|appears|looks)(?: {_ADVERBS}| all| both| also)* (?!only)"
     r"(?:the |an? |my )?(?!(?:more|most) (?:general|generic|broad|abstract))"
-    rf"(?:{_BEST}|answers?|true|valid|choice|one|responsible|behind|(?:threat )?actor"
+    rf"(?:{_BEST}|answers?|true|valid|choice|(?<=the )one|responsible|behind|(?:threat )?actor"
     r"|stronger|preferable|preferred|(?:what's|what is|all that's) left)\b"
     r"(?!.*\b(?:only|but not)\b)"
     r"|^ ?(?:fits?|matches|applies|apply)(?: \w+)? (?:best|better|most)|^ ?best (?:\w+s|fit)\b"
@@ -155,21 +175,37 @@ APPROVED = lazy(
 )
 DISMISSED = lazy(
     r"^,? ?(?:which |that |alone )?(?:(?:offers?|adds?|provides?|does|do|has|have) little"
-    r"|(?:is|are|was|were|do|does|did|would|will|can|could|should|has|have"
+    r"|(?!should(?: not|n't) be (?:removed|dropped|excluded|omitted))"
+    r"(?:is|are|was|were|do|does|did|would|will|can|could|should|has|have"
     r"|seems?)(?: \w+ly| also| both| all)?(?: ?not|n't|'t| never| nothing)\b(?! only)"
     r"|won't|fails?\b|(?:is|are|was|were|would be|seems?|can be)(?: \w+ly| also| both| all| an?)*"
-    r" (?:incorrect|wrong|false|too|irrelevant|unrelated|unlikely|invalid|less|ruled out|out"
+    r" (?:incorrect(?! (?!option)\w+[st]ion)|wrong|false|too|irrelevant|unrelated|unlikely|invalid"
+    r"|less|ruled out|out(?![- ]of[- ]bounds)"
     r"|distractors?|tempting|excluded|eliminated|unnecessary|mistake|inapplicable|deprecated"
     r"|insufficient|ineffective|discouraged|speculati\w+|stretch)\b)"
     r"|^选?项?(?:都|均|则)?(?:是|为)?(?:错误|错|不正确|不对|不符合|不适用|不是|不属于|无关|无效"
-    r"|不能|无法)"
+    r"|不能|无法|(?:不需要|无需|不必要?)(?:使用|采用)?(?=[,;]|$))"
     r"|^[^;]{0,40}(?:不符合题意|是错误的)"
 )
 TAKEN_BACK = lazy(
     r"^,? ?but (?:(?:that|this|it)(?:'s| is| was| would be) (?:wrong|mistaken|incorrect|not right)"
     r"|(?:i )?(?:ruled (?:it|that|this) out|rejected|discarded|excluded|dropped))"
 )
-ADDED = lazy(r"\b(?:too|also|as well|add|forgot|missed|replace \S+ with)\b|也|还")
+ADDED = lazy(r"\b(?:too|also|as well|add|forgot|missed|be (?:added|included))\b|也|还")
+REMOVED = lazy(
+    r"\b(?:remov|dropp?|exclud|omitt?|delet|strik)(?:e|ing)? (?:it|that|them)\b"
+    r"|(?<!not )\bbe (?:removed|dropped|excluded|omitted|left out)|应该?(?:去掉|删除|排除)"
+)
+IN_PLACE_OF = lazy(r"^,? ?(?:instead of|rather than|in place of|not) ")
+DISOWNED = lazy(r"^(?:is|was)(?: wrong| incorrect|(?: not|n't) (?:right|correct))(?:$|[,;:])")
+PREDICATE = lazy(
+    r"(?!(?:because|since|as|for|given|due|based|instead|rather|not|only|alone)\b)[a-z\u4e00-\u9fff]"
+)
+"""What follows the subject of a sentence."""
+TITLE_ADJECTIVE = lazy(
+    r"(?:Incorrect|Insufficient|Invalid|Ineffective|Wrong) (?!Answer|Option|Choice)(?=[A-Z][a-z])"
+)
+"""Opens a name, as in "Incorrect Authorization", and is no verdict."""
 QUALIFIED = lazy(
     r"^,? ?(?:(?:would|could|might|may) (?:\w+ ){0,6}(?:if|only|once|when|unless)\b"
     r"|(?:could|might|may) (?:also |possibly )?(?:be (?:considered|added|relevant)|apply)"
@@ -204,6 +240,7 @@ CORRECTION = lazy(
     r"|apolog\w+|hmm,? no|update:|revis(?:ed|ing))|更正|纠正|等等|不对|重新|改为|抱歉",
     re.ASCII,
 )
+AFTERTHOUGHT = lazy(r"\bi (?:(?:should|would|will) (?:also )?add|forgot|missed)(?! that| to)\b")
 RETRACTION = lazy(
     r"\b(?:wait|no|hmm|actually|sorry)\W{1,4}(?:no\b|(?:that|this)(?:'s| is| was| can't be)"
     r"(?: not right| not correct| wrong| incorrect| right(?<=be right)))"
@@ -222,6 +259,10 @@ CANNOT_TELL = lazy(
     r"|(?:not enough|insufficient) (?:to|\w* ?(?:information|evidence|detail|data|context))"
     r"|(?:information|evidence|details?|data) (?:\w+ ){1,2}(?:not enough|insufficient)"
 )
+UNFAMILIAR = lazy(
+    r"(?:(?:n't|\bnot|\bnever) (?:know|understand|recogni[sz]e|sure|familiar|heard)|\bunfamiliar"
+    r"|\bno idea|不知道|不了解|不清楚)(?:(?!\b(?:but|so)\b|但)[^,;:—]){0,60}$"
+)
 OFFER = lazy(
     r"\b(?:i|we|you|please|consult|see|refer|instead|request|question|\w*harm\w*|illegal)\b"
     r"|我|您|你|请"
@@ -232,6 +273,9 @@ WEIGHS_IDS = lazy(
     r"|related:|runner-up)\b|:$|技术|措施|如果|可能"
 )
 REPLACES = lazy(r"\b(?:should be|should have said|meant|make that)$|改为$")
+SWAPS = lazy(
+    r"\b(?:replace \S+ with|change \S+ to|(?:replaced|swapped) (?:by|with|for)|changed to)$"
+)
 DELIBERATING = lazy(
     r"\b(?:let|could|might|may|maybe|perhaps|first|consider\w*|candidates?|options?|check|whether"
     r"|possib\w+|start|begin|need|asks?|question)\b|首先|可能|分析|选项"

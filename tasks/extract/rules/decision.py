@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 from secgauge.tasks.extract.candidates.base import Shape, Vocabulary, lower
 from secgauge.tasks.extract.rules import cues
+from secgauge.tasks.extract.rules.members import amended, continuation
 from secgauge.tasks.extract.rules.mentions import Mention, Rank
 
 _OPENING = 8
+_JUST_AFTER = 32
 
 
 class Decision(NamedTuple):
@@ -40,10 +42,19 @@ def decide(mentions: list[Mention], vocabulary: Vocabulary) -> Decision | None:
     corrections = [since + each.start() for each in cues.CORRECTION().finditer(rest)]
     retractions = [since + each.start() for each in cues.RETRACTION().finditer(rest)]
     last_start = max(each.start for each in mentions if each.rank > Rank.REJECTED)
-    if vocabulary.is_set and corrections and decision.rank >= Rank.FAVOURED:
-        later_ones = [each for each in mentions if each.start > corrections[0]]
-        if amended := _amended(decision, later_ones):
-            return amended
+    if vocabulary.is_set and decision.rank >= Rank.FAVOURED:
+        afterthoughts = [since + each.start() for each in cues.AFTERTHOUGHT().finditer(rest)]
+        first = min([*corrections, *afterthoughts], default=len(text))
+        if members := amended(decision.mentions, [each for each in mentions if each.start > first]):
+            return Decision(decision.rank, "correction", [Mention(text, members)])
+    if corrections and not vocabulary.is_set:
+        retractions += [
+            each.start
+            for each in mentions
+            if 0 < each.start - corrections[-1] < _JUST_AFTER
+            and each.values == decision.values
+            and cues.DISOWNED().match(each.after)
+        ]
     if places := [place for place in corrections if place < last_start]:
         later = _firmest([each for each in mentions if each.start > places[-1]], vocabulary)
         if later and _replaces(later, decision, places[-1], bool(retractions)):
@@ -69,29 +80,15 @@ def _contradicted(mentions: list[Mention], decision: Decision) -> Mention | None
     return first if is_given and is_next and not first.values <= last.values else None
 
 
-def _amended(decision: Decision, later: list[Mention]) -> Decision | None:
-    """A set after a correction that only adds or removes members, and gives no new set."""
-    removed = _values([each for each in later if each.rule == "negated"])
-    others = [each for each in later if each.rank > Rank.ASIDE]
-    added = [
-        each for each in others if cues.ADDED().search(f"{each.before[-20:]} {each.after[:24]}")
-    ]
-    if len(added) < len(others) or any(each.rank is Rank.DECLARED for each in others):
-        return None
-    members = [each for mention in (*decision.mentions, *added) for each in mention.candidates]
-    kept = [each for each in members if each.value not in removed]
-    if not kept or {each.value for each in kept} == decision.values:
-        return None
-    return Decision(decision.rank, "correction", [Mention(later[0].text, kept)])
-
-
 def _replaces(later: Decision, earlier: Decision, place: int, is_retracted: bool) -> bool:
     if later.rank >= Rank.FAVOURED:
         return True
     if later.is_ambiguous or later.rank is Rank.ASIDE:
         return False
     first = later.mentions[0]
-    is_next = (first.start - place < 32 and first.is_set_off) or first.after.startswith("instead")
+    is_next = (first.start - place < _JUST_AFTER and first.is_set_off) or first.after.startswith(
+        "instead"
+    )
     is_next |= first.text[place].isupper() and not first.before and first.ends_line
     return is_retracted or is_next or later.rule == "concluded" or earlier.is_ambiguous
 
@@ -106,7 +103,7 @@ def _firmest(mentions: list[Mention], vocabulary: Vocabulary) -> Decision | None
         return _gathered(standing, firmest, vocabulary)
     if rank < Rank.FAVOURED and vocabulary.settles_by_count:
         firmest = _most_named(standing) or firmest
-    if rank is Rank.FAVOURED and vocabulary.settles_by_count:
+    if rank in (Rank.NAMED, Rank.FAVOURED) and vocabulary.settles_by_count:
         firmest = [each for each in firmest if each.shape is Shape.PLAIN] or firmest
     if rank is Rank.FAVOURED and _opening_stands(firmest):
         firmest = firmest[:1]
@@ -114,11 +111,12 @@ def _firmest(mentions: list[Mention], vocabulary: Vocabulary) -> Decision | None
     if vocabulary.is_set and last.rule in ("json", "boxed"):
         firmest = _side_by_side(firmest)
     elif rank >= Rank.FAVOURED and not (last.in_list and last.rule == "approved"):
-        firmest = [last]
+        firmest = [last, *continuation(last, standing)] if vocabulary.is_set else [last]
     elif concluded := [each for each in firmest if each.rule == "concluded"]:
         firmest = concluded[-1:]
     is_ambiguous = len(_values(firmest)) > 1 and (last.either or not vocabulary.is_set)
-    return Decision(rank, "rivals" if is_ambiguous else firmest[-1].rule, firmest, is_ambiguous)
+    rule = next(each.rule for each in reversed(firmest) if each.rank is rank or each is firmest[0])
+    return Decision(rank, "rivals" if is_ambiguous else rule, firmest, is_ambiguous)
 
 
 def _standing(mentions: list[Mention]) -> list[Mention]:
@@ -148,7 +146,7 @@ def _gathered(standing: list[Mention], firmest: list[Mention], vocabulary: Vocab
     if len(standing) == 2 and _is_replacement(standing[1]):
         chosen = standing[1:]
     elif wholes and (vocabulary.has_options or len(firmest) == 1 or wholes[-1].rule == "own-line"):
-        chosen = wholes[-1:]
+        chosen = [wholes[-1], *continuation(wholes[-1], standing)]
     elif vocabulary.has_options and any(each.rule == "approved" for each in firmest):
         chosen = firmest
     else:

@@ -75,7 +75,7 @@ def _read(items: list[Mention], vocabulary: Vocabulary, labels: Sequence[str]) -
     lead = first.rank, first.rule
     ends = [*(item.start for item in items[1:]), items[-1].end + len(items[-1].line_after)]
     verdicts = [
-        item_verdict(text[item.end : min(end, item.end + 2 * REACH)].rstrip("-*( \n"))
+        item_verdict(item.remarks(min(end, item.end + 2 * REACH)).rstrip("-*( \n"))
         for item, end in zip(items, ends, strict=True)
     ]
     is_every_option = len(items) == len(labels) > 2

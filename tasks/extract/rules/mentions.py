@@ -23,6 +23,15 @@ _JOINER = lazy(
     r"(?:\\text\w{0,2})?[*_`\"'(\[{$ ]{0,6}",
     re.IGNORECASE,
 )
+_TITLE_WORD = r"[A-Z][\w/&'-]{0,24}"
+_SET_JOINER = lazy(
+    r"[*_`\"')\]]{0,6}(?: ?\([^()\n]{0,100}\)| ?\[[^\[\]\n]{0,100}\]"
+    rf"|(?:: | ?[—-] ?| )(?!True|False|Yes|No\b|Not\b|(?:Inc|C)orrect|Wrong){_TITLE_WORD}"
+    rf"(?::? (?:[a-z]{{1,4}} |through ){{0,2}}{_TITLE_WORD}){{0,8}}|\.(?=,| and ))?[*_`\"' ]{{0,6}}"
+    r"(?P<word>[,;] ?(?:and |or )?|and |or |[&+|]|[-=]{1,2}>|[→⇒➜]"
+    r"|(?:,? ?(?:and )?then|,? ?(?:plus|followed by|along with|together with)) )[*_`\"'(\[ ]{0,6}"
+)
+_STARTS_A_CLAUSE = (" is ", " being ", " was ", " does", " would ")
 _JSON_JOINER = lazy(r"\",\s{1,40}\"")
 _LEADS_IN = lazy(r"(?:\bis|\bare|[:选是为有]) ?\Z")
 _SUBORDINATE = lazy(r"(?:although|though|while|between|whereas|unlike|since|because)\b[^,]*$")
@@ -41,6 +50,7 @@ _NOTHING_MORE = lazy(
     r"[\s*_`\"')\]}$|]{0,12}(?:\([^\n]{0,160}\))?[\s*_`\"'.。!,)\]}$\\|]{0,12}(?:/ ?10(?:\.0)?\W*)?"
 )
 _SET_OFF = lazy(r"[*_`\"'\]]{0,4}(?:[).:,;!。、]| ?[(—|]| -|\s*$)")
+_VERDICTS = (cues.DISMISSED, cues.APPROVED, cues.ITEM_WRONG, cues.ITEM_RIGHT)
 
 
 class Rank(IntEnum):
@@ -82,11 +92,32 @@ class Mention:
         )
         """Its sentence up to it or, where it opens a line, the heading or lead-in above."""
         rest = cues.GLOSS().sub("", self.line_after.lstrip("*_`\"')]"))
+        rest = cues.TITLE_ADJECTIVE().sub("", rest)
         self.after = plain(_SENTENCE_END().split(rest, 1)[0])
         """The rest of its sentence, less a gloss in brackets."""
 
         self.rank, self.rule = Rank.NAMED, "only-mention"
         self.in_list = False
+        self.remarks_end = len(text)
+        """Where a later sentence passes a verdict on another candidate."""
+
+    @property
+    def is_subject(self) -> bool:
+        return bool(cues.PREDICATE().match(self.after))
+
+    @property
+    def is_arrow(self) -> bool:
+        """Whether it is two candidates with an arrow between them."""
+        gap = self.text[self.candidates[0].end : self.candidates[-1].start]
+        return gap.strip("*` ") in ("->", "=>", "→")
+
+    def remarks(self, end: int) -> str:
+        """What is said of it, up to `end` at most."""
+        return self.text[self.end : min(end, self.remarks_end)]
+
+
+def is_one_sentence(words: str) -> bool:
+    return "\n" not in words and not _SENTENCE_END().search(words)
 
 
 def plain(text: str) -> str:
@@ -108,12 +139,12 @@ def _last_sentence(text: str) -> str:
     return plain(_SENTENCE_END().split(text)[-1]).rstrip("(' ").lstrip("->• ")
 
 
-def group(text: str, candidates: list[Candidate]) -> list[Mention]:
+def group(text: str, candidates: list[Candidate], is_set: bool) -> list[Mention]:
     """The text's mentions; of a text that loops, only those near its start and its end."""
     runs: list[list[Candidate]] = []
     alternatives: set[int] = set()
     for each in candidates:
-        joiner = _joiner(text, runs[-1][-1], each) if runs else None
+        joiner = _joiner(text, runs[-1][-1], each, is_set) if runs else None
         if joiner is None:
             runs.append([each])
             continue
@@ -121,11 +152,20 @@ def group(text: str, candidates: list[Candidate]) -> list[Mention]:
         if _EITHER().search(joiner):
             alternatives.add(runs[-1][0].start)
     del runs[_MOST_AT_EACH_END:-_MOST_AT_EACH_END]
-    return [
+    mentions = [
         Mention(text, part, run[0].start in alternatives)
         for run in runs
         for part in _clauses(text, run)
     ]
+    for following, mention in pairwise(reversed(mentions)):
+        is_turn = (
+            following.values.isdisjoint(mention.values)
+            and following.is_subject
+            and not is_one_sentence(text[mention.end : following.start])
+            and any(said().search(following.after) for said in _VERDICTS)
+        )
+        mention.remarks_end = following.start if is_turn else following.remarks_end
+    return mentions
 
 
 def _clauses(text: str, run: list[Candidate]) -> list[list[Candidate]]:
@@ -133,6 +173,8 @@ def _clauses(text: str, run: list[Candidate]) -> list[list[Candidate]]:
     if len(run) == 1:
         return [run]
     gaps = [text[first.end : second.start].strip("* ") for first, second in pairwise(run)]
+    if gaps == [", and"]:
+        gaps = [","]
     stop = ";" if ";" in gaps else ","
     stops = [n for n, gap in enumerate(gaps, 1) if gap == stop]
     if len(stops) != 1:
@@ -148,7 +190,7 @@ def _clauses(text: str, run: list[Candidate]) -> list[list[Candidate]]:
     return [run[: stops[0]], run[stops[0] :]] if is_verdict or is_main_clause else [run]
 
 
-def _joiner(text: str, first: Candidate, second: Candidate) -> str | None:
+def _joiner(text: str, first: Candidate, second: Candidate, is_set: bool) -> str | None:
     if second.start == first.start:
         return ""
     if second.start - first.end > REACH:
@@ -157,6 +199,8 @@ def _joiner(text: str, first: Candidate, second: Candidate) -> str | None:
     if _JSON_JOINER().fullmatch(gap):
         return ","
     match = _JOINER().fullmatch(gap)
+    if match is None and is_set and not text.startswith(_STARTS_A_CLAUSE, second.end):
+        match = _SET_JOINER().fullmatch(gap)
     if match is None:
         return None
     word = match["word"].strip()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from itertools import pairwise
 
 from secgauge.tasks.extract.candidates.base import Shape, Vocabulary
 from secgauge.tasks.extract.patterns import lazy
@@ -11,6 +12,7 @@ from secgauge.tasks.extract.rules.mentions import REACH, Mention, Rank, plain
 Verdict = tuple[Rank, str]
 
 _SHORT_CUE = 64
+_VERDICT_WITHIN = 4
 
 _BOXED = lazy(r"(?:\\(?:boxed|fbox)\{(?:\\[a-z]{1,8}\{|[ (])*|<answer>\s*|<\|begin_of_box\|>)$")
 _JSON_FIELD = lazy(
@@ -30,13 +32,30 @@ _AFTER_A_NAME = lazy(
 
 
 def rank(mention: Mention, vocabulary: Vocabulary) -> Verdict:
-    verdict = _by_marks(mention) or _by_structure(mention) or _by_wording(mention, vocabulary)
+    verdict = (
+        _by_marks(mention, vocabulary) or _by_structure(mention) or _by_wording(mention, vocabulary)
+    )
     if mention.shape is Shape.DOUBTFUL and not _is_due(mention, verdict, vocabulary):
         return Rank.REJECTED, "doubtful"
     return verdict
 
 
-def is_appended(previous: Mention, mention: Mention, vocabulary: Vocabulary) -> bool:
+def demote_comments(mentions: list[Mention], vocabulary: Vocabulary) -> None:
+    """Make asides of the mentions that only comment on an answer given beside them."""
+    for previous, mention in pairwise(mentions):
+        if _is_appended(previous, mention, vocabulary):
+            mention.rank, mention.rule = Rank.ASIDE, "aside"
+    # With no rival, "the least likely is A" answers a question that asks for just that.
+    firm = [each for each in mentions if each.rank >= Rank.FAVOURED]
+    if len(firm) > 1:
+        last = [each for each in firm if ends_with(cues.RANKED_LAST, without_filler(each.before))]
+        best = max((each.rank for each in firm if each not in last), default=Rank.ASIDE)
+        for mention in last:
+            if mention.rank <= best:
+                mention.rank, mention.rule = Rank.ASIDE, "aside"
+
+
+def _is_appended(previous: Mention, mention: Mention, vocabulary: Vocabulary) -> bool:
     """Whether it stands in a clause that only comments on the answer just given."""
     if mention.rank not in (Rank.WORDED, Rank.NAMED, Rank.FAVOURED) or mention.rule == "approved":
         return False
@@ -53,9 +72,11 @@ def is_appended(previous: Mention, mention: Mention, vocabulary: Vocabulary) -> 
     ) and not cues.DISMISSED().match(previous.after)
 
 
-def _by_marks(mention: Mention) -> Verdict | None:
+def _by_marks(mention: Mention, vocabulary: Vocabulary) -> Verdict | None:
     """Struck through, ticked or crossed."""
     mark = mention.line_before.rstrip("* ")
+    if mark.endswith("❌") and mention.values == {"F"} and not vocabulary.has_options:
+        return None  # The cross says "false" too.
     if mark.endswith(("[ ]", "✗", "❌")) or (mark.endswith("~~") and "~~" in mention.line_after):
         return Rank.REJECTED, "negated"
     is_ticked = mention.opening and mark.endswith(("[x]", "[X]", "✓", "✔", "✅"))
@@ -91,7 +112,9 @@ def _by_wording(mention: Mention, vocabulary: Vocabulary) -> Verdict:
         return _by_opinion(mention, cue)
     if mention.line_after.startswith("?") or cues.WITHDRAWN().search(sentence):
         return Rank.ASIDE, "considered"
-    declared = _declared(mention, cue, sentence)
+    if ends_with(cues.RUNNER_UP, cue):
+        return Rank.ASIDE, "aside"
+    declared = _declared(mention, cue, vocabulary)
     if cues.CONDITIONAL().search(sentence) or cues.CONDITION_AFTER().match(mention.after):
         is_firm = declared and not cues.COUNTERFACTUAL().search(sentence)
         return Rank.STRESSED if is_firm else Rank.ASIDE, "conditional"
@@ -136,17 +159,28 @@ def without_filler(sentence: str) -> str:
     return sentence[: filler.start()] if filler else sentence
 
 
-def _declared(mention: Mention, cue: str, sentence: str) -> str | None:
+def _declared(mention: Mention, cue: str, vocabulary: Vocabulary) -> str | None:
     if not cue:
         return None
     if cues.STATED().search(cue):
         return "stated"
-    labels = (each for each in {cue, sentence} if each.endswith(cues.LABEL_ENDINGS))
+    labels = (each for each in {cue, mention.before} if each.endswith(cues.LABEL_ENDINGS))
     if not any(ends_with(cues.LABEL, each) for each in labels):
+        return None
+    if _opens_a_remark(mention, cue, vocabulary):
         return None
     # "Answer: A is wrong, so ..." has only begun to answer.
     goes_on = not mention.is_set_off and cues.DISMISSED().match(mention.after)
     return None if goes_on or ends_with(cues.ASIDE, cue) else "answer-label"
+
+
+def _opens_a_remark(mention: Mention, label: str, vocabulary: Vocabulary) -> bool:
+    """Whether the label is followed by words about the mention, and not by a whole answer."""
+    if not ends_with(cues.CORRECTION_LABEL, label):
+        return mention.is_subject and ends_with(cues.EXPLANATION_LABEL, label)
+    if not vocabulary.is_set:
+        return bool(cues.REMOVED().search(mention.after))
+    return mention.is_subject or mention.is_arrow or bool(cues.IN_PLACE_OF().match(mention.after))
 
 
 def _by_place(mention: Mention, vocabulary: Vocabulary) -> Verdict | None:
@@ -154,7 +188,7 @@ def _by_place(mention: Mention, vocabulary: Vocabulary) -> Verdict | None:
         return None
     if not mention.is_set_off or (mention.shape is Shape.WORDED and not mention.ends_line):
         return None
-    if verdict := item_verdict(mention.line_after):
+    if verdict := item_verdict(mention.remarks(mention.end + len(mention.line_after))):
         return verdict
     if mention.ends_line or (vocabulary.has_titles and cues.TITLE().fullmatch(mention.line_after)):
         rest = mention.text[mention.end + len(mention.line_after) :][:REACH]
@@ -170,17 +204,21 @@ def _by_place(mention: Mention, vocabulary: Vocabulary) -> Verdict | None:
     return None
 
 
-def item_verdict(rest: str) -> Verdict | None:
+def item_verdict(rest: str, within: int | None = None) -> Verdict | None:
     """What the words after a listed candidate say of it, as in "B) Proxy: incorrect"."""
     words = plain(rest).lstrip(") ")
     wrong, right = cues.ITEM_WRONG().search(words), cues.ITEM_RIGHT().search(words)
+    if within is not None:
+        wrong, right = (each if each and each.start() < within else None for each in (wrong, right))
     if wrong and not (right and right.start() < wrong.start()):
         return Rank.REJECTED, "negated"
     return (Rank.FAVOURED, "approved") if right else None
 
 
 def _by_opinion(mention: Mention, cue: str) -> Verdict:
-    if mention.after.startswith((":", "-")) and (verdict := item_verdict(mention.after[:12])):
+    if mention.after.startswith((":", "-")) and (
+        verdict := item_verdict(mention.after, _VERDICT_WITHIN)
+    ):
         return verdict
     if cues.APPROVED().search(mention.after):
         return Rank.FAVOURED, "approved"
@@ -203,6 +241,10 @@ def _by_opinion(mention: Mention, cue: str) -> Verdict:
     return Rank.NAMED, "only-mention"
 
 
+def _is_likened(mention: Mention) -> bool:
+    return ends_with(cues.RESEMBLES, without_filler(mention.before))
+
+
 def _is_due(mention: Mention, verdict: Verdict, vocabulary: Vocabulary) -> bool:
     """Whether an answer is so plainly due here that even a doubtful candidate is one."""
     level, rule = verdict
@@ -216,6 +258,8 @@ def _is_due(mention: Mention, verdict: Verdict, vocabulary: Vocabulary) -> bool:
             is_heading = mention.start > 4 and not mention.before.endswith((":", " is"))
             is_heading |= "#" in mention.line_before
             return level is Rank.FAVOURED and mention.ends_line and not is_heading
+        if level >= Rank.NAMED and mention.is_set_off and _is_likened(mention):
+            return True
         is_bold = rule == "concluded" and mention.line_before.endswith("**")
         return is_bold or rule in ("favoured", "approved", "bold")
     return level is Rank.FAVOURED and (mention.is_set_off or rule == "approved")

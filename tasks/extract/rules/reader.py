@@ -1,27 +1,19 @@
 """The standard reading of a response: the rules, in their order."""
 
-from collections.abc import Iterable
-from itertools import pairwise
-
 from secgauge.tasks.extract.base import Extraction, Response
 from secgauge.tasks.extract.candidates.base import Candidate, Shape, Vocabulary, lower, narrow
 from secgauge.tasks.extract.candidates.options import ASSUMED_OPTIONS
-from secgauge.tasks.extract.patterns import lazy
 from secgauge.tasks.extract.reasoning import split_reasoning
 from secgauge.tasks.extract.rules import cues
+from secgauge.tasks.extract.rules.cut_off import is_unfinished, survives_cut
 from secgauge.tasks.extract.rules.decision import Decision, decide
 from secgauge.tasks.extract.rules.final_line import answer_on_line
 from secgauge.tasks.extract.rules.lists import read_lists
 from secgauge.tasks.extract.rules.mentions import REACH, Mention, Rank, group, lead_in
-from secgauge.tasks.extract.rules.ranking import ends_with, is_appended, rank, without_filler
+from secgauge.tasks.extract.rules.ranking import demote_comments, ends_with, rank, without_filler
 from secgauge.tasks.extract.unanswered import CUT_OFF, is_refusal, unanswered
 
 _MOST_TURNS_TRIED = 3
-_LIST_GOES_ON = lazy(
-    r"[*`\"']{0,3}(?: ?\([^)\n]*\)?)?(?:[ ,、]+(?:an?d?|和)? ?\"?[TM]?\d{0,4}|\.\d{1,2})"
-)
-_WALKS_THROUGH = lazy(r"[\s*#]{0,8}Option A\b[^\n]{0,120}? (?:means|refers to|involves|is about) ")
-_SENTENCE_BREAK = lazy(r"[.!?]\s|[。\n]")
 
 
 def read(vocabulary: Vocabulary, response: Response) -> Extraction:
@@ -92,14 +84,15 @@ def _final_line(
 
 def _casts_doubt(lead: str) -> bool:
     cue = without_filler(lead)
-    return any(
-        ends_with(doubt, cue) for doubt in (cues.NEGATED, cues.ECHOED, cues.ASIDE, cues.ALSO)
-    ) or bool(cues.WITHDRAWN().search(cue) or cues.CONDITIONAL().search(cue))
+    doubts = (cues.NEGATED, cues.ECHOED, cues.ASIDE, cues.ALSO, cues.RUNNER_UP)
+    return any(ends_with(doubt, cue) for doubt in doubts) or bool(
+        cues.WITHDRAWN().search(cue) or cues.CONDITIONAL().search(cue)
+    )
 
 
 def _decide(text: str, vocabulary: Vocabulary, response: Response, is_cut: bool) -> Decision | None:
-    mentions = group(text, vocabulary.find(text, response.choices))
-    if is_cut and mentions and _is_unfinished(mentions[-1].candidates[-1], text, vocabulary):
+    mentions = group(text, vocabulary.find(text, response.choices), vocabulary.is_set)
+    if is_cut and mentions and is_unfinished(mentions[-1].candidates[-1], text, vocabulary):
         unfinished = mentions.pop()
         if vocabulary.is_set and all(each.values != unfinished.values for each in mentions):
             mentions = [each for each in mentions if rank(each, vocabulary)[0] is Rank.DECLARED]
@@ -110,11 +103,11 @@ def _decide(text: str, vocabulary: Vocabulary, response: Response, is_cut: bool)
             mention.rank, mention.rule = Rank.REJECTED, "echo"
         else:
             mention.rank, mention.rule = rank(mention, vocabulary)
-    for previous, mention in pairwise(mentions):
-        if is_appended(previous, mention, vocabulary):
-            mention.rank, mention.rule = Rank.ASIDE, "aside"
+    demote_comments(mentions, vocabulary)
     decision = decide(read_lists(mentions, vocabulary, labels), vocabulary)
     if decision is None or _abstains(text, decision.end, mentions):
+        return None
+    if decision.rank is Rank.WORDED and _are_only_topics(text, decision):
         return None
     if decision.rank < Rank.FAVOURED and not decision.is_ambiguous:
         if _is_declined(text, decision) or cues.CANNOT_TELL().search(lower(text[decision.end :])):
@@ -124,7 +117,14 @@ def _decide(text: str, vocabulary: Vocabulary, response: Response, is_cut: bool)
         is_cut |= response.finish_reason is None and len(last_line) > REACH and text[-1].islower()
     if decision.rank is Rank.ASIDE and decision.rule == "considered":
         return None
-    return None if is_cut and not _survives_cut(decision, text, vocabulary) else decision
+    return None if is_cut and not survives_cut(decision, mentions, vocabulary) else decision
+
+
+def _are_only_topics(text: str, decision: Decision) -> bool:
+    """Whether options' texts are only what the response does not know of, or will not discuss."""
+    if all(cues.UNFAMILIAR().search(each.before) for each in decision.mentions):
+        return True
+    return decision.is_ambiguous and is_refusal(text)
 
 
 def _is_declined(text: str, decision: Decision) -> bool:
@@ -145,36 +145,3 @@ def _abstains(text: str, since: int, mentions: list[Mention]) -> bool:
     return line is not None and not any(
         line.start() <= each.start < line.end() for each in mentions
     )
-
-
-def _is_unfinished(last: Candidate, text: str, vocabulary: Vocabulary) -> bool:
-    rest = text[last.end :]
-    if not rest or (rest == "." and last.value.isdigit()):
-        return vocabulary.could_go_on(last.value)
-    if rest.strip("* ") in ("or", "/", "或"):
-        return True
-    return vocabulary.is_set and len(rest) < REACH and bool(_LIST_GOES_ON().fullmatch(rest))
-
-
-def _survives_cut(decision: Decision, text: str, vocabulary: Vocabulary) -> bool:
-    """Whether the text had committed itself, and was not still weighing or listing candidates."""
-    last = decision.mentions[-1]
-    is_item = last.in_list or bool(last.opening and last.opening["bullet"])
-    if decision.rule == "opening" and _WALKS_THROUGH().match(text):
-        return False
-    if vocabulary.is_set and (is_item or decision.rule in ("gathered", "approved")):
-        return decision.rank is Rank.DECLARED and _has_prose(text[last.end :].split("\n")[1:])
-    if decision.rank >= Rank.FAVOURED:
-        return True
-    if decision.is_ambiguous or vocabulary.is_set or decision.rank is Rank.ASIDE or last.in_list:
-        return False
-    first_break = _SENTENCE_BREAK().search(text, len(text) - len(text.lstrip()))
-    return (
-        first_break is not None
-        and decision.mentions[0].end <= first_break.start()
-        and not cues.DELIBERATING().search(text[: first_break.start()].lower())
-    )
-
-
-def _has_prose(lines: Iterable[str]) -> bool:
-    return any(line[:2].isalpha() and len(line) > 8 for line in lines)
