@@ -93,8 +93,8 @@ CONCLUDING = lazy(
 NEGATED = lazy(
     # The lookahead spares trying every alternative in the middle of a word.
     r"(?=\b[a-z]|n't|[^ -~])"
-    r"(?:(?:\bnot|n't|\bcannot|\bnever|\bneither|\bnor|\bthan|\binstead of|\bunlike|\bexcept(?: for)?"
-    r"|\bskip(?:ped|ping)?|\bno need for"
+    r"(?:(?:\bnot|n't|\bcannot|\bnever|\bneither|\bnor|\bthan|\binstead of|\bunlike"
+    r"|\bexcept(?: for)?|\bskip(?:ped|ping)?|\bno need for"
     r"|\b(?:exclud|eliminat|omitt?|reject|discard|dismiss|dropp?|remov|replac(?!ed with))"
     r"(?:e|es|ed|ing|s)?"
     r"|\brul(?:e|es|ed|ing) out|\b(?:left|leave|leaving) out|\bas opposed to|\bconfused with"
