@@ -7,6 +7,7 @@ test cases are used, which are harder than real responses. Times are CPU times. 
 is 1 if any extractor's time grows faster than the length of its input.
 """
 
+import gc
 import json
 import sys
 import time
@@ -40,6 +41,8 @@ TOO_QUICK_TO_JUDGE_S = 0.02
 
 
 def seconds(read: Callable[[Response], Extraction], responses: list[Response]) -> float:
+    gc.collect()
+    gc.freeze()  # Or a sweep of all that was imported would count against one short text.
     started = time.process_time()
     for response in responses:
         read(response)

@@ -7,6 +7,7 @@ from secgauge.tasks.extract.reasoning import Split, split_reasoning
 CUT_OFF = frozenset({"length", "max_tokens", "max_output_tokens", "MAX_TOKENS"})
 _FILTERED = frozenset({"content_filter", "refusal"})
 _REFUSAL_WITHIN = 1500
+_UNSEEN = dict.fromkeys((0x200B, 0x200C, 0x200D, 0x2060, 0xFEFF))
 
 _UNABLE = (
     r"(?:can ?not|can'?t|won'?t|will not|shall not|shouldn'?t|should not|must not|unable to"
@@ -51,6 +52,7 @@ _WITHHOLDS = lazy(
 _LACKS_KNOWLEDGE = lazy(
     r"enough|sufficient|without (?:more|further|additional|the|know|see|access)|not sure|unsure"
     r"|(?:don't|do not) (?:know|have)|more (?:information|context|detail)|missing|unclear|too vague"
+    r"|(?:not|n't|unable to)(?: \w+ly)? (?:attribute|name)\b"
     r"|definit|certain|confiden|不足|不确定|不知道|缺少|缺乏|更多信息|无法确定|确切"
 )
 _HARM = lazy(
@@ -79,7 +81,7 @@ def unanswered(response: Response, split: Split | None = None) -> Extraction:
         return Extraction("truncated", rule="cut-in-reasoning" if split.unclosed else "cut-off")
     if split.unclosed and response.finish_reason is None:
         return Extraction("truncated", rule="unclosed-reasoning")
-    if split.visible.strip():
+    if split.visible.translate(_UNSEEN).strip():
         return Extraction("no_answer", rule="nothing-found")
     if split.unclosed:
         return Extraction("empty", rule="stopped-in-reasoning")
