@@ -9,7 +9,9 @@ from secgauge.tasks.score.base import SCORERS, Item, Metric, Score, Scorer
 from secgauge.tasks.score.wording.kinds import others_in
 from secgauge.tasks.score.wording.lists import Lists
 from secgauge.tasks.score.wording.mentions import Mention, Text
+from secgauge.tasks.score.wording.stances import AGAINST, CLAIMED
 from secgauge.tasks.score.wording.tokens import terms, tokens
+from secgauge.tasks.score.wording.worth import agreeing_stances
 
 _Claim = Mapping[str, Any]
 
@@ -76,14 +78,21 @@ def _outside(own: list[list[Mention]], others: list[list[Mention]]) -> list[list
     return [[mention for mention in each if not is_inside(mention)] for each in own]
 
 
+def _agreeing(mentions: list[Mention], element: _Claim, gold: str) -> list[Mention]:
+    stances = agreeing_stances(tuple(element["wordings"]), gold)
+    return [mention for mention in mentions if mention.stance in stances]
+
+
 def _focus(text: Text, found: list[list[Mention]], wordings: str, gold: str) -> tuple[float, int]:
     """The share of credit that is left after rivals and length, and the number of rivals."""
     reference = Text(f"{wordings}\n{gold}")
-    lists = Lists(text, known := terms(reference.tokens))
+    # Where "disable X" is the answer, "disable Y" is a rival.
+    offered = CLAIMED | (AGAINST & {mention.stance for each in found for mention in each})
+    lists = Lists(text, known := terms(reference.tokens), offered)
     for mention in {mention for each in found for mention in each}:
         lists.add(mention)
-    others, names = others_in(text, Text(wordings), reference)
-    beside = sum(any(text.member_at[p] in lists.beside for p in at) for at in others.values())
+    others, names = others_in(text, Text(wordings), reference, offered)
+    beside = sum(any(text.members.at[p] in lists.beside for p in at) for at in others.values())
     wanted = len(found)
     spare = wanted + 1 if wanted > 1 else 0 if lists.hedged else 1
     strange = _size(terms(text.tokens) - known)
@@ -110,11 +119,14 @@ def _by_elements(answer: str, item: Item) -> Score:
     claimed = [
         claim
         for claim, each in zip(forbidden, wrong, strict=True)
-        if any(mention.stance == "asserted" for mention in each)
+        if any(mention.stance in CLAIMED for mention in each)
     ]
     detail: dict[str, Any] = {"forbidden": [claim["name"] for claim in claimed]}
     if elements:
-        found = [[mention for mention in each if mention.stance != "denied"] for each in right]
+        found = [
+            _agreeing(each, element, item.gold)
+            for element, each in zip(elements, right, strict=True)
+        ]
         wordings = "\n".join(wording for element in elements for wording in element["wordings"])
         focus, rivals = _focus(text, found, wordings, item.gold)
         detail |= {"found": [], "denied": [], "missing": [], "rivals": rivals, "focus": focus}
@@ -147,6 +159,7 @@ SCORERS.add(
         score=_by_elements,
         constants=most_typical,
         formats=("short_answer",),
+        version=2,
     ),
 )
 SCORERS.add(
@@ -156,5 +169,6 @@ SCORERS.add(
         score=_by_terms,
         constants=most_typical,
         formats=("short_answer",),
+        version=2,
     ),
 )

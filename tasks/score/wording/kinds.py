@@ -4,10 +4,11 @@ import re
 from functools import cache
 from typing import NamedTuple
 
+from secgauge.tasks.score.wording.cues import Stance
 from secgauge.tasks.score.wording.mentions import Text
+from secgauge.tasks.score.wording.stances import CLAIMED
 
-_KINDS = (
-    """SQL injection|SQLi|SQL注入; cross-site scripting|XSS|跨站脚本;
+ATTACKS = """SQL injection|SQLi|SQL注入; cross-site scripting|XSS|跨站脚本;
     cross-site request forgery|CSRF|XSRF|跨站请求伪造;
     server-side request forgery|SSRF|服务端请求伪造; XML external entity|XXE|外部实体;
     command injection|命令注入; LDAP injection|LDAP注入; template injection|SSTI|模板注入;
@@ -22,12 +23,15 @@ _KINDS = (
     DNS tunneling|DNS tunnelling|DNS隧道; brute force|暴力破解; password spraying|密码喷洒;
     credential stuffing|撞库; pass the hash|哈希传递; pass the ticket|票据传递; Kerberoasting;
     AS-REP roasting; golden ticket|黄金票据; silver ticket|白银票据; DCSync; NTLM relay;
-    watering hole|水坑; typosquatting; dependency confusion|依赖混淆; side channel|侧信道""",
-    """virus|病毒; worm|蠕虫; trojan|木马; ransomware|勒索软件; spyware|间谍软件;
+    watering hole|水坑; typosquatting; dependency confusion|依赖混淆; side channel|侧信道"""
+MALWARE = """virus|病毒; worm|蠕虫; trojan|木马; ransomware|勒索软件; spyware|间谍软件;
     adware|广告软件; rootkit; bootkit; keylogger|键盘记录; wiper; botnet|僵尸网络;
-    logic bomb|逻辑炸弹; cryptominer|挖矿""",
+    logic bomb|逻辑炸弹; cryptominer|挖矿"""
+_KINDS = (
+    ATTACKS,
+    MALWARE,
     """AES; DES; 3DES; RC4; Blowfish; ChaCha20; SM4; RSA; DSA; ECDSA; Ed25519; Diffie-Hellman;
-    SM2; MD5; SHA-1|SHA1; SHA-256|SHA256; SHA-512|SHA512; SHA-3|SHA3; SM3; bcrypt; scrypt;
+    SM2; MD5; SHA-1; SHA-256; SHA-512; SHA-3; SM3; bcrypt; scrypt;
     Argon2|Argon2id; PBKDF2""",
     "ECB; CBC; CTR; GCM; CFB; OFB; XTS; CCM",
     "symmetric|对称; asymmetric|非对称",
@@ -46,23 +50,23 @@ _KINDS = (
     """physical layer|物理层; link layer|链路层; network layer|网络层; transport layer|传输层;
     session layer|会话层; presentation layer|表示层; application layer|应用层""",
 )
-_SHAPES = (r"cwe [0-9]+", r"cve [0-9]+ [0-9]+", r"t[0-9]{4}", r"m[0-9]{4}", r"apt ?[0-9]+")
+_SHAPES = (r"cwe [0-9]+", r"cve [0-9]+ [0-9]+", r"t[0-9]{4}", r"m[0-9]{4}", r"apt [0-9]+")
 
 
 @cache
-def _members() -> list[list[list[str]]]:
-    return [[names.strip().split("|") for names in kind.split(";")] for kind in _KINDS]
+def names_in(kind: str) -> list[list[str]]:
+    return [names.strip().split("|") for names in kind.split(";")]
 
 
-def _asserts(text: Text, names: list[str]) -> list[int]:
+def _asserts(text: Text, names: list[str], stances: frozenset[Stance] = CLAIMED) -> list[int]:
     found = (mention for name in names for mention in text.mentions(name, exactly=True))
-    return [mention.start for mention in found if mention.stance == "asserted"]
+    return [mention.start for mention in found if mention.stance in stances]
 
 
 def _ids(text: Text, shape: str) -> dict[str, list[int]]:
     found: dict[str, list[int]] = {}
     for place, token in enumerate(text.tokens):
-        if token.word[0] == shape[0] and text.stances[place] == "asserted":
+        if token.word[0] == shape[0] and text.stances.at[place] in CLAIMED:
             words = " ".join(each.word for each in text.tokens[place : place + 3])
             if written := re.match(rf"{shape}\b", words):
                 found.setdefault(written[0].replace(" ", ""), []).append(place)
@@ -77,14 +81,14 @@ class Others(NamedTuple):
     of_any_kind: int
 
 
-def others_in(answer: Text, elements: Text, reference: Text) -> Others:
+def others_in(answer: Text, elements: Text, reference: Text, offered: frozenset[Stance]) -> Others:
     alike: dict[str, list[int]] = {}
     named: set[str] = set()
-    for kind in _members():
+    for kind in map(names_in, _KINDS):
         others = {
             names[0]: places
             for names in kind
-            if (places := _asserts(answer, names))
+            if (places := _asserts(answer, names, offered))
             and not any(reference.mentions(name, exactly=True) for name in names)
         }
         named.update(others)

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from secgauge.tasks.score.wording.mentions import SHORT, Mention, Text
+from secgauge.tasks.score.wording.cues import Stance
+from secgauge.tasks.score.wording.members import SHORT
+from secgauge.tasks.score.wording.mentions import Mention, Text
 from secgauge.tasks.score.wording.tokens import ARTICLES, AUXILIARIES, BREAKS
 
 _FURTHEST = 40
@@ -31,6 +33,8 @@ class Lists:
     text: Text
     known: frozenset[str]
     """The terms of the reference. What uses them is on the subject, and no rival."""
+    offered: frozenset[Stance]
+    """The stances with which the text puts an answer forward."""
     members: set[int] = field(default_factory=set)
     heaped: set[str] = field(default_factory=set)
     beside: set[int] = field(default_factory=set)
@@ -46,7 +50,7 @@ class Lists:
         before, after = (list(self._strangers(mention, step)) for step in (-1, 1))
         both = before + after
         by_or = any("or" in each.joints for each in both)
-        own = self.text.members[self.text.member_at[mention.start]]
+        own = self.text.members.all[self.text.members.at[mention.start]]
         bare = (own.start, own.end) == (mention.start, mention.end)
         amid = bare and before and after and all("stop" not in each.joints for each in both)
         if by_or or amid or any(each.is_inner for each in both):
@@ -58,8 +62,8 @@ class Lists:
     def _strangers(self, mention: Mention, step: int) -> Iterator[_Neighbour]:
         text = self.text
         edge = mention.end - 1 if step > 0 else mention.start
-        number = text.member_at[edge]
-        own = text.members[number]
+        number = text.members.at[edge]
+        own = text.members.all[number]
         rest = range(edge + step, own.end if step > 0 else own.start - 1, step)[:_FURTHEST]
         if sum(text.tokens[place].size for place in rest if self._is_term(place)) > _NEAR:
             return
@@ -67,20 +71,20 @@ class Lists:
             return
         joints: set[str] = set()
         for _ in range(_FURTHEST):
-            if not 0 <= (number := number + step) < len(text.members):
+            if not 0 <= (number := number + step) < len(text.members.all):
                 return
-            start, end, size = text.members[number]
+            start, end, size = text.members.all[number]
             joints.add(text.tokens[start - 1 if step > 0 else end].kind)
             if "turn" in joints:
                 return
             if not size:
                 continue
             places = [p for p in range(start, end)[::step][:_FURTHEST] if self._is_term(p)]
-            if not places or text.stances[places[0]] != "asserted":
+            if not places or text.stances.at[places[0]] not in self.offered:
                 return
             if step > 0 and self._goes_on_about(mention, start):
                 return
-            is_inner = 0 < number < len(text.members) - 1 and self._is_name(number)
+            is_inner = 0 < number < len(text.members.all) - 1 and self._is_name(number)
             if is_inner and "stop" in joints:
                 is_inner = self._stands_alone(number)
             if self._is_strange(places[:1]) or (is_inner and self._is_strange(places)):
@@ -90,7 +94,7 @@ class Lists:
             joints = set()
 
     def _is_name(self, number: int) -> bool:
-        start, end, size = self.text.members[number]
+        start, end, size = self.text.members.all[number]
         if not SHORT < size <= _LONGEST_NAME:
             return size <= SHORT
         small = [token.word for token in self.text.tokens[start:end] if token.kind != "term"]
@@ -98,7 +102,7 @@ class Lists:
 
     def _stands_alone(self, number: int) -> bool:
         """A line or sentence that is just a name: "It is XSS.", but not "Check the logs"."""
-        start, end, _ = self.text.members[number]
+        start, end, _ = self.text.members.all[number]
         kinds = [token.kind for token in self.text.tokens[start - 1 : end + 1]]
         return kinds[0] == kinds[-1] == "stop" and "small" not in kinds[kinds.index("term") :]
 

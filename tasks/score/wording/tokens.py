@@ -8,6 +8,7 @@ from threading import Lock
 from typing import Literal, NamedTuple
 
 from secgauge.tasks.extract.patterns import lazy
+from secgauge.tasks.score.wording.repeats import said_once
 
 Kind = Literal["term", "small", "not", "and", "or", "comma", "turn", "stop"]
 
@@ -28,7 +29,7 @@ _LINKS = (
 LINKS = frozenset(_LINKS.split())
 
 _WORDS: dict[Kind, str] = {
-    "not": "not no never neither without unlike "
+    "not": "not no never neither without unlike lacking hardly "
     "不是 并非 而非 绝非 并不 没有 不要 不应 不能 不会 不需 不必 不用 不属于 不存在 不涉及 不使用 "
     "不建议 不推荐 不该 不可以 不得 不算 无需 无法 无须 切勿 请勿 禁止 排除",
     "and": "and plus & 和 与 及 以及 并且",
@@ -47,9 +48,10 @@ _KINDS: dict[str, Kind] = {
     **dict.fromkeys(ARTICLES | AUXILIARIES | SUBJECTS, "small"),
     **{word: kind for kind, words in _WORDS.items() for word in words.split()},
 }
+_STOPS = ".!?;:。\n—"
 _MARKS: dict[str, Kind] = {
     **dict.fromkeys(",、/| ", "comma"),
-    **dict.fromkeys(".!?;:。\n—", "stop"),
+    **dict.fromkeys(_STOPS, "stop"),
 }
 # These hold a character of the words above, and are no such word.
 _PLAIN_CHINESE = "地址 本地 目的 参与 涉及 及时 行为 存在 在线 被动 等级 获得 获取"
@@ -58,12 +60,34 @@ _REWORDINGS = (
     (lazy(r"\bwon't\b"), "will not"),
     (lazy(r"n't\b"), " not"),
     (lazy(r"\b(?:not (?:only|just|merely)|no doubt|without (?:a )?doubt|no matter)\b"), "also"),
+    (lazy(r"\bnot rules? out\b|\b(?:nothing|none) (?:but|other than)\b"), "also"),
     (lazy(r"\b(?:rather than|instead of|as opposed to|nothing to do with|rules? out)\b"), ", not"),
-    (lazy(r"\b(?:fails?|failed|unable) to\b|\bno longer\b|\b(?:lack|absence) of\b"), "not"),
+    (lazy(r"\b(?:fail(?:s|ed|ing|ure)?|neglect(?:s|ed|ing)?) to\b"), "does not"),
+    (lazy(r"\b(?:refus(?:e|ing) to|decline to|refrain from)\b"), "do not"),
+    (lazy(r"\bunable to\b|\bno longer\b"), "not"),
+    (lazy(r"\b(?:lack|absence) of\b|\blacks\b"), "lacking"),
+    (lazy(r"\b(?:anything|something) (?:but|except|other than)\b"), "not anything"),
+    (
+        lazy(
+            r"(?<!not )\b(?:(?:unlikely|improbable|doubtful)(?= (?:to|that|it|this)\b)"
+            r"|(?:false|untrue|a myth) that|(?<=\bi )(?:\w+ly )?doubt|(?<=\bwe )doubt"
+            r"|nothing (?:\w+ ){0,3}(?:suggests|indicates|points to|shows))\b"
+        ),
+        "not that",
+    ),
+    (
+        lazy(r"(?<!not )\b(?:a (?:mistake|bad idea)|wrong|unwise|pointless|unnecessary) to\b"),
+        "not advised to",
+    ),
     (lazy(r"\bas well as\b"), "and"),
-    (lazy(r"(?m)^[ \t]*+(?:[-*•]|\(?[0-9]{1,2}[.)、])[ \t]"), " "),
-    (lazy(r"[*`]"), ""),
+    (lazy(r"(?m)^[ \t]*+(?:[-•]|\(?[0-9]{1,2}[.)、])[ \t]"), " "),
+    (lazy(r"\b[a-z]:(?=\\)|\bversion (?=[0-9])|\bv(?=[0-9])"), " "),
 )
+# What may join two copies of a text, a comma or `and`, is not compared.
+_COMPARED = lazy(rf"[{IDEOGRAPHS}{_STOPS}]|(?<![a-z])(?!and\b)[^\W{IDEOGRAPHS}]++")
+_MARKDOWN = lazy(r"(?<![^\n])([ \t]*+)\*(?=[ \t])|[*`]")
+_PATH = lazy(r"(?<![\w/.-])(?:/[\w.-]++){2,}+")
+_NAME_AND_VERSION = lazy(r"(?:([a-z]{2,})v|([a-z]{3,}))([0-9]{1,4}(?:\.[0-9]+)*)")
 _BRITISH = lazy(r"(?<=[a-z]{3}[iy])s(?=(?:e|es|ed|er|ers|ing|ation|ations)$)")
 _stemming = Lock()
 
@@ -73,6 +97,8 @@ class Token(NamedTuple):
     word: str
     term: str
     """What is compared: a word's stem, an ideograph, or the kind of a negation or a break."""
+    is_joined: bool = False
+    """A later part of one written word, as in lsass.exe and SMBv1."""
 
     @property
     def is_ideograph(self) -> bool:
@@ -81,7 +107,7 @@ class Token(NamedTuple):
     @property
     def size(self) -> int:
         """In half words, as two ideographs make about one word."""
-        return 1 if self.is_ideograph else 2
+        return 0 if self.is_joined else 1 if self.is_ideograph else 2
 
 
 @cache
@@ -103,6 +129,15 @@ def _stemmer() -> Callable[[str], str]:
     return stem
 
 
+def _parts(word: str) -> list[str]:
+    """Of a name with a version, or with dots. A number, such as an address, is one part."""
+    if versioned := _NAME_AND_VERSION().fullmatch(word):
+        return [versioned[1] or versioned[2], versioned[3]]
+    if "." not in word or word.replace(".", "").isdigit():
+        return [word]
+    return [part for each in word.split(".") for part in _parts(each)]
+
+
 @lru_cache(maxsize=65_536)
 def _tokens_of(word: str) -> tuple[Token, ...]:
     kind = _KINDS.get(word) or _MARKS.get(word[0])
@@ -110,6 +145,9 @@ def _tokens_of(word: str) -> tuple[Token, ...]:
         return (Token(kind, word, word if kind == "small" else f"<{kind}>"),)
     if "\u3040" <= word[0] <= "\u9fff":
         return tuple(Token("term", each, each) for each in word)
+    if len(parts := _parts(word)) > 1:
+        first, *later = (token for part in parts for token in _tokens_of(part))
+        return (first, *(token._replace(is_joined=True) for token in later))
     # A stem would make one word of HTTP and HTTPS, or of DoS and "do".
     if not (
         word.isascii() and word.isalpha() and 3 < len(word) < 40 and re.search("[aeiouy]", word)
@@ -124,18 +162,10 @@ def normalized(text: str) -> str:
     return text.translate(dict.fromkeys((0xAD, 0x200B, 0x200C, 0x200D, 0x2060, 0xFEFF))).strip()
 
 
-def _said_once(text: str) -> str:
-    """One copy of a text that is only copies, where the seams could spell something new."""
-    for glue in (" ", "\n", "\n\n", ""):
-        whole = text + glue
-        period = (whole + whole).find(whole, 1)
-        if 0 < period < len(whole) and (glue or not text.isascii()):
-            return whole[:period].strip()
-    return text
-
-
 def tokens(text: str) -> list[Token]:
-    text = _said_once(normalized(text))
+    text = _MARKDOWN().sub(lambda mark: "" if mark[1] is None else "-", normalized(text))
+    text = said_once(text, _COMPARED(), _STOPS)
+    text = _PATH().sub(lambda path: path[0].replace("/", " "), text)
     for pattern, plain in _REWORDINGS:
         text = pattern().sub(plain, text)
     return [token for word in _pattern().findall(text) for token in _tokens_of(word)]
