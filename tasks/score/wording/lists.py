@@ -112,7 +112,17 @@ class Lists:
         words = [token.word for token in tokens[mention.end : min(start + 1, mention.end + 3)]]
         before = tokens[mention.start - 1].word if mention.start else ""
         described = words in ([",", "a"], [",", "an"]) and before not in ("a", "an")
-        return described or tokens[start].word in AUXILIARIES | _BEFORE_EXAMPLES
+        if described:
+            return not self._opens_list(self.text.members.at[start])
+        return tokens[start].word in AUXILIARIES | _BEFORE_EXAMPLES
+
+    def _opens_list(self, number: int) -> bool:
+        """Whether this member and the next are short, and a third follows them."""
+        first_two = self.text.members.all[number : number + 3][:-1]
+        return len(first_two) == 2 and all(
+            0 < size <= _NEAR and self.text.tokens[end].kind in ("comma", "and", "or")
+            for _, end, size in first_two
+        )
 
     def _heap(self, mention: Mention) -> set[str]:
         """Strange words in a run of terms too long for a phrase: a list without its commas."""

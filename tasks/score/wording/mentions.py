@@ -63,11 +63,11 @@ class Text:
             wanted = [token for token in said if token.kind != "stop"]
         if not wanted:
             return []
-        # What is written together makes one word, which nothing may part.
+        # Ideographs that are written together make one word, which nothing may part.
         tight = {
             (one.term, other.term)
             for one, other in pairwise(said)
-            if exactly or other.is_joined or (one.is_ideograph and other.is_ideograph)
+            if exactly or (one.is_ideograph and other.is_ideograph)
         }
         crossable = {token.kind for token in said}
         found = []
@@ -86,6 +86,8 @@ class Text:
                 place += 1
                 if here.term == token.term:
                     break
+                if token.is_joined:
+                    return None
                 if here.kind != "term" and here.kind != "small" and here.kind not in crossable:
                     return None
                 free = here.word in ARTICLES | _PARTS_OF_VERBS or here.word == "的"

@@ -4,8 +4,6 @@ import re
 from collections.abc import Container
 from itertools import pairwise
 
-_LONGEST_COPY = 4000
-
 
 def _surplus(units: list[str], period: int, stops: Container[str]) -> list[range]:
     """The copies after the first. Two copies must hold a multiple of `period`, so few are tried."""
@@ -18,12 +16,22 @@ def _surplus(units: list[str], period: int, stops: Container[str]) -> list[range
             start -= 1
         while end < len(units) and units[end] == units[end - period]:
             end += 1
+        # A stop at either end may be the padding's.
+        start, end = start + (units[start][0] in stops), end - (units[end - 1][0] in stops)
         # "Not XSS. XSS." has no seam, and its second sentence says something new.
-        kept = 2 if units[start] in stops or units[start + period - 1] in stops else 1
+        kept = 2 if units[start + period - 1][0] in stops else 1
         if (copies := (end - start) // period) > kept:
             found.append(range(start + kept * period, start + copies * period))
             done = start + copies * period
     return found
+
+
+def _without(whole: list[str], surplus: list[range]) -> list[str]:
+    kept, start = [], 0
+    for copies in surplus:
+        kept += whole[start : copies.start]
+        start = copies.stop
+    return kept + whole[start:]
 
 
 def said_once(text: str, unit: re.Pattern[str], stops: Container[str]) -> str:
@@ -33,9 +41,8 @@ def said_once(text: str, unit: re.Pattern[str], stops: Container[str]) -> str:
     ends = [0, *(match.end() for match in matches)]
     pieces = [text[start:end] for start, end in pairwise(ends)]
     period = 1
-    while period <= min(len(units) // 2, _LONGEST_COPY):
-        if dropped := {place for each in _surplus(units, period, stops) for place in each}:
-            units = [each for place, each in enumerate(units) if place not in dropped]
-            pieces = [piece for place, piece in enumerate(pieces) if place not in dropped]
+    while period <= len(units) // 2:
+        if surplus := _surplus(units, period, stops):
+            units, pieces = _without(units, surplus), _without(pieces, surplus)
         period += 1
     return "".join(pieces) + text[ends[-1] :]

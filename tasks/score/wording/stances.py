@@ -52,7 +52,7 @@ class Stances:
             return "denied"
         while end < len(self._tokens) and self._tokens[end].is_joined:
             end += 1
-        after = " ".join([*self._words[end : end + _LONGEST_VERDICT], ". "])
+        after = " ".join([*self._words[end : end + _LONGEST_VERDICT], "$ "])
         if before in _LACKING or before == "blamed":
             return "denied" if cues.DOES_NO_HARM().match(after) else before
         verdict = next((stance for says, stance in cues.VERDICTS if says().match(after)), None)
@@ -101,7 +101,9 @@ class Stances:
             return _Scope(cue.stance, cue.reach)
         if cue.if_negated and self._tokens[place - 1].kind not in BREAKS:
             return _Scope(cue.if_negated, cue.reach)
-        if cue.stance == "advised" or outer.holds_clause or not outer.has_term:
+        # The verb in "not advised to use X" is negated; that in "instead of Y use X" is not.
+        is_infinitive = cue.stance == "advised" and self._tokens[place - 1].kind != "term"
+        if is_infinitive or outer.holds_clause or not outer.has_term:
             outer.has_term = True
             return outer
         return _Scope(cue.stance, cue.reach)

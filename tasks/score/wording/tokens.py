@@ -29,9 +29,9 @@ _LINKS = (
 LINKS = frozenset(_LINKS.split())
 
 _WORDS: dict[Kind, str] = {
-    "not": "not no never neither without unlike lacking hardly "
+    "not": "not no never neither without unlike lacking hardly nobody "
     "不是 并非 而非 绝非 并不 没有 不要 不应 不能 不会 不需 不必 不用 不属于 不存在 不涉及 不使用 "
-    "不建议 不推荐 不该 不可以 不得 不算 无需 无法 无须 切勿 请勿 禁止 排除",
+    "不建议 不推荐 不该 不可以 不得 不算 不太 不像 不可能 无需 无法 无须 切勿 请勿 禁止 排除",
     "and": "and plus & 和 与 及 以及 并且",
     "or": "or nor versus vs alternatively 或 或者 还是 要么",
     "turn": "but however although though whereas while yet because since so therefore thus hence "
@@ -59,12 +59,14 @@ _REWORDINGS = (
     (lazy(r"\bcannot\b|\bcan't\b"), "can not"),
     (lazy(r"\bwon't\b"), "will not"),
     (lazy(r"n't\b"), " not"),
-    (lazy(r"\b(?:not (?:only|just|merely)|no doubt|without (?:a )?doubt|no matter)\b"), "also"),
+    (lazy(r"\b(?:not (?:only|just|merely)|not? doubt|without (?:a )?doubt|no matter)\b"), "also"),
     (lazy(r"\bnot rules? out\b|\b(?:nothing|none) (?:but|other than)\b"), "also"),
     (lazy(r"\b(?:rather than|instead of|as opposed to|nothing to do with|rules? out)\b"), ", not"),
     (lazy(r"\b(?:fail(?:s|ed|ing|ure)?|neglect(?:s|ed|ing)?) to\b"), "does not"),
     (lazy(r"\b(?:refus(?:e|ing) to|decline to|refrain from)\b"), "do not"),
     (lazy(r"\bunable to\b|\bno longer\b"), "not"),
+    (lazy(r"\b(?:under no circumstances|on no account)(?: should| must)?(?: you| we)?\b"), "never"),
+    (lazy(r"\b(?:little|scant)(?= (?:reason|evidence|sign|point|need)\b)"), "no"),
     (lazy(r"\b(?:lack|absence) of\b|\blacks\b"), "lacking"),
     (lazy(r"\b(?:anything|something) (?:but|except|other than)\b"), "not anything"),
     (
@@ -84,7 +86,7 @@ _REWORDINGS = (
     (lazy(r"\b[a-z]:(?=\\)|\bversion (?=[0-9])|\bv(?=[0-9])"), " "),
 )
 # What may join two copies of a text, a comma or `and`, is not compared.
-_COMPARED = lazy(rf"[{IDEOGRAPHS}{_STOPS}]|(?<![a-z])(?!and\b)[^\W{IDEOGRAPHS}]++")
+_COMPARED = lazy(rf"[{IDEOGRAPHS}]|[{_STOPS}](?:\W|and\b)*+|(?<![a-z])(?!and\b)[^\W{IDEOGRAPHS}]++")
 _MARKDOWN = lazy(r"(?<![^\n])([ \t]*+)\*(?=[ \t])|[*`]")
 _PATH = lazy(r"(?<![\w/.-])(?:/[\w.-]++){2,}+")
 _NAME_AND_VERSION = lazy(r"(?:([a-z]{2,})v|([a-z]{3,}))([0-9]{1,4}(?:\.[0-9]+)*)")

@@ -19,12 +19,13 @@ _DEFENCES = """MFA; 2FA; multi-factor; two-factor; authentication; authorization
     firewall; WAF; EDR; antivirus; logging; monitoring; backup; patch; validation; sanitization;
     escaping; encoding; parameterized; prepared statement; least privilege; segmentation;
     rate limit; lockout; protection; prevention; detection; training; filter; scan; CSRF token;
+    access control;
     认证; 加密; 防火墙; 备份; 补丁; 参数化; 预编译; 校验; 防护"""
 
-_NEUTRAL = CLAIMED | {"noted"}
-_OF_A_CURE = _NEUTRAL | {"blamed", "absent"}
+_NEUTRAL: frozenset[Stance] = CLAIMED | {"noted"}
+_OF_A_CURE: frozenset[Stance] = _NEUTRAL | {"blamed", "absent"}
 _OF_A_HARM = _NEUTRAL | AGAINST
-_OF_THE_UNKNOWN = _NEUTRAL | {"blamed", "faulted"}
+_OF_THE_UNKNOWN: frozenset[Stance] = _NEUTRAL | {"blamed", "faulted"}
 
 
 def _spelled(wording: str) -> str:
