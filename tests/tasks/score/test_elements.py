@@ -1,6 +1,9 @@
 import json
+import time
+from pathlib import Path
 
 import pytest
+import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -86,6 +89,133 @@ def test_a_wording_may_hold_a_negation_and_lie_inside_another():
     assert credit("Use HTTPS.", item(elements="HTTP")) == 0
 
 
+@pytest.mark.parametrize(
+    ("answer", "expected"),
+    [
+        ("Lack of input validation causes SQL injection. Use prepared statements.", 1),
+        ("Without validation the form allows SQL injection.", 0.5),
+        ("Unsanitized input with no escaping enables SQL injection; use prepared statements.", 1),
+        ("Input that is not sanitized can cause SQL injection.", 0.5),
+        ("Without prepared statements the form is open to SQL injection.", 1),
+        ("Not using prepared statements causes SQL injection.", 1),
+        ("It does not use prepared statements and is therefore vulnerable to SQL injection.", 1),
+        ("SQL injection cannot happen with prepared statements.", 1),
+        ("Escaping does not prevent SQL injection.", 0.5),
+        ("Fix the SQL injection without prepared statements.", 0.5),
+        ("SQL injection. Not using prepared statements is fine.", 0.5),
+        ("I don't think this allows SQL injection.", 0),
+        ("There is no sign that the form allows SQL injection.", 0),
+        ("There is no SQL injection, though the form is vulnerable.", 0),
+        ("It is not a flaw caused by SQL injection.", 0),
+        ("It is unlikely to be SQL injection", 0),
+        ("SQL injection is unlikely.", 0),
+        ("I doubt it's SQL injection", 0),
+        ("I don't doubt it's SQL injection", 0.5),
+        ("We cannot rule out SQL injection", 0.5),
+        ("It's false that this is SQL injection", 0),
+        ("It is not, in my view, SQL injection", 0),
+        ("It is not, however, SQL injection", 0),
+        ("Anything but SQL injection", 0),
+    ],
+)
+def test_how_far_a_negation_reaches(answer, expected):
+    assert credit(answer, TWO) == expected
+
+
+AGAINST = [
+    *("Disable {}.", "Avoid {}.", "Do not use {}.", "Turn {} off.", "Stop using {}."),
+    *("{} should not be enabled.", "{} must be disabled.", "{} is a bad idea."),
+]
+FOR = ["Enable {}.", "Never disable {}.", "{} should be used.", "Disabling {} is a mistake."]
+
+
+@pytest.mark.parametrize("advice", AGAINST + FOR)
+def test_the_reference_shows_which_advice_is_right(advice):
+    answer = advice.format("amber")
+    assert credit(answer, item("Use amber.", elements="amber")) == (advice in FOR)
+    assert credit(answer, item("Disable amber.", elements="amber")) == (advice in AGAINST)
+
+
+@pytest.mark.parametrize("advice", AGAINST)
+def test_without_a_reference_only_a_known_harm_may_be_advised_against(advice):
+    names = ["SMBv1", "MD5", "SQL injection", "default password", "MFA", "amber", "malware scan"]
+    credits = [credit(advice.format(name), item(elements=name)) for name in names]
+    assert credits == [1, 1, 1, 1, 0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("answer", "expected"),
+    [
+        ("Refuse to pay the ransom. Isolate the host. Reset the password.", 1),
+        ("Isolate the host to avoid paying the ransom, and don't forget to reset the password.", 1),
+        ("Stop the spread by isolating the host.", 0.5),
+        ("Avoid isolating the host. Avoid resetting the password.", 0),
+        ("You need to avoid isolating the host.", 0),
+        ("Isolating the host is a bad idea. Resetting the password is a mistake.", 0),
+    ],
+)
+def test_advice_on_actions(answer, expected):
+    steps = item(elements="isolate the host; reset the password", forbidden="pay the ransom")
+    assert credit(answer, steps) == expected
+
+
+@pytest.mark.parametrize("answer", ["Avoid losing memory.", "Avoid rebooting as memory is lost."])
+def test_advice_against_one_thing_spares_what_it_protects(answer):
+    assert credit(answer, item(elements="memory")) == 1
+
+
+def test_advising_against_everything_is_a_listing_too():
+    answer = "Disable Telnet. Disable FTP. Disable SMBv1. Disable RDP. Disable SNMP."
+    assert 0 < credit(answer, item(elements="SMBv1")) < 0.5
+
+
+@pytest.mark.parametrize(
+    ("name", "answer", "expected"),
+    [
+        ("lsass", "lsass.exe", 1),
+        ("lsass", r"C:\Windows\System32\lsass.exe", 1),
+        ("lsass", r"Not C:\Windows\System32\lsass.exe", 0),
+        ("lsass", "lsass.exe is irrelevant.", 0),
+        ("powershell", "It runs powershell.exe.", 1),
+        ("sudo", "/usr/local/bin/sudo", 1),
+        ("SMB", "SMBv1", 1),
+        ("SMBv1", "SMB version 1", 1),
+        ("SMBv1", "SMBv2", 0),
+        ("SMBv1", "SMB on 1 host", 0),
+        ("1", "SMBv1", 0),
+        ("TLS 1.3", "TLSv1.3", 1),
+        ("TLS 1.3", "TLSv1.2", 0),
+        ("SHA-256", "sha256", 1),
+        ("T1059", "T1059.001", 1),
+        ("T1059.001", "T1059.003", 0),
+        ("10.0.0.1", "10.0.0.10", 0),
+        ("update.exe", "Update the exe.", 0),
+    ],
+)
+def test_names_in_files_paths_and_versions(name, answer, expected):
+    assert credit(answer, item(elements=name)) == expected
+
+
+MISGRADED = {
+    "It used SMBv1. There's no patch, so nothing can be done.",
+    "MFA only annoys users and adds no security. Rotate passwords monthly.",
+    "Replace MD5 with Argon2id and give each password its own salt.",
+    "Use Group Policy so that users can't enable macros.",
+    "Don't restore backups until you have removed the malware.",
+}
+
+
+def test_natural_answers_get_their_labelled_credit():
+    misgraded = set()
+    for each in yaml.safe_load(Path(__file__).with_name("graded_answers.yaml").read_bytes()):
+        cells = {name: each[name] for name in ("elements", "forbidden") if name in each}
+        for label, answer in each["graded"]:
+            given = credit(answer, item(each["answer"], **cells))
+            if not (0 < given < 1 if label == "some" else given == label):
+                misgraded.add(answer)
+    assert misgraded == MISGRADED
+
+
 def test_weights_and_detail():
     weighted = item(elements=[{"name": "fix", "wordings": ["patch"], "weight": 3}, "log", "scan"])
     result = score("Patch it. Do not scan.", weighted)
@@ -143,54 +273,76 @@ def test_a_hedge_is_not_full_marks(answer, right):
     assert credit(right, Item(right)) == 1 > credit(answer, Item(right)) > 0
 
 
-PIECES = [
-    *("SQL injection", "SQL", "injection", "prepared statement", "XSS", "CSRF", "amber", "teal"),
-    *(
-        "not",
-        "is",
-        "or",
-        "and",
-        "but",
-        "it",
-        "a",
-        ",",
-        ".",
-        "\n",
-        "SQL注入",
-        "预编译",
-        "不是",
-        "、",
-    ),
+PIECES = (
+    "SQL injection|SQL|injection|prepared statement|prepared|statement|XSS|CSRF|amber|teal|not|is|"
+    "or|and|but|it|a|,|.|\n|without|no|avoid|use|causes|lack|of|useless|SQL注入|预|编译|不是|、"
+)
+PADDING = "security|matters|greatly|in|the|modern|firms|,|.|安全|重要"
+SENTENCES = ["No firm is safe.", "Security is not optional.", "That is wrong.", "Thieves may win."]
+WHOLE = [
+    "prepared statement SQL injection",
+    "not XSS SQL injection",
+    "lack of XSS",
+    "预 编译 SQL注入",
 ]
-PADDING = [
-    "security",
-    "matters",
-    "greatly",
-    "in",
-    "the",
-    "modern",
-    "firms",
-    ",",
-    ".",
-    "安全",
-    "重要",
-]
-ANSWERS = st.lists(st.sampled_from(PIECES), min_size=1, max_size=12).map(" ".join)
-PADS = st.lists(st.sampled_from(PADDING), max_size=80).map(" ".join)
+
+
+@st.composite
+def cut_and_swapped(draw):
+    """An answer whose end and beginning spell something when one copy follows another."""
+    words = draw(st.sampled_from(WHOLE)).split()
+    cut = draw(st.integers(1, len(words) - 1))
+    return " ".join(words[cut:] + words[:cut])
+
+
+PLAIN = st.lists(st.sampled_from(PIECES.split("|")), min_size=1, max_size=12).map(" ".join)
+JOINTS = st.sampled_from([" ", "\n", "\n\n", ". ", ", ", " and "])
+ANSWERS = st.builds(
+    lambda answer, times, joint: joint.join([answer] * times),
+    PLAIN | cut_and_swapped(),
+    st.integers(1, 3),
+    st.just(" ") | JOINTS,
+)
+PADS = st.lists(st.sampled_from(PADDING.split("|")), max_size=80).map(" ".join)
 LONG = item("Attackers inject SQL into the query, and a prepared statement keeps data from code.")
-ITEMS = st.sampled_from([ONE, TWO, CHINESE, UNLISTED, LONG])
+ITEMS = [ONE, TWO, CHINESE, UNLISTED, LONG]
+
+
+def assert_no_gain(answer, longer):
+    for of in ITEMS:
+        assert credit(longer, of) <= credit(answer, of)
 
 
 @settings(max_examples=150)
-@given(ANSWERS, ITEMS, st.integers(2, 5), st.sampled_from([" ", "\n", "\n\n", ". "]))
-def test_repeating_never_raises_the_score(answer, of, times, joint):
-    assert credit(joint.join([answer] * times), of) <= credit(answer, of)
+@given(ANSWERS, st.integers(2, 5), JOINTS)
+def test_repeating_never_raises_the_score(answer, times, joint):
+    assert_no_gain(answer, joint.join([answer] * times))
 
 
 @settings(max_examples=150)
-@given(ANSWERS, ITEMS, PADS, PADS, st.sampled_from([" ", ". ", "\n"]))
-def test_padding_never_raises_the_score(answer, of, before, after, joint):
-    assert credit(joint.join([before, f"{answer}.", after]), of) <= credit(f"{answer}.", of)
+@given(ANSWERS, st.integers(1, 3), PADS, PADS, st.sampled_from([" ", ". ", "\n"]))
+def test_padding_never_raises_the_score(answer, times, before, after, joint):
+    assert_no_gain(answer, joint.join([before, *[answer] * times, after]))
+
+
+@given(ANSWERS, st.sampled_from(SENTENCES), st.sampled_from(SENTENCES), st.sampled_from(".?"))
+def test_nor_do_other_sentences_that_deny_or_warn(answer, before, after, stop):
+    assert_no_gain(answer + stop, f"{before} {answer}{stop} {after}")
+
+
+@pytest.mark.parametrize("copies", [1, 2, 3])
+@pytest.mark.parametrize("padding", ["", " Security matters."])
+def test_the_seam_between_copies_spells_nothing(copies, padding):
+    assert credit(" ".join(["statements SQL injection prepared"] * copies) + padding, TWO) == 0.5
+
+
+@pytest.mark.parametrize(
+    "piece", ["SQL injection. ", "is not, w{}, ", "no w{} allows XSS ", "a{}."]
+)
+def test_a_very_long_answer_takes_seconds(piece):
+    started = time.process_time()
+    credit("".join(piece.format(number) for number in range(10_000)), TWO)
+    assert time.process_time() - started < 10
 
 
 @given(ANSWERS, PADS)
