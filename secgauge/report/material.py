@@ -53,8 +53,6 @@ class Material:
         self.cells = own or self.all_cells
         """Less a sweep's variants, which have a section of their own."""
         self.scored = [cell for cell in self.cells if cell.record.scored]
-        self.notes: list[str] = []
-        """What ranking had to leave out."""
         self.gate_faults: list[str] = []
         sittings = Counter(cell.names for cell in self.all_cells)
         self._twice = {model for (model, _, _), count in sittings.items() if count > 1}
@@ -115,13 +113,15 @@ class Material:
         )
 
     @cached_property
-    def ranks(self) -> pl.DataFrame:
+    def ranking(self) -> rank.Ranking:
         """Its `model` is the name. Empty for a single model."""
         if len(self.models) < 2 or not self.scored:
-            return rank.RANKS.to_frame()
-        ranking = rank.ranks(self._entrants, self.store)
-        self.notes += ranking.notes
-        return ranking.table
+            return rank.Ranking(rank.RANKS.to_frame(), [])
+        return rank.ranks(self._entrants, self.store)
+
+    @property
+    def ranks(self) -> pl.DataFrame:
+        return self.ranking.table
 
     @cached_property
     def shifts(self) -> pl.DataFrame:

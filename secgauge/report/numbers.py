@@ -56,5 +56,9 @@ def cite_score(table: str, row: Row) -> Text:
     return [cite(table, row, "value"), [] if row["reliable"] else [" ", UNRELIABLE]]
 
 
-def metric_of(row: Row) -> str:
-    return str(row["metric"]) + ("" if row["higher_is_better"] else ", lower is better")
+def cite_counted(row: Row) -> Text:
+    return [cite("results", row, "n_counted"), "/", cite("results", row, "n_samples")]
+
+
+def cell_title(row: Row) -> Text:
+    return [Styled(row["name"], "name"), f" · {row['benchmark']} · {row['pipeline']}"]

@@ -12,7 +12,7 @@ from secgauge.report.html import page_of
 from secgauge.report.markdown import markdown_of
 from secgauge.report.material import Material, ReportOptions
 from secgauge.report.samples import Samples, choose_samples
-from secgauge.report.sections import findings, rules, scores, serving, stability
+from secgauge.report.sections import findings, judges, rules, scores, serving, stability, statuses
 from secgauge.report.sections.browser import browser
 from secgauge.report.sections.cards import disclosure, sources
 from secgauge.report.sections.conclusion import conclusion
@@ -29,8 +29,8 @@ _SECTIONS = (
     rules.rules,
     scores.shifts,
     findings.findings,
-    findings.statuses,
-    findings.judges,
+    statuses.statuses,
+    judges.judges,
     serving.costs,
     serving.loads,
     stability.sweeps,

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from secgauge.figures import UNKNOWN, Row
+from secgauge.figures import UNKNOWN, Row, metric_title
 from secgauge.report.disclosure import EVERY_CELL, cards, source_of
 from secgauge.report.document import (
     Block,
@@ -19,7 +19,7 @@ from secgauge.report.document import (
     with_code,
 )
 from secgauge.report.material import Material
-from secgauge.report.numbers import cite, cite_score, cite_span, metric_of
+from secgauge.report.numbers import cite, cite_counted, cite_score, cite_span
 from secgauge.runs.tables import NOT_RECORDED
 from secgauge.schemas.run_tables import CELL_COLUMNS
 
@@ -98,11 +98,11 @@ def _score_line(row: Row) -> dict[str, Text]:
     return {
         "Benchmark": row["benchmark"],
         "Pipeline": row["pipeline"],
-        "Metric": metric_of(row),
+        "Metric": metric_title(row),
         "Score": cite_score("results", row),
         "95% interval": cite_span("results", row, "ci"),
         "Method": row["ci_method"] or UNKNOWN,
-        "Counted": [cite("results", row, "n_counted"), "/", cite("results", row, "n_samples")],
+        "Counted": cite_counted(row),
         "Answered": cite("results", row, "n_answered"),
         "Excluded": cite("results", row, "n_excluded"),
     }

@@ -245,7 +245,7 @@ def _each_doubt(material: Material) -> Iterator[Text]:
     if len(weak):
         count = counted(len(weak), "score")
         yield [Styled("weak", "neutral"), f" {count} not shown to beat a constant answer."]
-    if len(material.ranks) and any(map(_UNLIKE.search, material.notes)):
+    if any(map(_UNLIKE.search, material.ranking.notes)):
         yield [Styled("unlike", "neutral"), " Models had different settings or items: see Scores."]
     yield from _instabilities(material)
     if rest := checks[_MOST_CHECKS:]:

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from secgauge.figures import Row
+from secgauge.figures import Row, metric_title
 from secgauge.report import charts
 from secgauge.report.document import (
     Block,
@@ -20,7 +20,7 @@ from secgauge.report.document import (
     series,
 )
 from secgauge.report.material import Material
-from secgauge.report.numbers import cite, cite_score, cite_span, metric_of
+from secgauge.report.numbers import cite, cite_counted, cite_score, cite_span
 from secgauge.report.plot import colour, swatch
 
 _FORMAT_TITLES = {
@@ -82,8 +82,8 @@ def scores(material: Material) -> Section:
         *_other_metrics(material),
         *_breakdowns(material),
     ]
-    if material.notes:
-        blocks.append(Group("fold", "Limits of the ranking", [Bullets(material.notes)]))
+    if material.ranking.notes:
+        blocks.append(Group("fold", "Limits of the ranking", [Bullets(material.ranking.notes)]))
     return Section("scores", "Scores", blocks)
 
 
@@ -120,7 +120,7 @@ def _chart(material: Material, panel: list[Row]) -> Chart:
     size = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
     return Chart(
         first["benchmark"],
-        f"{metric_of(first)} · {size} sample{'s' * (most != 1)}",
+        f"{metric_title(first)} · {size} sample{'s' * (most != 1)}",
         charts.intervals(list(groups.items()), first["baseline"], min(2, len(material.pipelines))),
         format_title(first["format"]),
     )
@@ -132,12 +132,12 @@ def _line(row: Row) -> dict[str, Text]:
         "Benchmark": row["benchmark"],
         "Pipeline": row["pipeline"],
         "Model": Styled(row["name"], "name"),
-        "Metric": metric_of(row),
+        "Metric": metric_title(row),
         "Score": cite_score("results", row),
         "95% interval": cite_span("results", row, "ci"),
         "Pipeline range": cite_span("results", row, "range"),
         "Best constant": cite("results", row, "baseline"),
-        "Counted": [cite("results", row, "n_counted"), "/", cite("results", row, "n_samples")],
+        "Counted": cite_counted(row),
         "Rank": cite("ranks", ranked, "rank") if ranked else "",
         "Group": ranked["group"] if ranked else "",
         "Pass mark": row["pass_verdict"] or "",

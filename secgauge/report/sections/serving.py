@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from secgauge.analysis.load import highest_load
-from secgauge.figures import Row
+from secgauge.figures import Row, metric_title
 from secgauge.report import charts
 from secgauge.report.document import (
     Block,
@@ -21,9 +21,8 @@ from secgauge.report.document import (
     note,
 )
 from secgauge.report.material import Material
-from secgauge.report.numbers import cite, cite_score, metric_of
+from secgauge.report.numbers import cell_title, cite, cite_score
 from secgauge.report.plot import swatch
-from secgauge.report.sections.findings import cell_title
 from secgauge.report.sections.scores import ONE_SCALE
 from secgauge.store.queries import query
 from secgauge.store.runs import PLACEHOLDER
@@ -99,7 +98,7 @@ def _trade_offs(material: Material, rows: pl.DataFrame) -> Iterator[Chart]:
                 for row in panel.drop_nulls(column).to_dicts()
             ]
             if len(known) > 1 and any(row[column] for row in known):
-                subtitle = f"{metric_of(known[0])} · {known[0]['pipeline']}"
+                subtitle = f"{metric_title(known[0])} · {known[0]['pipeline']}"
                 spec = charts.scatter(known, column, format, title)
                 yield Chart(known[0]["benchmark"], subtitle, spec, f"Quality against {kicker}")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from secgauge.experiments.sensitivity import EXPERIMENT, Sensitivity
-from secgauge.figures import Row, counted, dollars, figure, seconds
+from secgauge.figures import Row, counted, dollars, figure, metric_title, seconds
 from secgauge.report import charts
 from secgauge.report.document import (
     Block,
@@ -22,9 +22,8 @@ from secgauge.report.document import (
     note,
 )
 from secgauge.report.material import Material
-from secgauge.report.numbers import cite, cite_score, cite_span, metric_of
+from secgauge.report.numbers import cell_title, cite, cite_score, cite_span
 from secgauge.report.plot import colour
-from secgauge.report.sections.findings import cell_title
 from secgauge.report.sections.serving import model_legend
 from secgauge.schemas.run import Run
 
@@ -65,7 +64,7 @@ def _sweep(found: Sensitivity, chosen: list[tuple[str, str, str]]) -> list[Block
             if row["metric"] == first["metric"]
         ]
         spec = charts.intervals(groups, first["baseline"])
-        drawn.append(Chart(key[0], f"{key[1]} · {metric_of(first)}", spec))
+        drawn.append(Chart(key[0], f"{key[1]} · {metric_title(first)}", spec))
         evidence = rows_for(found.evidence, key)
         traits += [[_trait(row, title)] for row in evidence if row["verdict"] == "found"]
         own: list[Block] = [Table.of(map(_variant_line, variants))]
@@ -95,7 +94,7 @@ def _trait(row: Row, title: Text) -> Text:
 def _variant_line(row: Row) -> dict[str, Text]:
     return {
         "Variant": Styled(row["variant"], "name"),
-        "Metric": metric_of(row),
+        "Metric": metric_title(row),
         "Score": cite_score("variants", row),
         "95% interval": cite_span("variants", row, "ci"),
         "Drop": cite("variants", row, "drop"),
