@@ -1,6 +1,6 @@
 """The report's charts, each as a Vega-Lite spec."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate
 
 from secgauge.figures import Row, span
@@ -8,19 +8,31 @@ from secgauge.report.numbers import shown
 from secgauge.report.plot import INK, LINE, PAPER, QUIET, WIDTH, Axis, Plot, colour, label
 
 _NAME_ROW, _MARK_ROW, _GAP = 19, 13, 4
-_VALUES = 74
+_VALUES = 86
+"""Room beside a scale for a gap, "100.0%" in the widest likely font, and a group's letters."""
 _HEIGHT = 190
 _LONGEST_NAME, _LONGEST_TIP = 44, 200
 _HALO = {"stroke": PAPER, "strokeWidth": 5, "strokeJoin": "round"}
 _WARN = "var(--warn)"
+
+StatusCounts = Mapping[str, Mapping[str, int]]
+"""By name, then by status."""
 
 
 def score_format(row: Row) -> str:
     return ".1~%" if row["is_fraction"] else ".3~r"
 
 
+def score_axis(rows: Sequence[Row]) -> Axis:
+    """Give it the rows of all the charts that a reader will compare."""
+    columns = ("value", "ci_low", "ci_high", "range_low", "range_high", "baseline")
+    known = [row[name] for row in rows for name in columns if row.get(name) is not None]
+    reach = [0, *known, 1 if rows[0]["is_fraction"] else 0]
+    return Axis(min(reach), max(reach) or 1, score_format(rows[0]))
+
+
 def intervals(
-    groups: Sequence[tuple[str, Sequence[Row]]], baseline: float | None, lines: int = 1
+    groups: Sequence[tuple[str, Sequence[Row]]], x: Axis, baseline: float | None, lines: int = 1
 ) -> Row:
     """A name, and under it a line for each row of results, which also has `colour` and `group`.
 
@@ -35,10 +47,6 @@ def intervals(
             marks.append(row | {"y": top + _MARK_ROW / 2})
             top += _MARK_ROW
         top += _GAP + _MARK_ROW * max(0, lines - len(rows))
-    columns = ("value", "ci_low", "ci_high", "range_low", "range_high")
-    known = [row[name] for row in marks for name in columns if row.get(name) is not None]
-    reach = [0, *known, baseline or 0, 1 if marks[0]["is_fraction"] else 0]
-    x = Axis(min(reach), max(reach) or 1, score_format(marks[0]))
     plot = Plot(x, Axis.rows(top), top, left=6, right=_VALUES)
 
     def bars(stem: str) -> list[Row]:
@@ -69,9 +77,9 @@ def intervals(
     plot.add("point", dots(False), size=44, fill=PAPER, strokeWidth=1.6)
     plot.add("text", titles, x=-4, align="left", fontWeight=500, **_HALO)
     values = beside(lambda row: shown(row, "value"), INK)
-    plot.add("text", values, x=edge + 46, align="right", fontSize=11)
+    plot.add("text", values, x=edge + 56, align="right", fontSize=11)
     groups_text = beside(lambda row: label(row["group"], 4) if row["reliable"] else "!", QUIET)
-    plot.add("text", groups_text, x=edge + 51, align="left", fontSize=10)
+    plot.add("text", groups_text, x=edge + 61, align="left", fontSize=10)
     return plot.spec()
 
 
@@ -110,11 +118,21 @@ def slopes(rows: Sequence[Row]) -> Row:
     return plot.spec()
 
 
-def shares(rows: Sequence[tuple[str, dict[str, int]]]) -> Row:
-    """For each name, the shares of its samples that have each status but `answered`."""
+def shares(panels: Sequence[StatusCounts]) -> list[Row]:
+    """For each name, the shares of its samples that have each status but `answered`.
+
+    The panels stand side by side, so they have one axis.
+    """
+    every = (counts for panel in panels for counts in panel.values())
+    lost = (1 - counts["answered"] / total for counts in every if (total := sum(counts.values())))
+    x = Axis(0, max([0.05, *lost]), ".1~%")
+    return [_shares(panel, x) for panel in panels]
+
+
+def _shares(rows: StatusCounts, x: Axis) -> Row:
     step, titles, totals = 36, [], []
     bars: list[Row] = []
-    for place, (name, counts) in enumerate(rows):
+    for place, (name, counts) in enumerate(rows.items()):
         top, total = step * place, sum(counts.values()) or 1
         lost = {status: n for status, n in counts.items() if n and status != "answered"}
         for (status, count), end in zip(lost.items(), accumulate(lost.values()), strict=True):
@@ -124,18 +142,21 @@ def shares(rows: Sequence[tuple[str, dict[str, int]]]) -> Row:
         share = f"{sum(lost.values()) / total:.1%}"
         totals.append({"y": top + 22, "text": share, "colour": INK if lost else QUIET})
     height = step * len(rows)
-    widest = max([0.05, *(bar["x2"] for bar in bars)])
-    plot = Plot(Axis(0, widest, ".1~%"), Axis.rows(height), height, left=6, right=52)
+    plot = Plot(x, Axis.rows(height), height, left=6, right=58)
+    plot.add("rule", [{"x": 0, "colour": LINE}])  # Without a mark on it, no axis is drawn.
     plot.add("rect", bars)
     plot.add("text", titles, x=-4, align="left", fontWeight=500, **_HALO)
     plot.add("text", totals, x=WIDTH - 10, align="right", fontSize=11)
     return plot.spec()
 
 
-def scatter(rows: Sequence[Row], column: str, format: str, title: str) -> Row:
-    """Scores with their intervals against a serving figure. A row's `place` numbers its model."""
-    x = Axis.around([0, *(row[column] for row in rows)], format, title)
-    ends = (row[name] for row in rows for name in ("value", "ci_low", "ci_high"))
+def scatter(rows: Sequence[Row], peers: Sequence[Row], column: str, format: str, title: str) -> Row:
+    """Scores with their intervals against a serving figure. A row's `place` numbers its model.
+
+    The axes fit `peers`: these rows, and those of the charts that are compared with this one.
+    """
+    x = Axis.around([0, *(row[column] for row in peers)], format, title)
+    ends = (row[name] for row in peers for name in ("value", "ci_low", "ci_high"))
     y = Axis.around(ends, score_format(rows[0]), None)
     plot = Plot(x, y, _HEIGHT)
     marks = [{"x": row[column], "y": row["value"], "colour": colour(row["place"])} for row in rows]

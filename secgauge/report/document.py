@@ -7,6 +7,7 @@ from typing import Literal
 from secgauge.figures import UNKNOWN, Row
 
 BADGES = ("good", "bad", "warn", "neutral")
+_PHONE_CHARACTERS = 40
 
 Style = Literal["name", "code", "quiet", "verbatim", "good", "bad", "warn", "neutral"]
 
@@ -99,6 +100,12 @@ class Table:
             any(isinstance(first, Number) for cell in column for first in pieces(cell)[:1])
             for column in zip(*self.rows, strict=True)
         ]
+
+    @property
+    def is_wide(self) -> bool:
+        """Too wide for a phone, where each row then becomes a few lines of labelled values."""
+        columns = zip(self.header, *self.rows, strict=True)
+        return sum(max(map(len, map(plain, column))) + 2 for column in columns) > _PHONE_CHARACTERS
 
 
 @dataclass(frozen=True)

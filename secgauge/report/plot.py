@@ -135,6 +135,7 @@ _CONFIG: Any = {
         "labelPadding": 6,
         "labelSeparation": 6,
         "labelOverlap": True,
+        "labelFlush": False,
         "tickCount": 5,
         "titlePadding": 8,
     },

@@ -115,13 +115,13 @@ def _chart(material: Material, panel: list[Row]) -> Chart:
         paint = colour(material.pipelines.index(row["pipeline"]))
         letters = row["ranked"]["group"] if row["ranked"] else ""
         groups.setdefault(row["name"], []).append(row | {"colour": paint, "group": letters})
-    first = panel[0]
+    first, lines = panel[0], min(2, len(material.pipelines))
     fewest, most = (pick(row["n_samples"] for row in panel) for pick in (min, max))
     size = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
     return Chart(
         first["benchmark"],
         f"{metric_title(first)} · {size} sample{'s' * (most != 1)}",
-        charts.intervals(list(groups.items()), first["baseline"], min(2, len(material.pipelines))),
+        charts.intervals(list(groups.items()), charts.score_axis(panel), first["baseline"], lines),
         format_title(first["format"]),
     )
 
@@ -129,9 +129,9 @@ def _chart(material: Material, panel: list[Row]) -> Chart:
 def _line(row: Row) -> dict[str, Text]:
     ranked = row.get("ranked")
     return {
+        "Model": Styled(row["name"], "name"),
         "Benchmark": row["benchmark"],
         "Pipeline": row["pipeline"],
-        "Model": Styled(row["name"], "name"),
         "Metric": metric_title(row),
         "Score": cite_score("results", row),
         "95% interval": cite_span("results", row, "ci"),

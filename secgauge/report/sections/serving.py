@@ -1,6 +1,7 @@
 """Quality against cost and latency, and the endpoint under load."""
 
 from collections.abc import Iterator
+from itertools import product
 
 import polars as pl
 
@@ -91,15 +92,16 @@ def _trade_offs(material: Material, rows: pl.DataFrame) -> Iterator[Chart]:
     rows = rows.drop_nulls("value").with_columns(
         cost_per_1000_usd=1000 * pl.col("cost_usd") / responses
     )
-    for panel in rows.partition_by(*ONE_SCALE, "pipeline", maintain_order=True):
-        for column, (kicker, format, title) in _AGAINST.items():
+    for peers in rows.partition_by(ONE_SCALE, maintain_order=True):
+        panels = peers.partition_by("pipeline", maintain_order=True)
+        for panel, (column, (kicker, format, title)) in product(panels, _AGAINST.items()):
             known: list[Row] = [
                 row | {"place": material.models.index(row["name"])}
                 for row in panel.drop_nulls(column).to_dicts()
             ]
             if len(known) > 1 and any(row[column] for row in known):
                 subtitle = f"{metric_title(known[0])} · {known[0]['pipeline']}"
-                spec = charts.scatter(known, column, format, title)
+                spec = charts.scatter(known, peers.to_dicts(), column, format, title)
                 yield Chart(known[0]["benchmark"], subtitle, spec, f"Quality against {kicker}")
 
 

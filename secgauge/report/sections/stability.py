@@ -63,7 +63,8 @@ def _sweep(found: Sensitivity, chosen: list[tuple[str, str, str]]) -> list[Block
             for place, row in enumerate(variants)
             if row["metric"] == first["metric"]
         ]
-        spec = charts.intervals(groups, first["baseline"])
+        peers = found.variants.filter(benchmark=first["benchmark"], metric=first["metric"])
+        spec = charts.intervals(groups, charts.score_axis(peers.to_dicts()), first["baseline"])
         drawn.append(Chart(key[0], f"{key[1]} · {metric_title(first)}", spec))
         evidence = rows_for(found.evidence, key)
         traits += [[_trait(row, title)] for row in evidence if row["verdict"] == "found"]
@@ -79,8 +80,10 @@ def _sweep(found: Sensitivity, chosen: list[tuple[str, str, str]]) -> list[Block
     if not drawn:
         return []
     return [
+        Group("card", "", [Bullets(traits)])
+        if traits
+        else Paragraph("No variant is shown to move a score."),
         *grid(drawn, _MOST_CHARTS),
-        Bullets(traits) if traits else Paragraph("No variant is shown to move a score."),
         Group("fold", "The variants", details),
         *map(note, found.notes),
     ]

@@ -51,20 +51,17 @@ def statuses(material: Material) -> Section:
 
 
 def _status_charts(material: Material) -> list[Block]:
-    def chart(rows: pl.DataFrame, by: str, title: str, subtitle: str) -> Chart:
-        sums = rows.group_by(by, maintain_order=True).agg(
-            pl.col(column).sum().alias(status) for status, column in STATUS_COLUMNS.items()
-        )
-        return Chart(title, subtitle, charts.shares([(r.pop(by), r) for r in sums.to_dicts()]))
+    def sums(by: str, pipeline: str) -> charts.StatusCounts:
+        groups = material.primary.filter(pipeline=pipeline).group_by(by, maintain_order=True)
+        table = groups.agg(**{status: pl.sum(column) for status, column in STATUS_COLUMNS.items()})
+        return {row.pop(by): row for row in table.to_dicts()}
 
-    rows, first = material.primary, material.pipelines[0]
-    drawn: list[Block] = [
-        chart(rows.filter(pipeline=pipeline), "name", "By model", pipeline)
-        for pipeline in material.pipelines
-    ]
+    panels = {("By model", each): sums("name", each) for each in material.pipelines}
     if len(material.benchmarks) > 1:
-        drawn.append(chart(rows.filter(pipeline=first), "benchmark", "By benchmark", first))
-    return drawn
+        first = material.pipelines[0]
+        panels["By benchmark", first] = sums("benchmark", first)
+    specs = charts.shares(list(panels.values()))
+    return [Chart(*titles, spec) for titles, spec in zip(panels, specs, strict=True)]
 
 
 def _counts(rows: pl.DataFrame) -> Table:
