@@ -74,6 +74,19 @@ class Bullets:
 
 
 @dataclass(frozen=True)
+class Caveat:
+    badge: Styled
+    text: Text
+    scope: Text = ""
+    """Whom it is about."""
+
+
+@dataclass(frozen=True)
+class Caveats:
+    entries: Sequence[Caveat]
+
+
+@dataclass(frozen=True)
 class Facts:
     entries: Sequence[tuple[str, Text]]
 
@@ -123,11 +136,12 @@ class Chart:
     spec: Row
     """Vega-Lite."""
     kicker: str = ""
+    flag: Text = ""
 
 
 @dataclass(frozen=True)
 class Group:
-    kind: Literal["plain", "grid", "card", "fold"]
+    kind: Literal["plain", "grid", "column", "card", "fold"]
     title: Text
     blocks: Sequence["Block"]
     aside: Text = ""
@@ -139,7 +153,7 @@ class SampleBrowser:
     """The place that the page's script fills."""
 
 
-Block = Paragraph | Bullets | Facts | Table | Legend | Chart | Group | SampleBrowser
+Block = Paragraph | Bullets | Caveats | Facts | Table | Legend | Chart | Group | SampleBrowser
 
 
 def note(text: Text) -> Paragraph:
@@ -165,5 +179,7 @@ class Document:
     title: str
     about: str
     headline: Text
+    proviso: Text
+    """What the same runs hold against the headline."""
     opening: Sequence[Block]
     sections: Sequence[Section]

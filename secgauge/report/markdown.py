@@ -7,6 +7,7 @@ from secgauge.report.document import (
     BADGES,
     Block,
     Bullets,
+    Caveats,
     Document,
     Facts,
     Group,
@@ -23,7 +24,8 @@ _OPENS_A_BLOCK = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+=]))")
 
 
 def markdown_of(document: Document) -> str:
-    parts = [f"# {_text(document.headline)}", _line(f"{document.title} · {document.about}")]
+    heading = _text([document.headline, " ", document.proviso]).rstrip()
+    parts = [f"# {heading}", _line(f"{document.title} · {document.about}")]
     parts += (part for block in document.opening for part in _parts(block, 2))
     for section in document.sections:
         parts.append(f"## {section.title}")
@@ -50,6 +52,9 @@ def _parts(block: Block, level: int) -> Iterator[str]:
             yield _line(block.text)
         case Bullets():
             yield "\n".join(f"- {_line(entry)}" for entry in block.entries)
+        case Caveats():
+            lines = ([each.badge, " ", each.text, " ", each.scope] for each in block.entries)
+            yield "\n".join(f"- {_line(line).rstrip()}" for line in lines)
         case Facts():
             yield "\n".join(f"- {_line([name, ': ', value])}" for name, value in block.entries)
         case Table():

@@ -1,9 +1,10 @@
 """What a report is about: its cells, and the tables that were stored or can be derived for them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import polars as pl
 
@@ -11,7 +12,7 @@ from secgauge.analysis import rank
 from secgauge.audit.base import SEVERITIES
 from secgauge.audit.run import findings_of
 from secgauge.experiments.arms import is_sweep
-from secgauge.experiments.sensitivity import Sensitivity, sensitivity
+from secgauge.experiments.sensitivity import EXPERIMENT, Sensitivity, sensitivity
 from secgauge.gate.baseline import cells_of
 from secgauge.gate.judge import judge_cells
 from secgauge.gate.rules import applies, check_scopes
@@ -40,6 +41,22 @@ class ReportOptions:
     """The most that samples may add to a page."""
 
 
+class Place(NamedTuple):
+    """A cell as a report names it."""
+
+    name: str
+    benchmark: str
+    pipeline: str
+
+
+def places(table: pl.DataFrame) -> list[Place]:
+    return [Place(*row) for row in table.select(Place._fields).iter_rows()]
+
+
+def sweep_rows(table: pl.DataFrame, cell: RunCell) -> pl.DataFrame:
+    return table.filter(**dict(zip(EXPERIMENT, cell.names, strict=True)))
+
+
 class Material:
     """Its tables have the column `name`: the model and, if it sat a test in two runs, the run."""
 
@@ -66,6 +83,21 @@ class Material:
 
     def name_of(self, cell: RunCell) -> str:
         return self.name(cell.run.run_id, cell.model)
+
+    def place_of(self, cell: RunCell) -> Place:
+        return Place(self.name_of(cell), cell.benchmark, cell.pipeline)
+
+    def short(self, benchmarks: Iterable[str]) -> list[str]:
+        """Their names for a sentence: without the family, if the report has but one."""
+        return [
+            name.removeprefix(f"{self.family}/") if self.family else name for name in benchmarks
+        ]
+
+    @cached_property
+    def family(self) -> str | None:
+        """That of all the benchmarks, where there are several."""
+        families = {each.family for each in self.benchmarks.values()}
+        return families.pop() if len(families) == 1 < len(self.benchmarks) else None
 
     @cached_property
     def models(self) -> list[str]:
@@ -149,12 +181,12 @@ class Material:
         return pl.concat(tables)
 
     @cached_property
-    def sensitivities(self) -> list[tuple[Sensitivity, list[tuple[str, str, str]]]]:
+    def sensitivities(self) -> list[tuple[Sensitivity, list[RunCell]]]:
         """Each sweep's tables, and those of its own cells that the report is about."""
         return [
             (
                 sensitivity(run, self.store),
-                [cell.names for cell in self.scored if cell.run.run_id == run.run_id],
+                [cell for cell in self.scored if cell.run.run_id == run.run_id],
             )
             for run in self.sweeps
         ]

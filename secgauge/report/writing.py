@@ -78,17 +78,18 @@ def write_nightly_report(run: Run, context: Context) -> Path | None:
 
 
 def _document(material: Material) -> Document:
-    headline, opening = conclusion(material)
+    headline, proviso, opening = conclusion(material)
     newest = max(run.started_at for run in material.runs)
     about = [
         counted(len(material.models), "model"),
-        counted(len(material.benchmarks), "benchmark"),
+        counted(len(material.benchmarks), "benchmark")
+        + (f" of {material.family}" if material.family else ""),
         counted(len(material.pipelines), "pipeline"),
         f"{newest.day} {newest:%B %Y}",
     ]
     title = " + ".join(dict.fromkeys(run.name or f"Run {run.run_id}" for run in material.runs))
     sections = [section for build in _SECTIONS if (section := build(material)).blocks]
-    return Document(title, " · ".join(about), headline, opening, sections)
+    return Document(title, " · ".join(about), headline, proviso, opening, sections)
 
 
 def _page(material: Material) -> str:

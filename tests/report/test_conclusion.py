@@ -2,10 +2,12 @@ import pytest
 
 from secgauge.schemas.run import CellRecord
 from secgauge.store.runs import find_run, write_manifest
-from tests.support.quiz import knows, number_in
+from tests.support.quiz import gold, knows, number_in
 from tests.support.server import completion, fault
 
 ALL, NEARLY, HALF = knows(), knows(lambda n: n != 7), knows(lambda n: n % 2)
+MOST, FEW = knows(lambda n: n % 10), knows(lambda n: n < 9)
+SATURATED = "But quiz is saturated: unfit for ranking."
 
 
 def cut_off(request):
@@ -17,9 +19,11 @@ def cut_off(request):
     ("scripts", "headline"),
     [
         ({"a": ALL}, "a scores 100.0% on quiz."),
-        ({"a": HALF, "b": ALL}, "b is best on quiz."),
+        ({"a": HALF, "b": MOST}, "b is best on quiz."),
+        ({"a": HALF, "b": ALL}, f"b is best on quiz. {SATURATED}"),
         ({"a": ALL, "b": NEARLY}, "a and b cannot be told apart on quiz."),
-        ({"a": ALL, "b": NEARLY, "c": HALF}, "a and b are level at the top on quiz."),
+        ({"a": ALL, "b": NEARLY, "c": HALF}, f"a and b are level at the top on quiz. {SATURATED}"),
+        ({"a": FEW}, "a scores 13.3% on quiz. But a is not shown to beat a constant answer."),
         ({"a": cut_off}, "No score here is reliable enough to decide on."),
         ({"a": cut_off, "b": HALF}, "No two models have reliable scores on the same test."),
     ],
@@ -31,16 +35,17 @@ def test_the_headline_says_only_what_is_shown(field, quiz, scripts, headline):
 
 @pytest.mark.slow
 def test_an_unreliable_model_is_marked_and_never_leads(field, quiz):
-    field.run(
-        {"cut": cut_off, "fair": knows(lambda n: n % 5), "poor": knows(lambda n: n < 9)}, quiz
-    )
+    field.run({"cut": cut_off, "fair": knows(lambda n: n % 5), "poor": FEW}, quiz)
     page = field.report()
-    assert page.headline == "fair is best among reliable scores on quiz."
-    assert "cut lost too many samples in 1 cell" in page.text("conclusion")
+    assert (
+        page.headline
+        == "fair is best among reliable scores on quiz. But cut has no reliable score."
+    )
+    assert "unreliable Too many samples were lost. 1 cell: cut on quiz." in page.caveats
     assert "90.0% unreliable" in page.text("scores")
     assert "6 of 60 samples are truncated" in page.text("statuses")
     assert "generate.max_tokens" in page.text("findings")
-    assert "1 score not shown to beat a constant answer" in page.text("conclusion")
+    assert "weak Not shown to beat a constant answer. 1 cell: poor on quiz." in page.caveats
 
 
 @pytest.mark.slow
@@ -73,7 +78,7 @@ def test_a_run_in_which_every_request_failed(field, quiz):
 
 def test_a_model_in_two_runs_is_told_apart_by_run(field, quiz):
     field.run({"a": HALF}, quiz, "--name", "before")
-    field.run({"a": ALL}, quiz, "--name", "after", "--draw", "again")
+    field.run({"a": MOST}, quiz, "--name", "after", "--draw", "again")
     assert field.report("after", "after", run="before").headline == "a (after) is best on quiz."
 
 
@@ -86,3 +91,79 @@ def test_cells_without_results_are_told_of(field, quiz, context, tmp_path, suffi
     field.cli("report", "latest", "--output", path := tmp_path / f"lost.{suffix}")
     told = ['"scores": []'] if suffix == "json" else ["There are no results", "The key is missing."]
     assert all(each in path.read_text(encoding="utf-8") for each in told)
+
+
+@pytest.mark.parametrize(
+    "scripts",
+    [
+        {"a": ALL},
+        {"a": MOST},
+        {"a": MOST, "b": HALF},
+        {"a": HALF, "b": knows(lambda n: n % 2 == 0)},
+        {"a": MOST, "b": MOST, "c": HALF},
+        {"a": ALL, "b": ALL, "c": NEARLY, "d": FEW},
+    ],
+)
+def test_saturation_is_flagged_as_by_the_items_command(field, quiz, cli, scripts):
+    field.run(scripts, quiz)
+    [verdict], page = cli.rows("items", "latest"), field.report()
+    told = [each for each in page.caveats if each.startswith("saturated")]
+    flags = page.tree.xpath("//*[@id='scores']//figcaption//*[.='saturated']")
+    assert bool(told) == bool(flags) == bool(verdict["saturated"])
+    if told:
+        reason = f"On quiz, {verdict['reason'].replace('; ', ', and ')}."
+        assert reason in told[0] and reason in page.text("scores")
+
+
+def test_unreliable_scores_do_not_saturate_a_benchmark(field, quiz):
+    field.run({"a": cut_off, "b": cut_off}, quiz, set={"aggregate.denominator": "valid"})
+    assert "saturated" not in field.report(suffix="md").lower()
+
+
+def test_a_rival_whose_requests_all_failed_is_named_in_the_headline(field, quiz):
+    field.run({"a": MOST, "b": HALF, "down": lambda request: fault(400)}, quiz, status=3)
+    page = field.report()
+    assert page.headline == "a is best on quiz. But down has no reliable score."
+    assert page.caveats[0].endswith("Requests failed. 1 cell: down on quiz.")
+
+
+def test_unlike_settings_qualify_a_comparison(field, quiz):
+    field.run({"a": MOST}, quiz, "--name", "one")
+    field.run({"b": HALF}, quiz, "--name", "two", set={"generate.max_tokens": 99})
+    page = field.report("two", run="one")
+    assert page.headline == "a is best on quiz. But the models had unlike settings or items."
+    told = "unlike The models' pipelines differ in generate.max_tokens. 2 cells: a and b on quiz."
+    assert told in page.caveats
+
+
+def test_findings_name_their_cells_and_count_as_their_section_does(field, quiz, cli):
+    def silent(every):
+        return lambda request: MOST(request) if number_in(request) % every != 1 else "Hm."
+
+    pipelines = ["standard", {"name": "valid", "set": {"aggregate.denominator": "valid"}}]
+    field.run({"often": silent(3), "rarely": silent(30), "never": MOST}, quiz, pipelines=pipelines)
+    page = field.report()
+    high = cli.sql("SELECT DISTINCT model, pipeline FROM findings WHERE severity = 'high'")
+    assert high == [{"model": "often", "pipeline": "valid"}]
+    [told] = [each for each in page.caveats if each.startswith("high")]
+    assert told.startswith("high Under valid only: unanswered samples not counted")
+    assert told.endswith("1 cell: often on quiz, under valid.")
+    assert "All 2 cells: 1 high and 1 medium" in page.text("findings")
+    assert "high severity" not in page.headline
+
+
+@pytest.mark.slow
+def test_a_sweep_that_undoes_a_leader_qualifies_the_headline(field, quiz):
+    def by_text(request):
+        number = number_in(request)
+        right = f"Control {number}-{'ABCD'.index(gold(number))}"
+        [line] = [line for line in request.prompt.splitlines() if line.endswith(right)]
+        return f"Answer: {line[0]}"
+
+    scripts = {"sound": by_text, "parrot": ALL}
+    field.run(scripts, quiz, "--perturb", "option-order", command="sweep", gate={"min_score": 0.7})
+    page = field.report()
+    assert page.headline.endswith("the acceptance rules. But a sweep casts doubt on parrot.")
+    [told] = [each for each in page.caveats if each.startswith("sensitive")]
+    assert told.startswith("sensitive The score falls from 100.0% to ")
+    assert told.endswith("under option-order. 1 cell: parrot on quiz.")

@@ -48,7 +48,8 @@ def test_sweeps_loads_and_nights(field, quiz, cli):
     page = field.report()
     assert {"drift", "loads"} <= page.check_numbers(cli)
     assert "The last 4 runs" in page.text("trends")
-    assert "a changed from earlier runs" in page.text("conclusion")
+    assert "But a has drifted from earlier runs" in page.headline
+    assert "drift A change in score from earlier runs. 1 cell: a on quiz." in page.caveats
     assert "score sudden 100.0% 33.3%" in " ".join(page.tree.xpath("//*[@id='trends']//td//text()"))
     assert "The last 2 runs" in field.report(run="night-1").text("trends")
     assert "meets the target is 4 in flight" in page.text("load")
@@ -58,7 +59,7 @@ def test_sweeps_loads_and_nights(field, quiz, cli):
     assert "variants" in page.check_numbers(cli)
     assert "option-order" in page.text("sensitivity")
     assert "option-order" not in page.text("scores")
-    assert "A sweep casts doubt on 2 scores" in page.text("conclusion")
+    assert page.headline.startswith("a is best on quiz. But a sweep casts doubt on a; ")
 
 
 def test_judges_are_named_with_their_verdicts(cli, field, tmp_path):

@@ -46,14 +46,13 @@ class Page:
     def __init__(self, path):
         self.path, self.source = path, path.read_text(encoding="utf-8")
         self.tree = html.fromstring(self.source, parser=html.HTMLParser(huge_tree=True))
-        self.headline = self.tree.findtext(".//h1") + "".join(
-            each.text_content() + (each.tail or "") for each in self.tree.find(".//h1")
-        )
+        self.headline = _words(self.tree.find(".//h1"))
+        self.caveats = [*map(_words, self.tree.xpath("//ul[@class='caveats']/li"))]
         self.sections = self.tree.xpath("//section/@id")
         self.samples = self._data("sample-data")
 
     def text(self, anchor):
-        return " ".join(self.tree.get_element_by_id(anchor).text_content().split())
+        return _words(self.tree.get_element_by_id(anchor))
 
     def _data(self, anchor):
         return json.loads(self.tree.get_element_by_id(anchor).text)
@@ -76,6 +75,10 @@ class Page:
             assert _reads_as(number, row[column]), (number.text, name, column, key)
             named.add(name)
         return named
+
+
+def _words(element):
+    return " ".join(element.text_content().split())
 
 
 def _reads_as(number, value):

@@ -1,6 +1,7 @@
 """What the audit found, each check by its worst case."""
 
 import re
+from collections import Counter
 
 import polars as pl
 
@@ -84,13 +85,15 @@ def findings(material: Material) -> Section:
 
 
 def _check(rows: pl.DataFrame) -> Group:
-    worst, *others = rows.head(_MOST_CASES + 1).to_dicts()
-    facts: list[tuple[str, Text]] = [("Cell", cell_title(worst)), ("Evidence", worst["evidence"])]
+    cases = rows.head(_MOST_CASES).to_dicts()
+    worst = cases[0]
+    facts: list[tuple[str, Text]] = [("Worst", cell_title(worst)), ("Evidence", worst["evidence"])]
     if worst["examples"]:
         facts.append(("Items", series(worst["examples"], 8)))
     if worst["fix"]:
         facts.append(("Fix", _fix(worst["fix"])))
     blocks: list[Block] = [Facts(facts)]
+    severities = [f"{n:,} {severity}" for severity, n in Counter(rows["severity"]).items()]
     lines: list[dict[str, Text]] = [
         {
             "Severity": SEVERITY_BADGES[row["severity"]],
@@ -99,12 +102,13 @@ def _check(rows: pl.DataFrame) -> Group:
             "Evidence": row["evidence"],
             "Fix": _fix(row["fix"] or "") if row["fix"] != worst["fix"] else "As above.",
         }
-        for row in others
+        for row in cases
     ]
-    if lines:
-        left = len(rows) - 1 - len(lines)
+    if len(rows) > 1:
+        left = len(rows) - len(lines)
         rest = [note(with_code(f"`secgauge audit` has the other {left:,}."))] if left else []
-        blocks.append(Group("fold", counted(len(rows) - 1, "other cell"), [Table.of(lines), *rest]))
+        tally: Text = [f"All {len(rows):,} cells: ", series(severities)]
+        blocks.append(Group("fold", tally, [Table.of(lines), *rest]))
     title: Text = [SEVERITY_BADGES[worst["severity"]], " ", check_title(worst["check_id"])]
     stake: Text = (
         [cite("findings", worst, "points"), " points at stake · "] if worst["points"] else ""

@@ -3,7 +3,16 @@
 import polars as pl
 
 from secgauge.figures import counted
-from secgauge.report.document import Block, Group, Paragraph, Section, Styled, Table, with_code
+from secgauge.report.document import (
+    Block,
+    Group,
+    Paragraph,
+    Section,
+    Styled,
+    Table,
+    Text,
+    with_code,
+)
 from secgauge.report.material import Material
 
 Configuration = tuple[str, str]
@@ -24,6 +33,11 @@ def outcomes(material: Material) -> dict[Configuration, str]:
         (name, pipeline): next((each for each in ("broken", "fail") if each in found), "pass")
         for name, pipeline, found in grouped.iter_rows()
     }
+
+
+def configuration_title(material: Material, configuration: Configuration) -> Text:
+    model, pipeline = configuration
+    return [Styled(model, "name"), f" under {pipeline}" if material.pipelines[1:] else ""]
 
 
 def rules(material: Material) -> Section:

@@ -22,6 +22,7 @@ from secgauge.report.document import (
 from secgauge.report.material import Material
 from secgauge.report.numbers import cite, cite_counted, cite_score, cite_span
 from secgauge.report.plot import colour, swatch
+from secgauge.report.standing import saturated
 
 _FORMAT_TITLES = {
     "choice": "Multiple choice",
@@ -38,6 +39,7 @@ _FORMAT_TITLES = {
 _MOST_UNFOLDED = 8
 _MOST_SLICES = 1000
 _MOST_SHIFT_CHARTS = 6
+SATURATED = Styled("saturated", "warn")
 ONE_SCALE = ("benchmark", "metric", "is_fraction", "higher_is_better")
 
 
@@ -49,6 +51,7 @@ def scores(material: Material) -> Section:
     if material.primary.is_empty():
         return Section("scores", "Scores", [])
     ranks = {(r["model"], r["benchmark"], r["pipeline"]): r for r in material.ranks.to_dicts()}
+    spent = saturated(material)
     drawn: list[Block] = []
     tables: list[Block] = []
     for (format,), rows in material.primary.group_by("format", maintain_order=True):
@@ -60,7 +63,7 @@ def scores(material: Material) -> Section:
             for panel in rows.partition_by(ONE_SCALE, maintain_order=True)
         ]
         panels.sort(key=lambda panel: material.pipelines.index(panel[0]["pipeline"]))
-        drawn += [_chart(material, panel) for panel in panels]
+        drawn += [_chart(material, panel, panel[0]["benchmark"] in spent) for panel in panels]
         lines = Table.of(_line(row) for panel in panels for row in panel)
         tables.append(Group("plain", format_title(format), [lines]))
     method = (
@@ -72,6 +75,7 @@ def scores(material: Material) -> Section:
     blocks = [
         _legend(material),
         *grid(drawn),
+        *([_saturation(spent)] if spent else []),
         note(method + letters * bool(ranks)),
         Group(
             "fold",
@@ -85,6 +89,13 @@ def scores(material: Material) -> Section:
     if material.ranking.notes:
         blocks.append(Group("fold", "Limits of the ranking", [Bullets(material.ranking.notes)]))
     return Section("scores", "Scores", blocks)
+
+
+def _saturation(reasons: dict[str, str]) -> Paragraph:
+    each = [[" On ", Styled(name, "name"), f", {reason}."] for name, reason in reasons.items()]
+    return note(
+        [SATURATED, " marks a benchmark fit for catching regressions, not for ranking.", each]
+    )
 
 
 def _legend(material: Material) -> Legend:
@@ -109,7 +120,7 @@ def _best_first(material: Material, panel: pl.DataFrame) -> list[Row]:
     return sorted(panel.to_dicts(), key=order)
 
 
-def _chart(material: Material, panel: list[Row]) -> Chart:
+def _chart(material: Material, panel: list[Row], is_saturated: bool) -> Chart:
     groups: dict[str, list[Row]] = {}
     for row in panel:
         paint = colour(material.pipelines.index(row["pipeline"]))
@@ -123,6 +134,7 @@ def _chart(material: Material, panel: list[Row]) -> Chart:
         f"{metric_title(first)} · {size} sample{'s' * (most != 1)}",
         charts.intervals(list(groups.items()), charts.score_axis(panel), first["baseline"], lines),
         format_title(first["format"]),
+        SATURATED if is_saturated else "",
     )
 
 

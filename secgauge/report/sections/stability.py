@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from secgauge.experiments.sensitivity import EXPERIMENT, Sensitivity
+from secgauge.experiments.sensitivity import Sensitivity
 from secgauge.figures import Row, counted, dollars, figure, metric_title, seconds
 from secgauge.report import charts
 from secgauge.report.document import (
@@ -21,10 +21,11 @@ from secgauge.report.document import (
     grid,
     note,
 )
-from secgauge.report.material import Material
+from secgauge.report.material import Material, sweep_rows
 from secgauge.report.numbers import cell_title, cite, cite_score, cite_span
 from secgauge.report.plot import colour
 from secgauge.report.sections.serving import model_legend
+from secgauge.runs.selection import RunCell
 from secgauge.schemas.run import Run
 
 _MOST_CHARTS = 6
@@ -40,24 +41,21 @@ _UNITS = {"latency": "median seconds", "cost": "cost of a response", "answer_len
 
 def sweeps(material: Material) -> Section:
     blocks: list[Block] = []
-    for found, chosen in material.sensitivities:
-        blocks += _sweep(found, chosen)
+    for found, cells in material.sensitivities:
+        blocks += _sweep(material, found, cells)
     told = "Each variant asks the same items in another way. Its drop is paired by item."
     return Section("sensitivity", "Sensitivity", blocks and [Paragraph(told), *blocks])
 
 
-def _sweep(found: Sensitivity, chosen: list[tuple[str, str, str]]) -> list[Block]:
-    def rows_for(table: pl.DataFrame, key: tuple[str, str, str]) -> list[Row]:
-        return table.filter(**dict(zip(EXPERIMENT, key, strict=True))).to_dicts()
-
+def _sweep(material: Material, found: Sensitivity, cells: list[RunCell]) -> list[Block]:
     drawn: list[Block] = []
     traits: list[Text] = []
     details: list[Block] = []
-    for key in chosen:
-        if not (variants := rows_for(found.variants, key)):
+    for cell in cells:
+        if not (variants := sweep_rows(found.variants, cell).to_dicts()):
             continue
         first = variants[0]
-        title: Text = [Styled(key[0], "name"), f" · {key[1]} · {key[2]}"]
+        title = cell_title(material.place_of(cell)._asdict())
         groups = [
             (row["variant"], [row | {"colour": colour(int(place > 0)), "group": ""}])
             for place, row in enumerate(variants)
@@ -65,14 +63,16 @@ def _sweep(found: Sensitivity, chosen: list[tuple[str, str, str]]) -> list[Block
         ]
         peers = found.variants.filter(benchmark=first["benchmark"], metric=first["metric"])
         spec = charts.intervals(groups, charts.score_axis(peers.to_dicts()), first["baseline"])
-        drawn.append(Chart(key[0], f"{key[1]} · {metric_title(first)}", spec))
-        evidence = rows_for(found.evidence, key)
+        drawn.append(
+            Chart(material.name_of(cell), f"{cell.benchmark} · {metric_title(first)}", spec)
+        )
+        evidence = sweep_rows(found.evidence, cell).to_dicts()
         traits += [[_trait(row, title)] for row in evidence if row["verdict"] == "found"]
         own: list[Block] = [Table.of(map(_variant_line, variants))]
         own += [Bullets([_trait(row, "") for row in evidence])] if evidence else []
         shares = [
             [f"{row['source']} ", cite("variance", row, "share"), ". "]
-            for row in rows_for(found.variance, key)
+            for row in sweep_rows(found.variance, cell).to_dicts()
             if row["share"] is not None
         ]
         own += [note(["Share of the variance: ", shares])] if shares else []

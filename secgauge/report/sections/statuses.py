@@ -12,7 +12,6 @@ from secgauge.report.document import (
     Legend,
     Paragraph,
     Section,
-    Styled,
     Table,
     Text,
     grid,
@@ -83,8 +82,8 @@ def _problems(material: Material) -> list[Block]:
     """An endpoint's error may quote the prompt, so a private benchmark's is left out."""
     lines: list[Text] = [
         [
-            Styled(material.name_of(cell), "name"),
-            f" · {cell.benchmark} · {cell.pipeline}: ",
+            cell_title(material.place_of(cell)._asdict()),
+            ": ",
             "" if cell.record.scored else "No results. ",
             "The cause is private." if cell.benchmark in material.withheld else " ".join(problems),
         ]
