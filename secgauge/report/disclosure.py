@@ -6,6 +6,7 @@ from pathlib import PurePath
 import polars as pl
 
 from secgauge.figures import Row
+from secgauge.report.holdouts import by_viewer, holdouts_of
 from secgauge.report.material import Material
 from secgauge.runs.selection import RunCell
 from secgauge.runs.tables import NOT_RECORDED
@@ -56,6 +57,10 @@ def _known(value: object) -> object:
     return NOT_RECORDED if value is None or value == "" else value
 
 
+def _known_rows(table: pl.DataFrame) -> list[Row]:
+    return [{name: _known(value) for name, value in row.items()} for row in table.to_dicts()]
+
+
 def source_of(benchmark: Benchmark) -> str:
     """A file of the user's own goes by its name alone, since its folder may tell too much."""
     source = benchmark.source
@@ -70,7 +75,7 @@ class _Card:
         self._run, self._spec = cells[0].run, cells[0].record.cell.model
         self._own = {"run_id": self._run.run_id, "model": cells[0].model}
         self._results = material.primary.filter(**self._own)
-        self._is_imported = self._spec.provider == "imported"
+        self._is_imported = self._spec.provider == IMPORTED
         self._is_remote = self._spec.provider not in (IMPORTED, LOCAL)
 
     def whole(self) -> Row:
@@ -170,7 +175,7 @@ class _Card:
 
     def _rows(self, *columns: str, table: pl.DataFrame | None = None) -> list[Row]:
         rows = (self._results if table is None else table).select("benchmark", "pipeline", *columns)
-        return [{name: _known(value) for name, value in row.items()} for row in rows.to_dicts()]
+        return _known_rows(rows)
 
     def _quality(self) -> Row:
         metric = ("metric", "higher_is_better", "is_fraction")
@@ -212,6 +217,12 @@ class _Card:
             "costs": self._rows(*_COSTS),
         }
 
+    def _holdout_uses(self) -> object:
+        """By every model, since each look wears a holdout, whoever takes it."""
+        holdouts = holdouts_of(self._cells)
+        uses = by_viewer(self._material.uses.filter(pl.col("holdout").is_in(holdouts)))
+        return _known_rows(uses) or (NOT_RECORDED if holdouts else "none")
+
     def _risks(self) -> Row:
         name = self._material.name_of(self._cells[0])
         checks = self._material.checks.filter(name=name)
@@ -221,6 +232,7 @@ class _Card:
         rules = self._rows("rule", "outcome", "detail", table=checks)
         return {
             "private_benchmarks": ", ".join(sorted(private)) or "none",
+            "holdout_uses": self._holdout_uses(),
             "acceptance_rules": rules or NOT_RECORDED,
             "serious_findings": self._rows("check_id", "severity", "points", table=serious)
             or ("none" if len(self._results) else NOT_RECORDED),

@@ -17,6 +17,7 @@ from secgauge.gate.baseline import cells_of
 from secgauge.gate.judge import judge_cells
 from secgauge.gate.rules import applies, check_scopes
 from secgauge.gate.verdict import CHECKS
+from secgauge.report.holdouts import uses_of
 from secgauge.runs.selection import RunCell, rows_of
 from secgauge.runs.tables import primary_rows
 from secgauge.schemas.benchmark import Benchmark
@@ -200,6 +201,10 @@ class Material:
             if (name := run.suite.name or run.name) and run.kind != "rescore"
         }
         return [(name, run, self._drift(name, run)) for name, run in newest.items()]
+
+    @cached_property
+    def uses(self) -> pl.DataFrame:
+        return uses_of(self.cells, self.store)
 
     def named(self, table: pl.DataFrame) -> pl.DataFrame:
         found = [self.name(*pair) for pair in table.select("run_id", "model").iter_rows()]

@@ -26,7 +26,7 @@ from secgauge.schemas.run_tables import CELL_COLUMNS
 _UNRECORDED = Styled(NOT_RECORDED, "quiet")
 _VIEWS = {"timings": "serving", "costs": "serving", "serious_findings": "findings"}
 _TOLD_UNDER_SOURCES = ("description", "source", "licence", "citation")
-_CAPTIONED = ("acceptance_rules", "serious_findings")
+_CAPTIONED = ("holdout_uses", "acceptance_rules", "serious_findings")
 _LONGEST_VALUE = 4000
 _DIGEST_SHOWN = 12
 _TITLES = {"ttft": "first token", "tpot": "per token", "usd": "", "s": "", "n": "", "id": ""}
@@ -76,7 +76,7 @@ def _tables(card: Row, key: str, rows: list[Row]) -> list[Block]:
         return [Table.of(_score_line(row | own) for row in known)]
     columns = [name for name in rows[0] if name not in _TOLD_UNDER_SOURCES]
     table = Table.of(
-        {_title(name): _cell(key, row | own, name) for name in columns} for row in known
+        {_title(name): _cell(key, own | row, name) for name in columns} for row in known
     )
     missing = [_title(name).lower() for name in columns if all(r[name] is None for r in known)]
     blocks: list[Block] = [note(f"{_title(key)}:")] if key in _CAPTIONED else []
@@ -88,7 +88,7 @@ def _tables(card: Row, key: str, rows: list[Row]) -> list[Block]:
 def _cell(key: str, row: Row, column: str) -> Text:
     value = row[column]
     if isinstance(value, int | float):
-        return cite(_VIEWS[key], row, column)
+        return cite(_VIEWS[key], row, column) if key in _VIEWS else f"{value:,}"
     if value and column == "items_digest":
         return Styled(value[:_DIGEST_SHOWN], "code")
     return value or UNKNOWN

@@ -2,6 +2,9 @@
 
 from collections.abc import Collection
 
+import polars as pl
+
+from secgauge.figures import counted
 from secgauge.gate.judge import SOUND
 from secgauge.report.document import (
     Block,
@@ -16,6 +19,7 @@ from secgauge.report.document import (
     series,
     with_code,
 )
+from secgauge.report.holdouts import holdouts_of
 from secgauge.report.material import Material
 from secgauge.report.sections.doubts import doubts
 from secgauge.report.sections.headline import claim_of, proviso
@@ -39,6 +43,7 @@ def conclusion(material: Material) -> tuple[Text, Text, list[Block]]:
     cards = [
         Group("card", "Acceptance rules", _rules(material, judged)),
         Group("card", "Best, or level with the best", _leaders(material, found.saturated)),
+        Group("card", "Holdout use", _holdouts(material)),
     ]
     column = Group("column", "", [card for card in cards if card.blocks])
     blocks: list[Block] = [
@@ -112,3 +117,23 @@ def _leaders(material: Material, saturated: Collection[str]) -> list[Block]:
         *_more(len(entries), "the scores"),
         note("Level: a paired test cannot tell them apart. Unreliable scores never lead."),
     ]
+
+
+def _holdouts(material: Material) -> list[Block]:
+    def told(uses: pl.DataFrame) -> Text:
+        if uses.is_empty():
+            return Styled("This store has no record of its use.", "quiet")
+        here = uses["run_id"].is_in([run.run_id for run in material.runs]).sum()
+        runs = "these runs" if material.runs[1:] else "this run"
+        endpoints = [Styled(each, "code") for each in dict.fromkeys(uses["endpoint"].drop_nulls())]
+        return [
+            f"{counted(len(uses), 'use')} since {uses['used_at'][0]:%Y-%m-%d}, ",
+            f"{here:,} in {runs}. ",
+            ["Seen by ", series(endpoints), "."] if endpoints else "No endpoint is recorded.",
+        ]
+
+    entries = [
+        (name, told(material.uses.filter(holdout=name))) for name in holdouts_of(material.cells)
+    ]
+    wear = "The more a holdout is used, the less it proves. The disclosure cards list its uses."
+    return [Facts(entries), note(wear)] if entries else []
