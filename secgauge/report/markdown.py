@@ -24,7 +24,7 @@ _OPENS_A_BLOCK = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+=]))")
 
 
 def markdown_of(document: Document) -> str:
-    heading = _text([document.headline, " ", document.proviso]).rstrip()
+    heading = _text([document.headline, " ", document.proviso])
     parts = [f"# {heading}", _line(f"{document.title} · {document.about}")]
     parts += (part for block in document.opening for part in _parts(block, 2))
     for section in document.sections:
@@ -39,7 +39,7 @@ def _text(text: Text) -> str:
         piece.text.upper() if isinstance(piece, Styled) and piece.style in BADGES else plain(piece)
         for piece in pieces(text)
     )
-    return for_markdown("".join(parts))
+    return for_markdown("".join(parts).rstrip(" "))
 
 
 def _line(text: Text) -> str:
@@ -54,7 +54,7 @@ def _parts(block: Block, level: int) -> Iterator[str]:
             yield "\n".join(f"- {_line(entry)}" for entry in block.entries)
         case Caveats():
             lines = ([each.badge, " ", each.text, " ", each.scope] for each in block.entries)
-            yield "\n".join(f"- {_line(line).rstrip()}" for line in lines)
+            yield "\n".join(f"- {_line(line)}" for line in lines)
         case Facts():
             yield "\n".join(f"- {_line([name, ': ', value])}" for name, value in block.entries)
         case Table():

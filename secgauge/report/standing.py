@@ -10,6 +10,7 @@ import polars as pl
 from secgauge.curation.quality import CEILING
 from secgauge.report.material import Material
 from secgauge.runs.selection import RunCell
+from secgauge.schemas.errors import BadInputError
 from secgauge.tasks.score.base import metrics_of
 
 _LETTER = re.compile(r"[a-z]\d*")
@@ -74,14 +75,19 @@ def saturated(material: Material) -> dict[str, str]:
 def _is_at_ceiling(material: Material, cells: list[RunCell]) -> bool:
     rows = material.primary.filter(benchmark=cells[0].benchmark, pipeline=cells[0].pipeline)
     values = dict(rows.filter("reliable").drop_nulls("value")["name", "value"].rows())
-    for cell in cells:
-        metric, value = metrics_of(cell.record.cell)[0], values.get(material.name_of(cell))
-        if value is None or not metric.is_fraction or metric.low is None or metric.high is None:
-            continue
-        share = (value - metric.low) / (metric.high - metric.low)
-        if (share if metric.higher_is_better else 1 - share) > CEILING + _ROUNDING:
-            return True
-    return False
+    named = ((cell, material.name_of(cell)) for cell in cells)
+    return any(_passes_ceiling(cell, values[name]) for cell, name in named if name in values)
+
+
+def _passes_ceiling(cell: RunCell, value: float) -> bool:
+    try:
+        metric = metrics_of(cell.record.cell)[0]
+    except BadInputError:  # The scorer's plugin is gone, and the metric's bounds with it.
+        return False
+    if not metric.is_fraction or metric.low is None or metric.high is None:
+        return False
+    share = (value - metric.low) / (metric.high - metric.low)
+    return (share if metric.higher_is_better else 1 - share) > CEILING + _ROUNDING
 
 
 def _tied_at_the_top(ranks: pl.DataFrame) -> int:

@@ -1,13 +1,14 @@
+import polars as pl
 import pytest
 
 from secgauge.schemas.run import CellRecord
-from secgauge.store.runs import find_run, write_manifest
+from secgauge.store.runs import find_run, read_run_table, write_manifest, write_run_table
 from tests.support.quiz import gold, knows, number_in
 from tests.support.server import completion, fault
 
 ALL, NEARLY, HALF = knows(), knows(lambda n: n != 7), knows(lambda n: n % 2)
 MOST, FEW = knows(lambda n: n % 10), knows(lambda n: n < 9)
-SATURATED = "But quiz is saturated: unfit for ranking."
+SATURATED = "But quiz is saturated, so unfit for ranking."
 
 
 def cut_off(request):
@@ -167,3 +168,26 @@ def test_a_sweep_that_undoes_a_leader_qualifies_the_headline(field, quiz):
     [told] = [each for each in page.caveats if each.startswith("sensitive")]
     assert told.startswith("sensitive The score falls from 100.0% to ")
     assert told.endswith("under option-order. 1 cell: parrot on quiz.")
+
+
+def test_a_run_outlives_the_plugin_that_scored_it(field, quiz, context):
+    field.run({"a": ALL}, quiz)
+    run = find_run(context.store, "latest")
+    written = run.model_dump(mode="json")
+    written["cells"][0]["cell"]["pipeline"]["score"]["method"] = "uninstalled"
+    write_manifest(context.store, type(run).model_validate(written))
+    assert field.report().headline == "a scores 100.0% on quiz."
+
+
+@pytest.mark.parametrize(
+    ("model", "proviso"), [("a", " But a has a finding of high severity."), ("b", "")]
+)
+def test_a_high_finding_qualifies_only_a_headline_that_it_touches(
+    field, quiz, context, model, proviso
+):
+    field.run({"a": MOST, "b": HALF}, quiz)
+    run_id = find_run(context.store, "latest").run_id
+    row = read_run_table(context.store, run_id, "findings").filter(model=model).head(1)
+    high = row.with_columns(verdict=pl.lit("found"), severity=pl.lit("high"))
+    write_run_table(context.store, run_id, "findings", high)
+    assert field.report().headline == f"a is best on quiz.{proviso}"

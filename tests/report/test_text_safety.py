@@ -101,6 +101,11 @@ def test_the_recorded_athenabench_models(cli, mirror, tmp_path):
     report = Page(path)
     assert {"results", "findings", "ranks", "shifts"} <= report.check_numbers(cli)
     assert "arXiv 2511.01144" in report.text("sources")
+    assert report.headline.endswith("ckt, rcm and taa are saturated, so unfit for ranking.")
+    cut_short = "6 cells: Qwen/Qwen3-8B on ate, ckt and vsp, under standard and native."
+    assert f"high Responses cut short, up to 11.6 points. {cut_short}" in report.caveats
+    assert "4 of the 6 cells of Qwen/Qwen3-8B on ate, ckt and vsp" in report.caveats[0]
+    assert "All 12 cells: 6 high and 6 medium" in report.text("findings")
     where = "benchmark = 'athenabench-mini/ate' AND pipeline = 'standard' AND status = 'truncated'"
     [wanted] = cli.sql(f"SELECT count(*) AS n FROM samples WHERE {where}")
     with browser_page() as page:

@@ -58,8 +58,12 @@ def _conditions(material: Material) -> Text:
         return "No cell of the run was scored."
     first, *others = material.pipelines
     main = leads(material, first, material.models)
-    held = "The comparison holds" if main else "The scores hold"
-    parts: list[Text] = [f"{held} for these items, under the ", Styled(first, "code"), " pipeline."]
+    subject = "The comparison is" if main else "The scores are"
+    parts: list[Text] = [
+        f"{subject} only for these items, under the ",
+        Styled(first, "code"),
+        " pipeline.",
+    ]
     for other in others:
         shared = {k: v for k, v in leads(material, other, material.models).items() if k in main}
         changed = [name for name in shared if {*shared[name].leaders} != {*main[name].leaders}]

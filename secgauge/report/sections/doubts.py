@@ -1,6 +1,7 @@
 """What undermines the numbers. Each doubt names the cells that it is about."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 import polars as pl
 
@@ -19,7 +20,7 @@ from secgauge.report.document import (
 from secgauge.report.material import Material, Place, places
 from secgauge.report.numbers import UNRELIABLE, cite
 from secgauge.report.sections.findings import SEVERITY_BADGES, check_title
-from secgauge.report.sections.scores import SATURATED
+from secgauge.report.sections.scores import SATURATED, why_saturated
 from secgauge.report.weaknesses import Shaken, Weaknesses
 
 _MOST_CHECKS = 2
@@ -36,7 +37,7 @@ _TRAITS = {
 def doubts(found: Weaknesses) -> list[Block]:
     lines = [*_gaps(found), *_instabilities(found), *_findings(found), *_limits(found)]
     if lines:
-        return [Caveats(lines), *_unlisted(found)]
+        return [Caveats(lines)]
     unassessed = found.material.findings.filter(verdict="not_assessed")["check_id"].n_unique()
     rest = f"{counted(unassessed, 'check')} lacked the evidence to assess some cells."
     return [
@@ -59,7 +60,12 @@ def _doubt(material: Material, badge: Styled, what: Text, cells: Sequence[Place]
         else series(material.short(benchmarks), _MOST_NAMED),
         [", under ", series(pipelines, _MOST_NAMED)] if material.pipelines[1:] else "",
     ]
-    return Caveat(badge, what, [f"{counted(len(set(cells)), 'cell')}: ", whose, "."])
+    spanned = {*product(models, benchmarks, pipelines)} & {*map(material.place_of, material.cells)}
+    count = len(set(cells))
+    share = f"{count:,} of the {len(spanned):,} cells of "
+    return Caveat(
+        badge, what, [share if count < len(spanned) else f"{counted(count, 'cell')}: ", whose, "."]
+    )
 
 
 def _gaps(found: Weaknesses) -> Iterator[Caveat]:
@@ -67,7 +73,10 @@ def _gaps(found: Weaknesses) -> Iterator[Caveat]:
     if found.missing:
         yield _doubt(material, Styled("missing", "bad"), "No results.", found.missing)
     elif unfinished := [run.run_id for run in material.runs if run.state != "complete"]:
-        badge, what = Styled("incomplete", "bad"), ["Run ", series(unfinished), " is not whole."]
+        badge, what = (
+            Styled("incomplete", "bad"),
+            ["Run ", series(unfinished), " left work undone."],
+        )
         failed = places(material.primary.filter(pl.col("n_errors") > 0))
         told: Text = [what, " Requests failed."]
         yield _doubt(material, badge, told, failed) if failed else Caveat(badge, what)
@@ -106,45 +115,31 @@ def _change(shaken: Shaken) -> Text:
     ]
 
 
-def _listed_checks(found: Weaknesses) -> tuple[list[pl.DataFrame], pl.DataFrame]:
-    """Findings of one check and severity stay together, as the section on findings counts them.
-
-    First, each check's worst that touch the pipeline of the conclusion: all that are high, and
-    some that are not. Then those that are high under other pipelines alone.
-    """
-    alike = ("check_id", "severity")
-    is_near = (pl.col("pipeline") == found.material.pipelines[0]).any().over(alike)
-    worst = found.serious.filter(is_near).filter(
+def _findings(found: Weaknesses) -> Iterator[Caveat]:
+    """Those of one check and severity stay together, as the section on findings counts them."""
+    material, serious = found.material, found.serious
+    is_concluded_on = pl.col("pipeline") == material.pipelines[0]
+    is_near = is_concluded_on.any().over("check_id", "severity")
+    worst = serious.filter(is_near).filter(
         pl.col("severity") == pl.first("severity").over("check_id")
     )
-    near = [
-        rows
-        for place, rows in enumerate(worst.partition_by("check_id", maintain_order=True))
-        if place < _MOST_CHECKS or rows["severity"][0] == "high"
-    ]
-    return near, found.serious.filter(~is_near, severity="high")
-
-
-def _findings(found: Weaknesses) -> Iterator[Caveat]:
-    near, elsewhere = _listed_checks(found)
-    for rows in near:
-        worst = rows.row(0, named=True)
-        stake: Text = [", up to ", cite("findings", worst, "points"), " points"]
-        what: Text = [check_title(worst["check_id"]), stake if worst["points"] else "", "."]
-        yield _doubt(found.material, SEVERITY_BADGES[worst["severity"]], what, places(rows))
+    told: list[str] = []
+    for rows in worst.partition_by("check_id", maintain_order=True):
+        first = rows.row(0, named=True)
+        if len(told) < _MOST_CHECKS or first["severity"] == "high":
+            told.append(first["check_id"])
+            stake: Text = [", up to ", cite("findings", first, "points"), " points"]
+            what: Text = [check_title(first["check_id"]), stake if first["points"] else "", "."]
+            yield _doubt(material, SEVERITY_BADGES[first["severity"]], what, places(rows))
+    elsewhere = serious.filter(~is_near, severity="high")
     if len(elsewhere):
         pipelines = [Styled(name, "code") for name in dict.fromkeys(elsewhere["pipeline"])]
-        told: Text = ["Under ", series(pipelines), " only: ", _titles(elsewhere), "."]
-        yield _doubt(found.material, SEVERITY_BADGES["high"], told, places(elsewhere))
-
-
-def _unlisted(found: Weaknesses) -> list[Block]:
-    near, elsewhere = _listed_checks(found)
-    rest = found.serious.join(
-        pl.concat([*near, elsewhere]), "check_id", "anti", maintain_order="left"
-    )
-    told: Text = ["Of medium severity, and in the findings below: ", _titles(rest), "."]
-    return [note(told)] if len(rest) else []
+        what = ["Under ", series(pipelines), " only: ", _titles(elsewhere), "."]
+        yield _doubt(material, SEVERITY_BADGES["high"], what, places(elsewhere))
+    is_told_as_high = ~is_near & pl.col("check_id").is_in(elsewhere["check_id"].to_list())
+    if len(rest := serious.filter(~pl.col("check_id").is_in(told), ~is_told_as_high)):
+        what = ["Other findings: " if told or len(elsewhere) else "Findings: ", _titles(rest), "."]
+        yield _doubt(material, SEVERITY_BADGES["medium"], what, places(rest))
 
 
 def _titles(findings: pl.DataFrame) -> str:
@@ -153,15 +148,10 @@ def _titles(findings: pl.DataFrame) -> str:
 
 
 def _limits(found: Weaknesses) -> Iterator[Caveat]:
-    material, by_reason = found.material, dict[str, list[str]]()
-    for benchmark, reason in found.saturated.items():
-        by_reason.setdefault(reason, []).append(benchmark)
-    if by_reason:
-        reasons = [
-            ["On ", names(material.short(own)), f", {reason}. "]
-            for reason, own in by_reason.items()
-        ]
-        yield Caveat(SATURATED, "Fit for catching regressions, not for ranking.", reasons)
+    material = found.material
+    if found.saturated:
+        why = why_saturated(material, found.saturated, _MOST_NAMED)
+        yield Caveat(SATURATED, "Fit for catching regressions, not for ranking.", why)
     if found.weak:
         what = "Not shown to beat a constant answer."
         yield _doubt(material, Styled("weak", "neutral"), what, found.weak)

@@ -100,7 +100,7 @@ def _check(rows: pl.DataFrame) -> Group:
             "Cell": cell_title(row),
             "Points": cite("findings", row, "points"),
             "Evidence": row["evidence"],
-            "Fix": _fix(row["fix"] or "") if row["fix"] != worst["fix"] else "As above.",
+            "Other fix": _fix(row["fix"] or "") if row["fix"] != worst["fix"] else "",
         }
         for row in cases
     ]

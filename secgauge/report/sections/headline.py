@@ -107,7 +107,9 @@ def _verb(front: list[str], contested: Collection[Lead]) -> str:
 def proviso(claim: Claim, found: Weaknesses) -> Text:
     """The gravest objections. The others are among the doubts below it."""
     clauses = list(_objections(claim, found))[:_MOST_OBJECTIONS]
-    return ["But ", clauses[0], [["; ", each] for each in clauses[1:]], "."] if clauses else ""
+    return (
+        ["But ", clauses[0], [[". Also, ", each] for each in clauses[1:]], "."] if clauses else ""
+    )
 
 
 def _objections(claim: Claim, found: Weaknesses) -> Iterator[Text]:
@@ -141,7 +143,7 @@ def _objections(claim: Claim, found: Weaknesses) -> Iterator[Text]:
     if cells := [each for each in found.weak if each in own]:
         yield [who(cells, " is", " are"), " not shown to beat a constant answer", on(cells)]
     if claim.is_ranking and (cells := [c for c in claim.cells if c.benchmark in found.saturated]):
-        yield [where(cells, " is", " are"), " saturated: unfit for ranking"]
+        yield [where(cells, " is", " are"), " saturated, so unfit for ranking"]
 
 
 def _rivals(claim: Claim, found: Weaknesses) -> set[Place]:

@@ -16,6 +16,7 @@ from secgauge.report.document import (
     Table,
     Text,
     grid,
+    names,
     note,
     series,
 )
@@ -51,7 +52,7 @@ def scores(material: Material) -> Section:
     if material.primary.is_empty():
         return Section("scores", "Scores", [])
     ranks = {(r["model"], r["benchmark"], r["pipeline"]): r for r in material.ranks.to_dicts()}
-    spent = saturated(material)
+    unfit = saturated(material)
     drawn: list[Block] = []
     tables: list[Block] = []
     for (format,), rows in material.primary.group_by("format", maintain_order=True):
@@ -63,7 +64,7 @@ def scores(material: Material) -> Section:
             for panel in rows.partition_by(ONE_SCALE, maintain_order=True)
         ]
         panels.sort(key=lambda panel: material.pipelines.index(panel[0]["pipeline"]))
-        drawn += [_chart(material, panel, panel[0]["benchmark"] in spent) for panel in panels]
+        drawn += [_chart(material, panel, panel[0]["benchmark"] in unfit) for panel in panels]
         lines = Table.of(_line(row) for panel in panels for row in panel)
         tables.append(Group("plain", format_title(format), [lines]))
     method = (
@@ -75,7 +76,7 @@ def scores(material: Material) -> Section:
     blocks = [
         _legend(material),
         *grid(drawn),
-        *([_saturation(spent)] if spent else []),
+        *_saturation(material, unfit),
         note(method + letters * bool(ranks)),
         Group(
             "fold",
@@ -91,11 +92,17 @@ def scores(material: Material) -> Section:
     return Section("scores", "Scores", blocks)
 
 
-def _saturation(reasons: dict[str, str]) -> Paragraph:
-    each = [[" On ", Styled(name, "name"), f", {reason}."] for name, reason in reasons.items()]
-    return note(
-        [SATURATED, " marks a benchmark fit for catching regressions, not for ranking.", each]
-    )
+def why_saturated(material: Material, reasons: dict[str, str], most: int) -> Text:
+    alike: dict[str, list[str]] = {}
+    for benchmark, reason in reasons.items():
+        alike.setdefault(reason, []).append(benchmark)
+    return [["On ", names(material.short(own), most), f", {why}. "] for why, own in alike.items()]
+
+
+def _saturation(material: Material, reasons: dict[str, str]) -> list[Block]:
+    meaning = " marks a benchmark that is fit for catching regressions, not for ranking. "
+    why = why_saturated(material, reasons, len(reasons))
+    return [note([SATURATED, meaning, why])] if reasons else []
 
 
 def _legend(material: Material) -> Legend:
