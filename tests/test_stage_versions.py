@@ -30,6 +30,9 @@ ANSWERS = [
     "T1059.001, T1105",
     "M1032, M1027",
     "APT29",
+    "Isolate the host, do not pay, and reset the password. It is SQL injection.",
+    "```yaml\ndetection:\n  any:\n    Image|endswith: .exe\n  condition: any\n```",
+    '```yara\nrule any { strings: $a = "e" condition: $a }\n```',
 ]
 SHAPES = [
     "{}",
@@ -77,9 +80,9 @@ def outputs(home):
     if not PROVIDERS.built_in().get("patterned"):
         PROVIDERS.add("patterned", Patterned)
     context = Context(Store.at(home).create(), keep_going=True)
-    flags = Flags(models=["patterned:model"], repeats=len(ANSWERS), set={"generate.seed": 0})
+    suite = {"models": ["patterned:model"], "benchmarks": ["starter"], "repeats": len(ANSWERS)}
     found = {}
-    for cell in cells_of(build_suite("starter", flags), context):
+    for cell in cells_of(build_suite(suite, Flags(set={"generate.seed": 0})), context):
         record = run_cell(CellRecord(cell=cell), context)
         assert record.complete, record.problems
         tables, rows = StoredTables(context.store, record.artifacts), {}

@@ -13,7 +13,7 @@ from secgauge.curation.scores import ItemScores
 CEILING = 0.9
 FEWEST_MODELS = 3
 """For a discrimination, which with two would always be 1 or -1."""
-_LEADERS = 3
+LEADERS = 3
 _ROUNDING = 1e-9
 _TEXT, _COUNT, _NUMBER, _FLAG = pl.String(), pl.Int64(), pl.Float64(), pl.Boolean()
 
@@ -105,7 +105,7 @@ def saturation(every: Sequence[ItemScores]) -> pl.DataFrame:
 def _saturation(scores: ItemScores) -> dict[str, object]:
     panel, metric = scores.panel, scores.panel.metric
     board = Board(panel.benchmark, [panel])
-    leaders = np.argsort(-board.sign * panel.values, kind="stable")[:_LEADERS]
+    leaders = np.argsort(-board.sign * panel.values, kind="stable")[:LEADERS]
     at_ceiling = tied = None
     if metric.is_fraction and panel.has_bounds:
         at_ceiling = bool(panel.normalized().values[leaders[0]] > CEILING + _ROUNDING)

@@ -7,14 +7,13 @@ from itertools import combinations
 
 import polars as pl
 
-from secgauge.curation.quality import CEILING
+from secgauge.curation.quality import CEILING, LEADERS
 from secgauge.report.material import Material
 from secgauge.runs.selection import RunCell
 from secgauge.schemas.errors import BadInputError
 from secgauge.tasks.score.base import metrics_of
 
 _LETTER = re.compile(r"[a-z]\d*")
-_BEST_FEW = 3
 _ROUNDING = 1e-9
 
 
@@ -91,6 +90,6 @@ def _passes_ceiling(cell: RunCell, value: float) -> bool:
 
 
 def _tied_at_the_top(ranks: pl.DataFrame) -> int:
-    top = ranks.sort("rank", maintain_order=True).head(_BEST_FEW)
+    top = ranks.sort("rank", maintain_order=True).head(LEADERS)
     are_alike = all(one & other for one, other in combinations(_letters(top).values(), 2))
     return len(top) if are_alike and top["reliable"].sum() > 1 else 0
