@@ -27,6 +27,7 @@ from secgauge.report.writing import write_nightly_report
 from secgauge.runs.plan import Plan, check_plan, context_for, plan_evaluation
 from secgauge.runs.rescoring import plan_rescore
 from secgauge.runs.secret_blocks import blocks_named_in
+from secgauge.runs.selection import select_run
 from secgauge.runs.suites import Flags
 from secgauge.schemas.errors import BadInputError, SecgaugeError
 from secgauge.schemas.keys import key_of
@@ -35,7 +36,6 @@ from secgauge.schemas.suite import Suite
 from secgauge.store import Store
 from secgauge.store.layout import HOME_VARIABLE
 from secgauge.store.locks import holding
-from secgauge.store.runs import find_run
 from secgauge.tasks.context import Context, Reporter
 from secgauge.text import on_one_line
 from secgauge.watch.nightly import after_failure, after_run
@@ -114,7 +114,7 @@ def rescore(
 
     def work(context: Context) -> State[Any]:
         check_settable(settings or {})
-        source = find_run(context.store, run.strip())
+        source = select_run(context.store, run.strip())
         plan = plan_rescore(source, pipelines or (), settings or {}, name or None, context)
         _name_flow_run(title_of(plan))
         return _run(plan, context_for(source.suite, context))

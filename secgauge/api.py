@@ -12,12 +12,13 @@ from secgauge.launch import launch, launch_import
 from secgauge.runs.dry_run import forecast
 from secgauge.runs.plan import context_for, plan_evaluation
 from secgauge.runs.rescoring import plan_rescore
+from secgauge.runs.selection import select_run
 from secgauge.runs.suites import Flags, build_suite, with_absolute_paths
 from secgauge.runs.tables import result_rows
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.run import Run
 from secgauge.store import Store, catalog
-from secgauge.store.runs import find_run, read_run_table
+from secgauge.store.runs import read_run_table
 from secgauge.tasks.context import Context, Control
 from secgauge.terminal import TerminalReporter
 
@@ -90,7 +91,7 @@ def rescore(
     context = Context(Store.at(home), reporter=TerminalReporter(), control=Control(max_cost))
     names = [pipelines] if isinstance(pipelines, str) else pipelines
     overrides = with_absolute_paths(_overrides(set), Path.cwd(), "set")
-    plan = plan_rescore(find_run(context.store, run), names, overrides, name, context)
+    plan = plan_rescore(select_run(context.store, run), names, overrides, name, context)
     return _results(launch(replace(plan, audit=not no_audit), context, direct), context)
 
 

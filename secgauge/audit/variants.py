@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 
-from secgauge.audit.readings import LEAST_READ, read_by, readings
+import polars as pl
+
+from secgauge.audit.readings import LEAST_READ, has_standard_reading, read_by, readings
 from secgauge.audit.replay import AS_RUN, NotReplayableError, Replay
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.pipeline import STANDARD, Overrides
@@ -50,7 +52,10 @@ def variants(*replays: Replay) -> Variants:
 
 
 def _is_sensible(replay: Replay, variant: Overrides) -> bool:
-    """An extractor that the cell does not use is not allowed to drop most of it."""
+    """Its parts must suit each other, and a foreign extractor may not drop most of the cell."""
+    reading = {field: value for field, value in variant.items() if field.startswith("extract.")}
+    if "score.method" in variant and not credits_the_gold(replay, variant, reading):
+        return False
     valid = replay.tables(variant)["score"]["valid"]
     is_foreign = variant.get("extract.method", STANDARD) != STANDARD
     drops = variant["aggregate.denominator"] == "valid"
@@ -84,7 +89,7 @@ def _sort_scorers(replay: Replay) -> tuple[list[str], list[str]]:
         changes = {"score.method": name}
         try:
             is_alike = comparable(metrics_of(replay.cell_under(changes))[0], primary)
-            if is_alike and _credits_the_gold(replay, changes):
+            if is_alike and credits_the_gold(replay, changes):
                 names.append(name)
         except BadInputError as error:
             skipped.append(str(error))
@@ -102,8 +107,15 @@ def _scorers_of_format(replay: Replay) -> Iterator[str]:
             yield name
 
 
-def _credits_the_gold(replay: Replay, changes: Overrides) -> bool:
-    """A scorer whose table does not know this benchmark's golds is not in use for it."""
-    own, other = replay.tables(), replay.tables(changes)
-    is_gold = own["extract"]["answer"].eq_missing(own["score"]["gold"]) & own["score"]["valid"]
-    return bool(own["score"]["score"].eq_missing(other["score"]["score"]).filter(is_gold).all())
+def credits_the_gold(replay: Replay, changes: Overrides, among: Overrides = AS_RUN) -> bool:
+    """Whether the responses that give the very gold score under `changes` as under `among`.
+
+    A scorer whose table lacks these golds does not, nor one that wants what its extractor drops.
+    """
+    own, other = replay.tables(among)["score"], replay.tables({**among, **changes})["score"]
+    readings = [among, *([read_by(STANDARD)] if has_standard_reading(replay.cell) else [])]
+    gives_gold = pl.any_horizontal(
+        replay.answers(each)["answer"].eq_missing(own["gold"]) for each in readings
+    )
+    differs = own["score"].ne_missing(other["score"])
+    return own.filter(gives_gold, "valid", differs).is_empty()

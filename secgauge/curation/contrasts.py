@@ -15,8 +15,10 @@ from secgauge.curation.scores import scores_of
 from secgauge.figures import counted, listed
 from secgauge.runs.selection import RunCell
 from secgauge.schemas.errors import BadInputError, unknown
+from secgauge.store import Store
 from secgauge.tasks.aggregate.intervals import Group, interval, mean_of
 from secgauge.tasks.context import Context
+from secgauge.tasks.dataset.selection import is_partly_held
 from secgauge.tasks.score.base import Metric, metrics_of
 
 _DATE = re.compile(r"(?:CVE-(\d{4})-\d+|(\d{4})(?:[-/.](\d\d?)(?:[-/.](\d\d?)(?:[T ].*)?)?)?)")
@@ -151,7 +153,7 @@ def gaps_by_privacy(
     cells: Sequence[RunCell], public: str | None, private: str | None, context: Context
 ) -> pl.DataFrame:
     rows = []
-    for shown, hidden in _pairs(cells, public, private):
+    for shown, hidden in _pairs(cells, public, private, context.store):
         exposed, unexposed = (
             Side(c.benchmark, scores_of(c, context.store)) for c in (shown, hidden)
         )
@@ -174,7 +176,7 @@ def _origin(cell: RunCell) -> object:
 
 
 def _pairs(
-    cells: Sequence[RunCell], public: str | None, private: str | None
+    cells: Sequence[RunCell], public: str | None, private: str | None, store: Store
 ) -> Iterator[tuple[RunCell, RunCell]]:
     """A holdout goes with its development set if that is there, else with all of its format."""
     known = distinct(cells, "benchmark")
@@ -193,13 +195,18 @@ def _pairs(
         is_development = benchmark.subset is not None and benchmark.subset.rule == "development"
         return benchmark.private and not is_development
 
-    for hidden in (c for c in newest if (c.benchmark == private if private else is_hidden(c))):
-        others = [
-            cell
-            for cell in newest
-            if (cell.benchmark == public if public else not is_hidden(cell))
-            and likeness(cell) == likeness(hidden)
-            and cell is not hidden
-        ]
+    one_sided = [c for c in newest if not is_partly_held(c.record.cell.benchmark, store)]
+    hiddens = (
+        [cell for cell in newest if cell.benchmark == private]
+        if private
+        else [cell for cell in one_sided if is_hidden(cell)]
+    )
+    showns = (
+        [cell for cell in newest if cell.benchmark == public]
+        if public
+        else [cell for cell in one_sided if not is_hidden(cell)]
+    )
+    for hidden in hiddens:
+        others = [c for c in showns if likeness(c) == likeness(hidden) and c is not hidden]
         siblings = [cell for cell in others if _origin(cell) == _origin(hidden)]
         yield from ((cell, hidden) for cell in siblings or others)

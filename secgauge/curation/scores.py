@@ -37,10 +37,13 @@ class ItemScores:
 
     @cached_property
     def merits(self) -> Floats | None:
-        """`means` from 0, the worst, to 1. None for a metric without bounds."""
+        """`means` from 0, the worst, to 1. Where there is no worst, all but the best are 0."""
         metric = self.panel.metric
-        if metric.low is None or metric.high is None:
+        best = metric.high if metric.higher_is_better else metric.low
+        if best is None:
             return None
+        if metric.low is None or metric.high is None:
+            return np.where(np.isnan(self.means), np.nan, np.isclose(self.means, best))
         shares = (self.means - metric.low) / (metric.high - metric.low)
         return shares if metric.higher_is_better else 1 - shares
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from pydantic import JsonValue
+
 from secgauge.runs.plan import (
     Plan,
     has_pipeline,
@@ -22,8 +24,10 @@ from secgauge.schemas.run import CellRecord, Run
 from secgauge.schemas.suite import PipelineEntry
 from secgauge.store.artifacts import read_table
 from secgauge.tasks.context import Context
+from secgauge.tasks.extract.base import EXTRACTORS
 from secgauge.tasks.extract.stage import methods_for
 from secgauge.tasks.pipelines import resolve_pipeline
+from secgauge.tasks.score.base import SCORERS
 
 HOLDS_ANSWERS = "holds_answers"
 """A fact of imported responses: someone has extracted them already, as in an answer sheet."""
@@ -47,13 +51,40 @@ def plan_rescore(
         if pipelines
         else [(source, source.cell.pipeline) for source in sources]
     )
-    cells = [replayed(source, pipeline.changed(overrides), context) for source, pipeline in chosen]
+    suited = _by_format(overrides, {source.cell.benchmark.format for source, _ in chosen}, context)
+    cells = [
+        replayed(source, pipeline.changed(suited[source.cell.benchmark.format]), context)
+        for source, pipeline in chosen
+    ]
     if not cells:
         raise BadInputError(f"{', '.join(pipelines)} is for none of that run's benchmarks.")
     for record in cells:
         for stage, artifact in record.artifacts.items():
             read_table(context.store, stage, artifact.digest, ["item_id"])
     return Plan(run.suite, cells, name, "rescore", run.run_id)
+
+
+def _by_format(overrides: Overrides, formats: set[str], context: Context) -> dict[str, Overrides]:
+    """A method that suits only some of the formats is set for those. One that suits none stays,
+    to be refused."""
+    suited: dict[str, dict[str, JsonValue]] = {each: dict(overrides) for each in formats}
+    for field in overrides.keys() & {"extract.method", "score.method"}:
+        method = str(overrides[field])
+        unsuited = sorted(each for each in formats if not _suits(field, method, each))
+        if 0 < len(unsuited) < len(formats):
+            context.reporter.warn(
+                f"{field}={method} does not suit {', '.join(unsuited)}; those cells keep their own."
+            )
+            for each in unsuited:
+                del suited[each][field]
+    return dict(suited)
+
+
+def _suits(field: str, method: str, answer_format: str) -> bool:
+    if field == "extract.method":
+        return EXTRACTORS.find(f"{method}:{answer_format}") is not None
+    scorer = SCORERS.find(method)
+    return scorer is not None and scorer.suits(answer_format)
 
 
 def refuse_earlier_fields(overrides: Overrides, command: str) -> None:

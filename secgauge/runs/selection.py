@@ -10,7 +10,7 @@ from secgauge.schemas.run import CellRecord, Run
 from secgauge.schemas.run_tables import CELL_COLUMNS
 from secgauge.store import Store
 from secgauge.store.artifacts import StoredTables
-from secgauge.store.runs import find_runs, read_run_table
+from secgauge.store.runs import find_run, find_runs, read_run_table
 from secgauge.tasks.context import Context
 from secgauge.tasks.dataset.selection import guarded
 
@@ -92,20 +92,33 @@ def select_cells(store: Store, *selectors: str) -> list[RunCell]:
 
 
 def _selected(store: Store, selector: str) -> list[RunCell]:
-    reference, *filters = _FILTER.split(selector)
-    if re.search(r",\s*\w+=", reference):
-        raise BadInputError(f"{selector!r}: write RUN[,model=M][,benchmark=B][,pipeline=P].")
+    reference, filters = _parsed(selector)
     cells = scored_cells(*guarded_runs(store, reference))
     if not cells:
         raise BadInputError(f"Run {reference!r} has no results. Give its command again.")
-    for name, wanted in zip(filters[::2], filters[1::2], strict=True):
-        cells = _narrowed(cells, name, wanted)
+    return _narrowed(cells, filters)
+
+
+def select_run(store: Store, selector: str) -> Run:
+    """One run, with only the cells that the selector names, scored or not."""
+    reference, filters = _parsed(selector)
+    run = find_run(store, reference)
+    cells = _narrowed([RunCell(run, record) for record in run.cells], filters)
+    return run.model_copy(update={"cells": [cell.record for cell in cells]})
+
+
+def _parsed(selector: str) -> tuple[str, list[tuple[str, str]]]:
+    reference, *filters = _FILTER.split(selector)
+    if re.search(r",\s*\w+=", reference):
+        raise BadInputError(f"{selector!r}: write RUN[,model=M][,benchmark=B][,pipeline=P].")
+    return reference, list(zip(filters[::2], filters[1::2], strict=True))
+
+
+def _narrowed(cells: list[RunCell], filters: list[tuple[str, str]]) -> list[RunCell]:
+    for name, wanted in filters:
+        kept = [cell for cell in cells if getattr(cell, name) == wanted]
+        kept = kept or [cell for cell in cells if cell.short_name(name) == wanted]
+        if not kept:
+            raise unknown(name, wanted, (getattr(cell, name) for cell in cells))
+        cells = kept
     return cells
-
-
-def _narrowed(cells: list[RunCell], name: str, wanted: str) -> list[RunCell]:
-    kept = [cell for cell in cells if getattr(cell, name) == wanted]
-    kept = kept or [cell for cell in cells if cell.short_name(name) == wanted]
-    if not kept:
-        raise unknown(name, wanted, (getattr(cell, name) for cell in cells))
-    return kept

@@ -6,6 +6,7 @@ from secgauge.schemas.benchmark import Benchmark, Source
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.keys import key_of
 from secgauge.schemas.subset import Replacements, Subset
+from secgauge.store import Store
 from secgauge.store.holdouts import held_files
 from secgauge.tasks.context import Context
 from secgauge.tasks.dataset.items import Item, read_items
@@ -106,3 +107,14 @@ def guarded(benchmark: Benchmark, context: Context) -> Benchmark:
                 )
             return benchmark.model_copy(update={"private": True, "holdout": held.holdout})
     return benchmark
+
+
+def is_partly_held(benchmark: Benchmark, store: Store) -> bool:
+    """Whether it is private for some items of a holdout, and has others that are not held."""
+    subset = benchmark.subset
+    for _, held in held_files(store):
+        if held.holdout == benchmark.holdout and held.items is not None:
+            added = tuple(f"v{each.version}-" for each in subset.replacements) if subset else ()
+            others = {*subset.items} - {*held.items} if subset else {""}
+            return any(not item_id.startswith(added) for item_id in others)
+    return False

@@ -27,7 +27,7 @@ from secgauge.tasks.prompt.variables import Shown
 from secgauge.tasks.prompt.variants import reworder, variant_named
 from secgauge.tasks.stage import Output
 
-VERSION = 1
+VERSION = 2
 
 
 def _perturbations(cell: Cell) -> list[str]:

@@ -4,6 +4,7 @@ A doubtful case counts as a reference: that only leaves an option where it is.
 """
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from secgauge.tasks.formats.base import LABELS
@@ -50,6 +51,7 @@ _BY_POSITION = re.compile(
 
 def places_named(option: str, count: int) -> set[int]:
     """The options that an option names, as "both A and B" does."""
+    option = unicodedata.normalize("NFKC", option)
     names = {name for found in _NAMED.findall(option) for name in found}
     for listed in _LIST.findall(option):
         names.update(re.findall(r"(?<![A-Z])[A-Z1-9](?![A-Z])", listed.upper()))
@@ -60,6 +62,8 @@ def places_named(option: str, count: int) -> set[int]:
     run = _RUN_TOGETHER.fullmatch(option)
     if run and list(run[1]) == sorted(set(run[1]) & set(LABELS[:count])):
         names.update(run[1])
+    if option.startswith("A ") and names & {*LABELS[1:count]}:
+        names.add("A")  # No article, in "A as well as B".
     places = (int(name) - 1 if name.isdigit() else LABELS.find(name) for name in names if name)
     return {place for place in places if 0 <= place < count}
 

@@ -250,3 +250,16 @@ def test_the_extractor_follows_the_mode(lab, cli):
     before = len(lab.server.requests)
     ended = cli.run(lab.server, lab.quiz(), "--set", "extract.method=logprob", status=2)
     assert ("generate.mode=logprob" in ended.err, len(lab.server.requests)) == (True, before)
+
+
+def test_a_stop_between_the_members_of_a_set(lab):
+    rows = [
+        {"question": f"Report {n}", "answer": "T1059, T1566" if n % 2 else "T1059"}
+        for n in range(40)
+    ]
+
+    def one_a_line(request):
+        return "T1059\nT1566" if int(request.prompt.split("Report ")[1].split()[0]) % 2 else "T1059"
+
+    findings = lab.audit(stopped(one_a_line), [lab.data(rows)], set={"generate.stop": ["\n"]})
+    assert findings.found("stop-sequence")["points"] == pytest.approx(100 / 6, abs=0.01)

@@ -114,3 +114,24 @@ def test_benchmarks_with_different_denominators(lab):
 def test_models_ranked_over_different_items(lab):
     findings = lab.audit(sound, models=["a", {"label": "b", "set": {"dataset.limit": 30}}])
     assert "they share 30" in findings.found("aggregation-inconsistency", model="a")["evidence"]
+
+
+def test_an_extractor_is_not_paired_with_a_scorer_that_wants_what_it_drops(lab):
+    rows = [{"question": f"Report {number}", "answer": "T1059.001"} for number in range(20)]
+    definition = lab.folder / "own.yaml"
+    native = "{native: {extract.method: athenabench}}"
+    definition.write_text(f"source: {lab.data(rows)}\npipelines: {native}")
+    findings = lab.audit(
+        lambda request: "Answer: T1059.001", [str(definition)], pipelines=["standard", "native"]
+    )
+    assert findings.ranges == [(1, 1), (1, 1)]
+
+
+def test_a_fix_for_one_format_can_be_pasted_for_a_run_of_several(lab, cli):
+    sets = lab.data([{"question": f"Report {n}", "answer": "T1059, T1105"} for n in range(5)])
+    lab.run(lambda request: "Answer: T1059", [lab.quiz(5), sets], name="both")
+    ended = cli("rescore", "both", "--set", "score.method=set-exact", "--format", "json")
+    assert "does not suit choice" in ended.err
+    assert [row["metric"] for row in ended.rows if row["is_primary"]] == ["accuracy"] * 2
+    assert {row["benchmark"] for row in cli.rows("rescore", "both,benchmark=quiz")} == {"quiz"}
+    assert "'choice'" in cli("rescore", "both", "--set", "score.method=cvss", status=2).err

@@ -212,3 +212,11 @@ def test_a_run_from_before_the_split_is_private_from_then_on(cli, tmp_path):
             more = ("--table", "samples") if command == "export" else ()
             cli(command, run, "--output", tmp_path / name, *more)
             assert "Report on incident" not in (tmp_path / name).read_text()
+
+
+def test_a_benchmark_that_mixes_both_sides_is_not_taken_as_unexposed(cli, quiz):
+    cli("subset", "split", quiz)
+    with ScriptedServer(knows()) as server:
+        cli.run(server, quiz, "--benchmark", "quiz-dev.yaml", "--benchmark", "quiz-holdout.yaml")
+    pairs = [(row["exposed"], row["unexposed"]) for row in cli.rows("overlap", "gap", "latest")]
+    assert pairs == [("quiz-dev", "quiz-holdout")]

@@ -156,3 +156,13 @@ def test_a_holdout_cannot_be_unmarked(cli, quiz):
         (found,) = find_benchmarks("heir.yaml", Path.cwd(), {})
         assert (found.private, found.rows) == (True, 12)
     assert not find_benchmarks("quiz-dev.yaml", Path.cwd(), {})[0].private
+
+
+def test_an_exact_number_counts_as_right_though_errors_have_no_bound(cli, tmp_path):
+    data = tmp_path / "scores.csv"
+    data.write_text(
+        "question,answer\n" + "".join(f"Score {n}?,{7.5 if n < 4 else n}\n" for n in range(10))
+    )
+    with ScriptedServer(lambda request: "7.5") as server:
+        cli.run(server, data)
+    assert cli.rows("subset", "hard", "latest")[0]["n_items"] == 6

@@ -30,6 +30,7 @@ STOP, BUDGET = "generate.stop", "generate.max_tokens"
 SMALLEST_REASONING_BUDGET = 1024
 _NO_STOP: Overrides = {STOP: []}
 _LEAST_UNSETTLED = 10.0
+_PARTED_BY = {"multi_choice": ",", "techniques": ",", "mitigations": ",", "number": "."}
 _STILL_THINKING = (
     r"(?i)\b(?:let(?: me|'s| us)|first|wait|hmm+|okay|maybe|perhaps|need to|start|begin|but)\b"
     r"|首先|让我"
@@ -61,6 +62,12 @@ def stop_sequence(subject: Subject) -> Finding:
     if gap and _is_harm(gap):
         examples = examples_of(gap.changed)
         return Finding("found", gap.sentence, "high", gap.gain, _STOP_FIX, examples)
+    if stops and not gap and subject.share(parts := _partial_answers(subject)) >= _LEAST_UNSETTLED:
+        evidence = (
+            f"With the stop {stops!r}, {subject.some(parts)} give only the first part of a longer "
+            "answer, and none gives more."
+        )
+        return finding_of(subject, Loss(parts, evidence, _STOP_FIX, _NO_STOP, "medium"))
     if stops and not gap and subject.share(passing := in_passing(subject)) >= _LEAST_UNSETTLED:
         return Finding.not_assessed(
             f"{subject.some(passing)} name their answer only in passing, so the stop {stops!r} may "
@@ -100,6 +107,16 @@ def _stopped_early(subject: Subject, stops: list[str]) -> pl.DataFrame:
     else:
         rows = rows.filter(pl.col("standard_rule") == "stopped-in-reasoning")
     return rows.with_columns(pl.col("reasoning").fill_null(""))
+
+
+def _partial_answers(subject: Subject) -> pl.DataFrame:
+    """One member of a set, or a number without its decimals, where no answer has more."""
+    mark = _PARTED_BY.get(subject.cell.benchmark.format)
+    answer = pl.col("standard_answer")
+    if mark is None or subject.samples["standard_answer"].str.contains(mark, literal=True).any():
+        return subject.samples.clear()
+    parts = pl.col("gold").str.split(mark)
+    return subject.samples.filter(parts.list.len() > 1, parts.list.contains(answer))
 
 
 def _cut_by_extract_stop(subject: Subject) -> Finding | None:

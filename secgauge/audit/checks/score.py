@@ -9,7 +9,7 @@ from secgauge.audit.base import CHECKS, HIGH_POINTS, Finding, Severity, flags, s
 from secgauge.audit.replay import NotReplayableError
 from secgauge.audit.rivals import ALONE, is_beside, named, nearest
 from secgauge.audit.subject import Subject, examples_of
-from secgauge.audit.variants import scorers
+from secgauge.audit.variants import credits_the_gold, scorers
 from secgauge.schemas.cell import Cell
 from secgauge.tasks.formats import FORMATS
 from secgauge.tasks.score.base import Metric, metrics_of
@@ -80,14 +80,20 @@ def metric_drift(subject: Subject) -> Finding:
         is_mixed = is_beside(subject.cell, rivals[0])
         if not subject.has_responses:
             return Finding("found", cause, "low", fix=_one_scorer(subject))
+        unmeasured = Finding(
+            "found", cause, "medium" if is_mixed else "low", fix=_one_scorer(subject)
+        )
+        most: Severity = "high" if is_mixed else "low" if own == standard else "medium"
         try:
-            most: Severity = "high" if is_mixed else "low" if own == standard else "medium"
+            # A scorer that fails right answers here says nothing of what is at stake.
+            if not credits_the_gold(subject.replay, {"score.method": other}):
+                other = standard
             if finding := _rescored(subject, [other], cause, most, least=0.0):
                 return finding
         except NotReplayableError:
-            return Finding(
-                "found", cause, "medium" if is_mixed else "low", fix=_one_scorer(subject)
-            )
+            return unmeasured
+        if other != rivals[0].pipeline.score.method:
+            return unmeasured
     if not subject.has_responses:
         return Finding.not_assessed(
             "No related cell has another scorer, and there are no responses to rescore.", ALONE.fix

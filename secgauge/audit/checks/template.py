@@ -80,8 +80,11 @@ def _symptom(subject: Subject, is_plain: bool) -> Loss | None:
 
     if fixation := _fixation(subject):
         rows, evidence = fixation
-        if 2 * (rows["answer"] != rows["standard_answer"]).sum() > len(rows):
-            return None  # The model gave other answers, and the fault is the extractor's.
+        has_other_cause = (pl.col("answer") != pl.col("standard_answer")) | (
+            pl.col("standard_status") == "truncated"
+        )
+        if 2 * len(rows.filter(has_other_cause)) > len(rows):
+            return None  # The fault is the extractor's, or the budget's.
         misread = rows.filter(pl.col("standard_answer").is_null())
         if 2 * len(misread) > len(rows):
             evidence += (

@@ -16,10 +16,11 @@ def command(
     """Make a new run from a run's stored responses. Nothing is generated.
 
     Only the fields of extract, score and aggregate can change. A judge is asked only for the
-    verdicts that are not stored.
+    verdicts that are not stored. An extractor or scorer is set for the formats that it suits.
 
     Args:
-        run: An id, a unique prefix of one, a name, or `latest`.
+        run: RUN[,model=M][,benchmark=B][,pipeline=P], where RUN is an id, a unique prefix of one,
+            a name or `latest`.
         pipeline: Extract, score and aggregate as this pipeline does. May be repeated.
         name: A name for the new run.
         max_cost: Stop a judge at this many US dollars.
@@ -31,10 +32,10 @@ def command(
     from secgauge.cli.results import report_new_run
     from secgauge.launch import launch
     from secgauge.runs.rescoring import plan_rescore
-    from secgauge.store.runs import find_run
+    from secgauge.runs.selection import select_run
 
     context = terminal_context(max_cost)
-    plan = plan_rescore(find_run(context.store, run), pipeline, overrides(set), name, context)
+    plan = plan_rescore(select_run(context.store, run), pipeline, overrides(set), name, context)
     return report_new_run(
         launch(replace(plan, audit=not no_audit), context, direct), context, format
     )

@@ -22,6 +22,7 @@ _ANNOUNCES_REVIEW = lazy(
     r"|\b(?:several|a few|multiple) \w+ (?:could|might|may)\b|\bcandidates\b|逐[一个项]|分析[各每]"
 )
 _DESCRIPTION = lazy(r"(?!,? ?(?:because|since|as)\b)[:,—-]? ?\w")
+_GIVES_A_REASON = lazy(r"(?:because|since)\b")
 _STILL_WEIGHING = lazy(r"\bbut (?:first|let|(?:i|we) (?:must|need|should|have to|want))")
 _SENTENCE_BREAK = lazy(r"[.!?]\s|[。\n]")
 
@@ -50,6 +51,8 @@ def survives_cut(decision: Decision, mentions: list[Mention], vocabulary: Vocabu
         return True
     if decision.is_ambiguous or vocabulary.is_set or decision.rank is Rank.ASIDE or last.in_list:
         return False
+    if last.opening and not text[: last.start].strip() and _GIVES_A_REASON().match(last.after):
+        return True
     first_break = _SENTENCE_BREAK().search(text, len(text) - len(text.lstrip()))
     return (
         first_break is not None

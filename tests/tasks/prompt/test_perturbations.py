@@ -12,6 +12,7 @@ from secgauge.tasks.prompt.perturbations.option_order import reordered
 from secgauge.tasks.prompt.perturbations.typos import with_typos
 from secgauge.tasks.prompt.probes import WITHHELD, halves, share_reproduced
 from secgauge.tasks.prompt.protected import keeps_what_matters
+from secgauge.tasks.prompt.references import places_named
 from secgauge.tasks.prompt.stage import STAGE
 from secgauge.tasks.prompt.variables import Shown
 from secgauge.tasks.prompt.variants import VARIANTS
@@ -326,3 +327,8 @@ def test_published_prompts_really_change_and_keep_their_golds(mirror, name, pipe
                 for each in (own, row)
             ]
             assert texts[0] == texts[1]
+
+
+@pytest.mark.parametrize("option", ["A as well as B", "A und B", "A y B", "\uff21和\uff22"])
+def test_an_option_that_opens_with_a_letter_names_it_too(option):
+    assert places_named(option, 4) == {0, 1}
