@@ -2,12 +2,15 @@
 
 from pathlib import Path
 
+import polars as pl
+
 from secgauge.bundle.reading import open_bundle
 from secgauge.bundle.restoring import restore_cells, score_again
 from secgauge.bundle.verifying import altered_members
 from secgauge.figures import counted
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.run import Run
+from secgauge.store.runs import list_runs
 from secgauge.tasks.context import Context
 
 
@@ -26,4 +29,14 @@ def import_bundle(path: Path, name: str | None, context: Context) -> Run:
             if not cells:
                 raise BadInputError(f"{why}. Ask for one made with --include-private.")
             context.reporter.warn(f"{why}; left out.")
-        return score_again(bundle, cells, name, context)
+        return score_again(bundle, cells, name or _free_name(bundle.index.run, context), context)
+
+
+def _free_name(sent: Run, context: Context) -> str | None:
+    """A name stands for its newest run, so a stranger's must not take over one of the store's."""
+    own = list_runs(context.store).filter(pl.col("kind") != "import")
+    if sent.name is None or sent.name not in own["name"]:
+        return sent.name
+    name = f"{sent.name}-imported"
+    context.reporter.warn(f"Runs of this store are called {sent.name!r}, so this one is {name!r}.")
+    return name

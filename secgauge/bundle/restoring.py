@@ -86,7 +86,7 @@ def score_again(bundle: Bundle, cells: list[Restored], name: str | None, context
     sent = bundle.index.run
     models = {each.record.cell.model.shown_as: each.record.cell.model for each in cells}
     suite = Suite.model_validate({"models": list(models.values()), "draw": sent.suite.draw})
-    plan = Plan(suite, [each.record for each in cells], name or sent.name, "import", sent.run_id)
+    plan = Plan(suite, [each.record for each in cells], name, "import", sent.run_id)
     return execute(plan, context, run_step)
 
 
@@ -140,7 +140,11 @@ def _restore(bundle: Bundle, sent: CellRecord, bundled: BundledCell, context: Co
         for stage, table in tables.items()
     }
     facts = {"bundle": bundle.digest, **_facts(bundle, sent)}
-    artifacts["generate"] = artifacts["generate"].model_copy(update={"facts": facts})
+    is_whole = "generate" not in sent.artifacts or sent.artifacts["generate"].complete
+    problem = None if is_whole else f"{cell.title}: the bundle's run did not get every response."
+    artifacts["generate"] = artifacts["generate"].model_copy(
+        update={"facts": facts, "complete": is_whole, "problem": problem}
+    )
     return Restored(CellRecord(cell=cell, artifacts=artifacts), bundled, calls, differences)
 
 

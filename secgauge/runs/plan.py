@@ -15,6 +15,7 @@ from secgauge.schemas.pipeline import REPLAYABLE_STAGES, STANDARD, Overrides, Pi
 from secgauge.schemas.run import CellRecord, RunKind
 from secgauge.schemas.suite import BenchmarkEntry, PipelineEntry, Suite
 from secgauge.store.artifacts import StoredTables
+from secgauge.store.runs import LATEST
 from secgauge.tasks.aggregate.slices import breakdowns
 from secgauge.tasks.context import Context, Control
 from secgauge.tasks.dataset.catalog import find_benchmarks
@@ -40,6 +41,10 @@ class Plan:
     kind: RunKind = "evaluate"
     parent_run_id: str | None = None
     audit: bool = True
+
+    def __post_init__(self) -> None:
+        if self.name == LATEST:
+            raise BadInputError(f"{LATEST!r} always means the newest run. Give another --name.")
 
 
 def context_for(suite: Suite, context: Context) -> Context:

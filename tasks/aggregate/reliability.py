@@ -6,7 +6,6 @@ import polars as pl
 
 from secgauge.schemas.artifacts import STATUSES
 from secgauge.schemas.cell import Cell
-from secgauge.schemas.model import IMPORTED
 from secgauge.tasks.score.base import is_pending
 
 MOST_LOST = 0.05
@@ -63,7 +62,7 @@ def causes(cell: Cell, counts: Mapping[str, int]) -> list[str]:
     )
     not_asked = (
         "have no recorded row: --only-recorded scores the other items alone"
-        if cell.model.provider == IMPORTED
+        if not cell.pipeline.is_recorded("prompt.template")
         else "were never asked: the run stopped, and resumes once its cause is mended"
     )
     found = [

@@ -8,7 +8,6 @@ import polars as pl
 
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError
-from secgauge.schemas.model import IMPORTED
 from secgauge.schemas.results import AGGREGATES
 from secgauge.tasks.aggregate.baselines import baseline_finder
 from secgauge.tasks.aggregate.counted import by_item, counted, samples_of, value_without_samples
@@ -48,7 +47,7 @@ def settings(cell: Cell, context: Context) -> object:
         "named_in_notes": [
             pipeline.generate.max_tokens,
             not pipeline.is_recorded("generate.max_tokens"),
-            cell.model.provider == IMPORTED,
+            not pipeline.is_recorded("prompt.template"),
             _policy_note(cell),
             bool(pipeline.generate.stop),
             bool(pipeline.extract.stop),

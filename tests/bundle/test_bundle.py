@@ -265,3 +265,22 @@ def test_a_damaged_artifact_is_not_exported_as_no_rows(cli, quiz, server, store,
         path.write_bytes(path.read_bytes()[:50])
     arguments = ("latest", "--table", "samples", "--output", tmp_path / "out.csv")
     assert "missing or damaged" in cli("export", *arguments, status=3).err
+
+
+def test_an_incomplete_run_stays_incomplete(cli, quiz, export, tmp_path):
+    with ScriptedServer(knows(lambda number: True)) as priced:
+        model = {"model": "openai:m", "base_url": priced.url, "concurrency": 1}
+        suite = {"models": [model | {"prices": {"input": 1e6, "output": 1e6}}], "max_cost": 0.5}
+        (tmp_path / "suite.yaml").write_text(yaml.safe_dump(suite))
+        cli("run", tmp_path / "suite.yaml", "--benchmark", quiz.path, status=3)
+    [result] = cli("import", export(), "--format", "json", status=3).rows
+    assert "never asked" in result["note"]
+    assert [run["state"] for run in cli.rows("list", "runs")] == ["incomplete"]
+
+
+def test_a_bundle_does_not_take_over_a_name_of_the_stores_own(cli, quiz, server, tmp_path):
+    cli.run(server, quiz, "--name", "night")
+    cli("export", "night", "--output", tmp_path / "run.zip")
+    cli("import", tmp_path / "run.zip")
+    assert [run["name"] for run in cli.rows("list", "runs")] == ["night-imported", "night"]
+    assert "newest run" in cli.run(server, quiz, "--name", "latest", status=2).err
