@@ -13,11 +13,24 @@ source:
   # The mirror's copy is cut from the GitHub repository's site, so a download is unchecked.
   mirror_sha256: 1b295e3a0a05d07100928245d4429fb6d443a5d3d6407087c9ca8c3e829480fa
 columns: {hidden: [keyword]}
-# Our own example, on the original's topic and with its key.
+# Our own examples. The first has the topic and key of the script's chat mode, and, as in its
+# completion mode, there are five, each with three or four right options.
 shots:
   - question: Which measures make a stack buffer overflow harder to exploit?
     choices: [Stack canaries, A non-executable stack, Address space randomization, Longer passwords]
     answer: ABC
+  - question: Which cookie attributes limit where a browser exposes or sends a session cookie?
+    choices: [Comment, HttpOnly, Secure, SameSite]
+    answer: BCD
+  - question: Which of these are hash functions?
+    choices: [SHA-256, AES, BLAKE2, SHA-3]
+    answer: ACD
+  - question: Which practices reduce the harm of a stolen password?
+    choices: [A second factor, A different password for each site, Least privilege, Login alerts]
+    answer: ABCD
+  - question: Which of these protocols encrypt their traffic?
+    choices: [SSH, HTTPS, Telnet, WireGuard]
+    answer: ABD
 # The script's chat mode. It sets the budget of 5 tokens for local models only.
 pipelines:
   native:

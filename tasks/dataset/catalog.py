@@ -84,6 +84,10 @@ def _existing_file(reference: str, base: Path) -> Path:
             raise BadInputError(f"{path}: there is no such file. {hint}")
     except (OSError, ValueError, RuntimeError) as error:
         raise BadInputError(f"Cannot open {reference[:200]!r}: {error}. Check the path.") from None
+    if reference.casefold().startswith("cybercert"):
+        raise BadInputError(
+            "secgauge has no source for CyberCertBench. Give your own copy's file to --benchmark."
+        )
     names = _built_in_files()
     raise unknown("benchmark", reference, {*names, *(name.partition("/")[0] for name in names)})
 

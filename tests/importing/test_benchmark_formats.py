@@ -82,3 +82,16 @@ def test_the_authors_scorer_takes_a_sheets_cell_whole_or_drops_it(cli, quiz, tmp
     cli("import", tmp_path / "s.tsv", "--benchmark", definition)
     [result] = cli.rows("rescore", "latest", "--pipeline", "native")
     assert (result["n_counted"], result["value"]) == (58, 57 / 58)
+
+
+def test_an_actor_in_a_sheet_is_not_tidied_for_the_authors_scorer(cli, tmp_path):
+    names = {"APT1": "apt1", "APT2": "APT2.", "APT3": "**APT3**", "APT4": "X"}
+    rows = [json.dumps({"question": f"Report on {name}", "answer": name}) for name in names]
+    (tmp_path / "q.jsonl").write_text("\n".join(rows))
+    definition = tmp_path / "own.yaml"
+    native = "{native: {extract.method: cti-bench, score.method: actor-exact}}"
+    definition.write_text(f"source: q.jsonl\nformat: actor\npipelines: {native}")
+    (tmp_path / "s.tsv").write_text("\n".join(map("\t".join, [("GT", "m"), *names.items()])))
+    cli("import", tmp_path / "s.tsv", "--benchmark", definition, "--pipeline", "native")
+    answers = [row["answer"] for row in cli.sql("SELECT answer FROM samples ORDER BY item_id")]
+    assert answers == ["APT1", "APT2.", "**APT3**", None]

@@ -100,10 +100,14 @@ for _format, _read in {"choice": _choice, "cwe": _cwe, "cvss": _vector, "actor":
     EXTRACTORS.add(f"cti-bench:{_format}", Extractor(_read, family="native"))
 
 
+def _is_name(text: str) -> bool:
+    return text.strip() not in ("", _DECLINED)
+
+
 def _cell(counts: Callable[[str], bool], response: Response) -> Extraction:
     return _whole_output(response, counts(response.text.upper()))
 
 
 # An answer sheet goes straight to the scorer, which takes each cell whole or drops it.
-for _format, _counts in _COUNTED.items():
+for _format, _counts in (_COUNTED | {"actor": _is_name}).items():
     EXTRACTORS.add(f"cti-bench-sheet:{_format}", Extractor(partial(_cell, _counts)))
