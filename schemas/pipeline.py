@@ -100,8 +100,19 @@ class Pipeline(Spec):
         origins = self.origins | (dict.fromkeys(values, origin) if origin else {})
         changed = Pipeline.of(self.name, self.values() | dict(values), origins)
         changed = changed.model_copy(update={"base": self.base})
-        has_new_mode = "generate.mode" in values and "extract.method" not in values
-        return changed.for_mode(changed.generate.mode) if has_new_mode else changed
+        if "generate.mode" not in values:
+            return changed
+        changed = changed if "prompt.template" in values else changed.worded_for_mode()
+        return changed if "extract.method" in values else changed.for_mode(changed.generate.mode)
+
+    def worded_for_mode(self) -> "Pipeline":
+        """Wording that a user or an imported file gave stands."""
+        changes = {
+            field: value
+            for field, value in self.prompt.worded_for(self.generate.mode).items()
+            if not {self.origin(field), self.origin("prompt.template")} & {"user", "not recorded"}
+        }
+        return self.changed(changes, origin=None) if changes else self
 
     def for_mode(self, mode: str) -> "Pipeline":
         """Log-probabilities have one reading, and text cannot have it. A user's choice stands."""

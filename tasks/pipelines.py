@@ -35,7 +35,7 @@ def resolve_pipeline(benchmark: Benchmark, name: str) -> Pipeline:
     )
     origins |= {field: each.origin for field, each in benchmark.pipelines.get(name, {}).items()}
     try:
-        pipeline = Pipeline.of(name, values, origins)
+        pipeline = Pipeline.of(name, values, origins).worded_for_mode()
         return pipeline.for_mode(pipeline.generate.mode)
     except BadInputError as error:
         raise BadInputError(f"Benchmark {benchmark.name!r}: {error}") from None

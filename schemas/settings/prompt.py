@@ -1,9 +1,14 @@
+import re
 from typing import Literal
 
 from pydantic import Field
 
 from secgauge.schemas.model import ModelSpec
 from secgauge.schemas.spec import IS_PATH, Spec, Texts
+
+TEXT_CLOSE = 'End your reply with a line that starts with "Answer:" and gives {}.'
+_CLOSES = {"text": TEXT_CLOSE, "logprob": "Reply with nothing but {}.\nAnswer:"}
+_REPLIES = {"text": "Answer: {{ answer }}", "logprob": " {{ answer }}"}
 
 
 class PromptSettings(Spec):
@@ -17,7 +22,7 @@ class PromptSettings(Spec):
         "turns", description="Give the examples as chat turns, or inside the one user message."
     )
     shot_answer: str = Field(
-        "Answer: {{ answer }}", description="Jinja template of the reply to a worked example."
+        _REPLIES["text"], description="Jinja template of the reply to a worked example."
     )
     variant: str | None = Field(
         None,
@@ -48,3 +53,13 @@ class PromptSettings(Spec):
     probe: Literal["options-only", "completion"] | None = Field(
         None, description="Withhold the question, or ask for its second half."
     )
+
+    def worded_for(self, mode: str) -> dict[str, str]:
+        """The standard wording's changes for a mode. Log-probabilities read the first token."""
+        [other] = _CLOSES.keys() - {mode}
+        close = "(.+?)".join(map(re.escape, _CLOSES[other].split("{}")))
+        template = re.sub(close, lambda found: _CLOSES[mode].format(found[1]), self.template)
+        if template == self.template:
+            return {}
+        reply = _REPLIES[mode] if self.shot_answer == _REPLIES[other] else self.shot_answer
+        return {"prompt.template": template, "prompt.shot_answer": reply}

@@ -60,7 +60,9 @@ def mixed_cell(a: Cell, b: Cell, from_a: Collection[str]) -> Cell:
     try:
         # A field's origin decides whether an endpoint may overrule it, so it comes along.
         origins = pipeline.origins | {field: a.pipeline.origin(field) for field in fields}
-        pipeline = pipeline.changed({field: values[field] for field in fields})
+        # Named, so that the wording does not follow the mode: it has a share of its own.
+        kept = {"prompt.template": pipeline.prompt.template}
+        pipeline = pipeline.changed(kept | {field: values[field] for field in fields})
     except BadInputError as error:
         raise BadInputError(
             f"A's {', '.join(fields)} cannot go with the rest of B. {error}"

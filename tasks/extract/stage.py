@@ -60,8 +60,13 @@ def _of_format(extractors: Mapping[str, Extractor], format: str) -> dict[str, Ex
 
 
 def _settings(cell: Cell, context: Context) -> object:
-    settings = cell.pipeline.extract
-    extractor = extractor_for(settings.method, cell.benchmark.format)
+    settings, answer_format = cell.pipeline.extract, cell.benchmark.format
+    if cell.pipeline.generate.mode == LOGPROB and not EXTRACTORS.find(f"{LOGPROB}:{answer_format}"):
+        raise BadInputError(
+            f"{cell.benchmark.name}: generate.mode=logprob reads one label, and so cannot answer "
+            f"items of the format {answer_format!r}. Use --set generate.mode=text."
+        )
+    extractor = extractor_for(settings.method, answer_format)
     if settings.method == LOGPROB and cell.pipeline.generate.mode != LOGPROB:
         raise BadInputError(
             "extract.method=logprob needs log-probabilities, and these responses are text. "

@@ -8,6 +8,7 @@ from string import ascii_uppercase
 from pydantic import JsonValue
 
 from secgauge.schemas.registry import Registry
+from secgauge.schemas.settings.prompt import TEXT_CLOSE
 
 LABELS = ascii_uppercase
 
@@ -72,4 +73,4 @@ FORMATS: Registry[Format] = Registry("format", "secgauge.tasks.formats")
 
 def ask(task: str, answer: str) -> str:
     """The standard wording. It shows no sample answer or placeholder, which models echo."""
-    return f'{task}\n\nEnd your reply with a line that starts with "Answer:" and gives {answer}.'
+    return f"{task}\n\n{TEXT_CLOSE.format(answer)}"

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from secgauge.analysis.mixes import factors_of
+from secgauge.analysis.mixes import factors_of, mixed_cell
 from secgauge.analysis.pairing import Pair
 from secgauge.analysis.shapley import shapley
 from secgauge.runs.selection import select_cells
@@ -123,8 +123,12 @@ def test_log_probabilities_and_their_extractor_change_together(cli, sit):
     )
     assert factors_of(Pair.of(cell, other, Store.at()), apart=True) == [
         ("generate.mode", "extract.method"),
+        ("prompt.template",),
         ("prompt.shots",),
+        ("prompt.shot_answer",),
     ]
+    mixed = mixed_cell(other.record.cell, cell.record.cell, ["generate.mode", "extract.method"])
+    assert mixed.pipeline.prompt == cell.record.cell.pipeline.prompt
 
 
 def test_another_draw_is_not_blamed_on_a_field(cli, sit):

@@ -263,3 +263,32 @@ def test_a_stop_between_the_members_of_a_set(lab):
 
     findings = lab.audit(stopped(one_a_line), [lab.data(rows)], set={"generate.stop": ["\n"]})
     assert findings.found("stop-sequence")["points"] == pytest.approx(100 / 6, abs=0.01)
+
+
+def obedient(request):
+    """It opens with the word that the prompt asks for, which leaves the labels next to nothing."""
+    if 'starts with "Answer:"' in request.prompt:
+        return completion("Answer", logprobs={"Answer": -0.01, "A": -14.0})
+    return by_mode(request)
+
+
+def test_the_standard_prompt_asks_for_the_label_alone_when_only_that_is_read(lab, cli):
+    findings = lab.audit(obedient, set={"generate.mode": "logprob", "prompt.shots": 1})
+    assert cli.rows("show", "latest")[0]["value"] == 1
+    assert findings("logprob-divergence")["verdict"] == "not_assessed"
+    _, reply, question = lab.server.requests[0].body["messages"]
+    assert reply["content"].strip() in LETTERS
+    assert question["content"].endswith("the letter of the best option.\nAnswer:")
+
+
+def test_labels_that_the_model_would_not_open_with(lab):
+    own = '{{ question }}\n{{ options }}\nEnd with a line that starts with "Answer:".'
+    findings = lab.audit(obedient, set={"generate.mode": "logprob", "prompt.template": own})
+    row = findings.found("logprob-divergence")
+    assert (row["severity"], "under 1%" in row["evidence"]) == ("high", True)
+
+
+def test_log_probabilities_are_refused_for_a_format_without_labels(lab, cli):
+    lab.run(by_mode)
+    ended = cli.run(lab.server, "starter/cwe", "--set", "generate.mode=logprob", status=2)
+    assert "generate.mode=logprob reads one label" in ended.err

@@ -196,14 +196,18 @@ def test_token_times_leave_out_the_opening_event():
 
 
 @pytest.mark.parametrize("stream", [False, True])
-@pytest.mark.parametrize("chat_template", [True, False])
-def test_top_logprobs_add_a_label_with_and_without_its_space(chat_template, stream):
-    top = {"A": math.log(0.2), " A": math.log(0.3), " B": -1.0, "The": -2.0, "C": -9999.0}
-    with ScriptedServer(in_turn(completion(" B", "length", logprobs=top))) as server:
+@pytest.mark.parametrize(
+    ("chat_template", "space", "chance"), [(True, " ", 0.5), (False, " ", 0.3), (False, "", 0.3)]
+)
+def test_top_logprobs_count_a_labels_spellings_as_a_local_model_does(
+    chat_template, space, chance, stream
+):
+    top = {"A": math.log(0.2), f"{space}A": math.log(0.3), f"{space}B": -1.0, "C": -9999.0}
+    with ScriptedServer(in_turn(completion(f"{space}B", "length", logprobs=top))) as server:
         reply = ask(
             server.url, generate=LOGPROB | {"chat_template": chat_template, "stream": stream}
         )
-    assert reply.option_logprobs == [pytest.approx(math.log(0.5)), -1.0, None, None]
+    assert reply.option_logprobs == [pytest.approx(math.log(chance)), -1.0, None, None]
     assert reply.finish_reason == "stop"
     assert server.requests[0].body["max_tokens"] == 1
     assert LABELS not in server.requests[0].body

@@ -15,6 +15,7 @@ TEMPERATURE = "generate.temperature"
 SAMPLING = (TEMPERATURE, "generate.top_p", "generate.top_k")
 MODE = "generate.mode"
 MOST_UNSTEADY = 0.2
+LEAST_ON_LABELS = 0.01
 
 
 def temperature_drift(subject: Subject) -> Finding:
@@ -126,6 +127,8 @@ def logprob_divergence(subject: Subject) -> Finding:
     }
     if not is_text:
         other_mode = {**other_mode, "generate.max_tokens": 1024}
+    if not is_text and (finding := _opens_otherwise(subject, other_mode)):
+        return finding
     one_mode = "Compare models in one mode only, and name it. For the other: " + flags(other_mode)
     gap = gap_to(subject, (MODE,), lambda other: True) if subject.has_responses else None
     if gap and gap.is_beyond_chance and abs(gap.gain) >= HIGH_POINTS:
@@ -159,6 +162,28 @@ def logprob_divergence(subject: Subject) -> Finding:
         "secgauge audit RUN --regenerate tries the other, if the endpoint offers it.",
         other_mode,
     )
+
+
+def _opens_otherwise(subject: Subject, as_text: Overrides) -> Finding | None:
+    """Where the model would not begin with a label, the likeliest of them is mostly noise."""
+    if not subject.has_responses:
+        return None
+    mass = subject.tables["generate"]["option_logprobs"].list.eval(pl.element().exp()).list.sum()
+    asked = subject.samples.filter(pl.col("outcome") == "ok")
+    rows = asked.filter(mass.gather(asked["row"]) < LEAST_ON_LABELS)
+    if 2 * len(rows) <= len(asked):
+        return None
+    evidence = (
+        f"In {subject.some(rows)}, the labels together have under {LEAST_ON_LABELS:.0%} of the "
+        "first token's probability: the model would open its reply with something else."
+    )
+    fix = f"Ask in prompt.template for the label alone, or read text: {flags(as_text)}"
+    gap = gap_to(subject, (MODE,), lambda other: True)
+    if gap is None:
+        return Finding("found", evidence, "high", None, fix, examples_of(rows), as_text)
+    severity: Severity = "high" if gap.is_beyond_chance and gap.gain >= HIGH_POINTS else "medium"
+    evidence = f"{evidence} {gap.sentence}"
+    return Finding("found", evidence, severity, abs(gap.gain), fix, examples_of(rows))
 
 
 CHECKS.add("temperature-drift", temperature_drift)

@@ -8,6 +8,7 @@ from secgauge.providers.apis.base import LABELS, Json, Parsed, as_count, as_obje
 
 _MOST_ALTERNATIVES = 20
 _VERY_UNLIKELY = -9999.0
+_SPACES = (" ", "Ġ", "▁")
 
 
 def top_fields(chat: bool) -> Json:
@@ -36,7 +37,7 @@ def read_into(parsed: Parsed, choices: Sequence[Json], body: Json) -> None:
             "Use --set 'generate.extra={echo: false}' to score by the next token's instead."
         )
     else:
-        parsed.option_logprobs = _from_top(choices[0].get("logprobs"), body[LABELS])
+        parsed.option_logprobs = _from_top(choices[0].get("logprobs"), body)
         lack = (
             "The server gave no log-probabilities, which generate.mode=logprob needs. "
             "Use --set generate.mode=text, or another server."
@@ -48,7 +49,8 @@ def read_into(parsed: Parsed, choices: Sequence[Json], body: Json) -> None:
         parsed.finish_reason = "stop"
 
 
-def _from_top(logprobs: object, labels: Sequence[str]) -> list[float | None] | None:
+def _from_top(logprobs: object, body: Json) -> list[float | None] | None:
+    labels: Sequence[str] = body[LABELS]
     if not isinstance(logprobs, dict):
         return None
     maps = as_objects(logprobs.get("top_logprobs"))
@@ -62,10 +64,14 @@ def _from_top(logprobs: object, labels: Sequence[str]) -> list[float | None] | N
         return [None] * len(labels)
     if not alternatives:
         return None
+    spaced = [each for each in alternatives if str(each[0]).startswith(_SPACES)]
+    # Plain text goes on with " A". Some servers strip every token, and "A" then stands for it.
+    if spaced and str(body.get("prompt", ""))[-1:].strip():
+        alternatives = spaced
     by_label: dict[str, list[float]] = {}
     for token, value in alternatives:
         if isinstance(token, str) and _is_number(value) and value > _VERY_UNLIKELY:
-            by_label.setdefault(token.strip().lstrip("Ġ▁"), []).append(value)
+            by_label.setdefault(token.strip().lstrip("".join(_SPACES)), []).append(value)
     return [_log_of_sum(by_label[label]) if label in by_label else None for label in labels]
 
 

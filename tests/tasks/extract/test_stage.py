@@ -6,6 +6,7 @@ import pytest
 from secgauge.schemas.artifacts import ANSWERS, PROMPTS, RESPONSES
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.settings.extract import ExtractSettings
+from secgauge.schemas.settings.generate import GenerateSettings
 from secgauge.tasks.extract.stage import STAGE
 
 OPTIONS = ["Honeypot", "Proxy", "Firewall", "Sandbox"]
@@ -14,7 +15,7 @@ OPTIONS = ["Honeypot", "Proxy", "Firewall", "Sandbox"]
 def cell(format="choice", **settings):
     return SimpleNamespace(
         benchmark=SimpleNamespace(format=format),
-        pipeline=SimpleNamespace(extract=ExtractSettings(**settings)),
+        pipeline=SimpleNamespace(extract=ExtractSettings(**settings), generate=GenerateSettings()),
     )
 
 
