@@ -272,7 +272,7 @@ def test_an_incomplete_run_stays_incomplete(cli, quiz, export, tmp_path):
         model = {"model": "openai:m", "base_url": priced.url, "concurrency": 1}
         suite = {"models": [model | {"prices": {"input": 1e6, "output": 1e6}}], "max_cost": 0.5}
         (tmp_path / "suite.yaml").write_text(yaml.safe_dump(suite))
-        cli("run", tmp_path / "suite.yaml", "--benchmark", quiz.path, status=3)
+        cli("run", tmp_path / "suite.yaml", "--benchmark", quiz.path, "--direct", status=3)
     [result] = cli("import", export(), "--format", "json", status=3).rows
     assert "never asked" in result["note"]
     assert [run["state"] for run in cli.rows("list", "runs")] == ["incomplete"]

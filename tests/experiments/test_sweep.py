@@ -15,6 +15,8 @@ from secgauge.store.runs import find_run
 from tests.support.items import write
 from tests.support.server import ScriptedServer, completion, fault
 
+pytestmark = pytest.mark.slow
+
 SIZE = 24
 ENDINGS = ["while backups", "after vendors", "before audits", "unless admins", "because users"]
 QUESTIONS = [
@@ -326,7 +328,6 @@ def test_bad_input_is_refused_before_any_request(sweep, server, flags, message):
     assert not server.requests
 
 
-@pytest.mark.slow
 def test_a_sweep_is_an_ordinary_run_and_an_ordinary_run_is_no_sweep(sweep, cli, server, bench):
     perturbed = ("--set", "prompt.perturb=option-order")
     assert cli.run(server, bench, *perturbed, model="openai:sound").rows[0]["value"] == 1

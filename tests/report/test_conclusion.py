@@ -6,6 +6,8 @@ from secgauge.store.runs import find_run, read_run_table, write_manifest, write_
 from tests.support.quiz import gold, knows, number_in
 from tests.support.server import completion, fault
 
+pytestmark = pytest.mark.slow
+
 ALL, NEARLY, HALF = knows(), knows(lambda n: n != 7), knows(lambda n: n % 2)
 MOST, FEW = knows(lambda n: n % 10), knows(lambda n: n < 9)
 SATURATED = "But quiz is saturated, so unfit for ranking."
@@ -34,7 +36,6 @@ def test_the_headline_says_only_what_is_shown(field, quiz, scripts, headline):
     assert field.report(suffix="md").splitlines()[0] == f"# {headline}"
 
 
-@pytest.mark.slow
 def test_an_unreliable_model_is_marked_and_never_leads(field, quiz):
     field.run({"cut": cut_off, "fair": knows(lambda n: n % 5), "poor": FEW}, quiz)
     page = field.report()
@@ -49,7 +50,6 @@ def test_an_unreliable_model_is_marked_and_never_leads(field, quiz):
     assert "weak Not shown to beat a constant answer. 1 cell: poor on quiz." in page.caveats
 
 
-@pytest.mark.slow
 def test_rules_decide_the_headline(field, quiz, tmp_path):
     field.run({"a": ALL, "b": NEARLY, "c": HALF, "d": cut_off}, quiz, gate={"min_score": 0.7})
     page = field.report()
@@ -153,7 +153,6 @@ def test_findings_name_their_cells_and_count_as_their_section_does(field, quiz, 
     assert "high severity" not in page.headline
 
 
-@pytest.mark.slow
 def test_a_sweep_that_undoes_a_leader_qualifies_the_headline(field, quiz):
     def by_text(request):
         number = number_in(request)
