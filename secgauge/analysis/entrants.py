@@ -41,7 +41,7 @@ def read_panels(
 
 def _entrants(cells: Sequence[RunCell], notes: list[str]) -> dict[str, dict[str, Entrants]]:
     """A model that sat the same test in two runs is ranked once for each run."""
-    unique = {(c.run.run_id, c.model, c.benchmark, c.pipeline): c for c in cells}
+    unique = {(c.run.run_id, *c.names): c for c in cells}
     twice = {key[0] for key, count in Counter(key[1:] for key in unique).items() if count > 1}
     if twice:
         notes.append(f"In several runs, and ranked once for each: {listed(sorted(twice))}.")

@@ -44,7 +44,7 @@ def write_bundle(store: Store, cells: list[RunCell], path: Path, include_private
         writer, bundled = _Writer(archive), []
         for cell in cells:
             contents = contents_for(cell.record.cell.benchmark, include_private)
-            own = results.get((cell.model, cell.benchmark, cell.pipeline))
+            own = results.get(cell.names)
             if own is None:
                 run_id = cell.run.run_id
                 raise BadInputError(

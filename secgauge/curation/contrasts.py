@@ -184,7 +184,7 @@ def _pairs(
         if name not in known:
             raise unknown("benchmark", name, known)
     by_age = sorted(cells, key=lambda cell: cell.run.started_at)
-    newest = {(c.model, c.benchmark, c.pipeline): c for c in by_age}.values()
+    newest = {c.names: c for c in by_age}.values()
 
     def likeness(cell: RunCell) -> object:
         spec = cell.record.cell
@@ -196,17 +196,14 @@ def _pairs(
         return benchmark.private and not is_development
 
     one_sided = [c for c in newest if not is_partly_held(c.record.cell.benchmark, store)]
-    hiddens = (
-        [cell for cell in newest if cell.benchmark == private]
-        if private
-        else [cell for cell in one_sided if is_hidden(cell)]
-    )
-    showns = (
-        [cell for cell in newest if cell.benchmark == public]
-        if public
-        else [cell for cell in one_sided if not is_hidden(cell)]
-    )
-    for hidden in hiddens:
+
+    def side(named: str | None, hidden: bool) -> list[RunCell]:
+        if named:
+            return [cell for cell in newest if cell.benchmark == named]
+        return [cell for cell in one_sided if is_hidden(cell) == hidden]
+
+    showns = side(public, hidden=False)
+    for hidden in side(private, hidden=True):
         others = [c for c in showns if likeness(c) == likeness(hidden) and c is not hidden]
         siblings = [cell for cell in others if _origin(cell) == _origin(hidden)]
         yield from ((cell, hidden) for cell in siblings or others)

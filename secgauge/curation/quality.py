@@ -91,6 +91,11 @@ def duplicates(every: Sequence[ItemScores]) -> pl.DataFrame:
     return duplicate_table({each.panel.benchmark: each.items for each in every}, formats)
 
 
+def passes_ceiling(merit: float) -> bool:
+    """`merit` runs from 0, the metric's worst value, to 1."""
+    return merit > CEILING + _ROUNDING
+
+
 def saturation(every: Sequence[ItemScores]) -> pl.DataFrame:
     copies = (
         duplicates(every).filter(pl.col("match") != "question").unique(["benchmark", "item_id"])
@@ -108,7 +113,7 @@ def _saturation(scores: ItemScores) -> dict[str, object]:
     leaders = np.argsort(-board.sign * panel.values, kind="stable")[:LEADERS]
     at_ceiling = tied = None
     if metric.is_fraction and panel.has_bounds:
-        at_ceiling = bool(panel.normalized().values[leaders[0]] > CEILING + _ROUNDING)
+        at_ceiling = bool(passes_ceiling(panel.normalized().values[leaders[0]]))
     if len(leaders) > 1:
         tied = bool(board.alike()[np.ix_(leaders, leaders)].all())
     reasons = [f"the best model passes {CEILING:.0%}"] * bool(at_ceiling)

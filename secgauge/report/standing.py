@@ -7,14 +7,13 @@ from itertools import combinations
 
 import polars as pl
 
-from secgauge.curation.quality import CEILING, LEADERS
+from secgauge.curation.quality import CEILING, LEADERS, passes_ceiling
 from secgauge.report.material import Material
 from secgauge.runs.selection import RunCell
 from secgauge.schemas.errors import BadInputError
 from secgauge.tasks.score.base import metrics_of
 
 _LETTER = re.compile(r"[a-z]\d*")
-_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -75,10 +74,10 @@ def _is_at_ceiling(material: Material, cells: list[RunCell]) -> bool:
     rows = material.primary.filter(benchmark=cells[0].benchmark, pipeline=cells[0].pipeline)
     values = dict(rows.filter("reliable").drop_nulls("value")["name", "value"].rows())
     named = ((cell, material.name_of(cell)) for cell in cells)
-    return any(_passes_ceiling(cell, values[name]) for cell, name in named if name in values)
+    return any(_value_passes(cell, values[name]) for cell, name in named if name in values)
 
 
-def _passes_ceiling(cell: RunCell, value: float) -> bool:
+def _value_passes(cell: RunCell, value: float) -> bool:
     try:
         metric = metrics_of(cell.record.cell)[0]
     except BadInputError:  # The scorer's plugin is gone, and the metric's bounds with it.
@@ -86,7 +85,7 @@ def _passes_ceiling(cell: RunCell, value: float) -> bool:
     if not metric.is_fraction or metric.low is None or metric.high is None:
         return False
     share = (value - metric.low) / (metric.high - metric.low)
-    return (share if metric.higher_is_better else 1 - share) > CEILING + _ROUNDING
+    return passes_ceiling(share if metric.higher_is_better else 1 - share)
 
 
 def _tied_at_the_top(ranks: pl.DataFrame) -> int:

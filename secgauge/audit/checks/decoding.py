@@ -4,7 +4,7 @@ import polars as pl
 from pydantic import JsonValue
 
 from secgauge.audit.base import CHECKS, HIGH_POINTS, Finding, Severity, flags, severity_of
-from secgauge.audit.stakes import gap_to
+from secgauge.audit.stakes import Gap, gap_to
 from secgauge.audit.subject import Subject, examples_of
 from secgauge.runs.tables import adjustments_of
 from secgauge.schemas.pipeline import STANDARD, Overrides
@@ -125,12 +125,12 @@ def logprob_divergence(subject: Subject) -> Finding:
         MODE: "logprob" if is_text else "text",
         "extract.method": "logprob" if is_text else STANDARD,
     }
+    gap = gap_to(subject, (MODE,), lambda other: True) if subject.has_responses else None
     if not is_text:
         other_mode = {**other_mode, "generate.max_tokens": 1024}
-    if not is_text and (finding := _opens_otherwise(subject, other_mode)):
-        return finding
+        if finding := _opens_otherwise(subject, gap, other_mode):
+            return finding
     one_mode = "Compare models in one mode only, and name it. For the other: " + flags(other_mode)
-    gap = gap_to(subject, (MODE,), lambda other: True) if subject.has_responses else None
     if gap and gap.is_beyond_chance and abs(gap.gain) >= HIGH_POINTS:
         evidence = (
             f"The score depends on whether text or log-probabilities are read. {gap.sentence}"
@@ -164,7 +164,7 @@ def logprob_divergence(subject: Subject) -> Finding:
     )
 
 
-def _opens_otherwise(subject: Subject, as_text: Overrides) -> Finding | None:
+def _opens_otherwise(subject: Subject, gap: Gap | None, as_text: Overrides) -> Finding | None:
     """Where the model would not begin with a label, the likeliest of them is mostly noise."""
     if not subject.has_responses:
         return None
@@ -178,7 +178,6 @@ def _opens_otherwise(subject: Subject, as_text: Overrides) -> Finding | None:
         "first token's probability: the model would open its reply with something else."
     )
     fix = f"Ask in prompt.template for the label alone, or read text: {flags(as_text)}"
-    gap = gap_to(subject, (MODE,), lambda other: True)
     if gap is None:
         return Finding("found", evidence, "high", None, fix, examples_of(rows), as_text)
     severity: Severity = "high" if gap.is_beyond_chance and gap.gain >= HIGH_POINTS else "medium"

@@ -26,7 +26,7 @@ def judges(material: Material) -> Section:
     judged = [cell for cell in material.scored if cell.record.cell.pipeline.score.judge]
     if not judged:
         return Section("judges", "Judges", [])
-    cells = {(c.run.run_id, c.model, c.benchmark, c.pipeline) for c in judged}
+    cells = {(c.run.run_id, *c.names) for c in judged}
     counts = query(material.store, _VERDICTS, [[run.run_id for run in material.runs]])
     lines: list[dict[str, Text]] = [
         {
