@@ -55,6 +55,8 @@ ATTEMPT = pl.Struct(
         "output_tokens": pl.Int64,
         "reasoning_tokens": pl.Int64,
         "cost_usd": pl.Float64,
+        "most_cost_usd": pl.Float64,  # The worst case, if it may have been billed an unknown sum.
+        "in_flight": pl.Int32,  # Attempts at the endpoint when it began, itself included.
     }
 )
 

@@ -48,6 +48,10 @@ class Attempt:
     """All output tokens, reasoning included."""
     reasoning_tokens: int | None = None
     cost_usd: float | None = None
+    most_cost_usd: float | None = None
+    """The worst case of an attempt that may have been billed and whose cost is unknown."""
+    in_flight: int | None = None
+    """The run's attempts at the endpoint when this one began, itself included."""
 
 
 @dataclass(slots=True)

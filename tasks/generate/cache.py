@@ -45,6 +45,10 @@ class CachedResponses:
         """Return the requests still to be sent. Queries with the same text share one request."""
         return list({r.key: r for r in self.requests if r.key not in self.settled}.values())
 
+    def look_again(self, requests: Iterable[Request]) -> None:
+        """Settle those of `requests` that another cell or process has had answered meanwhile."""
+        self._find(requests)
+
     def adjust(self, adjustment: Adjustment) -> None:
         self.shelf.add_adjustment(self._scope, asdict(adjustment))
         for place, request in enumerate(self.requests):

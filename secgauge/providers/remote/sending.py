@@ -210,6 +210,7 @@ class Sender:
             await asyncio.shield(self._prices_loaded)
         cost = self._pricing.of_attempt(body, result.parsed, busy_s)
         attempts.append(self._builder.attempt(result, started_at, cost))
+        attempts[-1].in_flight = slot.level
         return result
 
     def _reason_to_stop(
