@@ -25,10 +25,12 @@ _small_tables: dict[bytes, pl.DataFrame] = {}
 
 
 class StoreWriteError(IncompleteError):
-    def __init__(self, path: Path, error: OSError) -> None:
+    def __init__(self, path: Path, error: OSError, lost: int = 0) -> None:
+        self.error = error
         self.cause = error.strerror or str(error)
+        loss = f"Replies that arrived and may not be stored: {lost:,}. " if lost else ""
         super().__init__(
-            f"Cannot write {path}: {self.cause}. What was stored before is safe. "
+            f"Cannot write {path}: {self.cause}. {loss}What was stored before is safe. "
             "Make room, or check the folder's permissions, and give the same command again."
         )
 

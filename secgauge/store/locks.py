@@ -1,13 +1,18 @@
 """Locks between processes that share a store. The system releases those of a process that dies."""
 
+import os
+import sys
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from secgauge.store.files import StoreWriteError
 from secgauge.store.layout import Store
+
+_MOST_BRIEF_WAIT_S = 0.2
 
 
 def _file(store: Store, name: str) -> Path:
@@ -33,6 +38,30 @@ def holding(store: Store, name: str, give_up: Callable[[], bool] = lambda: False
         yield lock.is_locked
     finally:
         lock.release()
+
+
+@contextmanager
+def holding_if_possible(store: Store, name: str) -> Iterator[None]:
+    """Hold the lock for a moment, or go on without it if it cannot be had soon.
+
+    `holding` takes 0.4 ms, which is too long to spend on every response.
+    """
+    deadline = time.monotonic() + _MOST_BRIEF_WAIT_S
+    with ExitStack() as stack:
+        with suppress(OSError, StoreWriteError):
+            if sys.platform == "win32":
+                stack.enter_context(holding(store, name, lambda: time.monotonic() > deadline))
+            else:
+                import fcntl
+
+                descriptor = os.open(_file(store, name), os.O_RDWR | os.O_CREAT, 0o666)
+                stack.callback(os.close, descriptor)
+                while time.monotonic() < deadline:
+                    with suppress(BlockingIOError):
+                        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                        break
+                    time.sleep(0.0002)
+        yield
 
 
 @contextmanager

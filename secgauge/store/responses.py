@@ -12,7 +12,7 @@ import polars as pl
 
 from secgauge.schemas.artifacts import REPLY
 from secgauge.schemas.keys import key_of
-from secgauge.store.files import parquet_bytes, read_parquet, write_whole
+from secgauge.store.files import StoreWriteError, parquet_bytes, read_parquet, write_whole
 from secgauge.store.journal import RESPONSES_LOCK, Journal, read_journal
 from secgauge.store.layout import Store
 from secgauge.store.locks import alive, holding, is_alive
@@ -91,10 +91,10 @@ class ResponseShelf:
         # Journals first: one that vanishes meanwhile has become a Parquet file by then.
         for path in sorted(self._folder.glob("*.jsonl")):
             with suppress(FileNotFoundError):
-                if is_alive(self._store, f"journal-{path.stem}"):
-                    yield from read_journal(path)
-                else:
-                    _turn_into_parquet(path)
+                if not is_alive(self._store, f"journal-{path.stem}"):
+                    with suppress(StoreWriteError):  # Without room, it stays a journal.
+                        _turn_into_parquet(path)
+                yield from read_journal(path)
         damaged: list[Path] = []
         yield from _readable(self._folder, keys, damaged)
         if damaged:
