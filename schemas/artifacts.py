@@ -142,6 +142,7 @@ AGGREGATES = pl.Schema(
         "n_clusters": pl.Int64(),  # Independent groups of items; null if each item stands alone.
         "baseline_verdict": pl.String(),  # The model is better, worse or undecided, in pairs.
         "baseline_p_value": pl.Float64(),
+        "is_mixed": pl.Boolean(),  # Several served models are behind the responses, or a judge.
     }
 )
 """A row for each metric, and for each slice of it."""

@@ -50,7 +50,7 @@ def _is_variable(name: str) -> bool:
 
 def _is_unset(value: object) -> bool:
     """Return whether to leave a field out of a dump. A judge's dump is part of stored keys."""
-    return value in (None, {})
+    return value is False or value in (None, {}, [])
 
 
 class Prices(Spec):
@@ -98,6 +98,11 @@ class ModelSpec(Spec):
     deadline_s: float = Field(1800, gt=0, description="Most seconds for all attempts of a request.")
     max_attempts: int = Field(14, ge=1, le=100, description="Most attempts of a request.")
     prices: Prices | None = Field(None, description="Prices to use in place of the known ones.")
+    router: bool = Field(
+        False,
+        exclude_if=_is_unset,
+        description="It picks a model for each request, so several served models are no fault.",
+    )
     set: dict[str, JsonValue] = Field({}, description="Pipeline fields for this model alone.")
     disclosure: dict[str, str] = Field(
         {}, description="What only you know, such as region, tier, hardware or quantization."

@@ -37,12 +37,15 @@ class Step:
 
     def key(self, context: Context) -> str:
         stage = STAGES[self.stage]
+        digests: dict[str, object] = {name: each.digest for name, each in self.inputs.items()}
+        if self.stage == "aggregate":  # It also reads which served models the judges were.
+            digests[CALLS] = [each.calls for each in self.inputs.values()]
         return key_of(
             {
                 "stage": stage.name,
                 "version": stage.version,
                 "settings": stage.settings(self.cell, context),
-                "inputs": {name: artifact.digest for name, artifact in self.inputs.items()},
+                "inputs": digests,
             }
         )
 

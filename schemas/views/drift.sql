@@ -17,7 +17,7 @@ nights AS (
         r.benchmark, r.pipeline, NULL::VARCHAR AS user_group, r.metric, r.n_samples AS size,
         r.n_samples - r.n_errors AS n, r.n_samples - r.n_errors AS n_responses,
         -- Responses that can no longer be read are a change to tell, though the score is unreliable.
-        CASE WHEN r.reliable OR (r.n_no_answer + r.n_ambiguous > r.n_samples / 3
+        CASE WHEN r.reliable OR (r.n_no_answer + r.n_ambiguous > r.n_samples / 3 AND r.is_mixed IS NOT TRUE
             AND r.n_truncated + r.n_empty + r.n_unscored <= 0.05 * r.n_samples)
             THEN r.value END AS score,
         (r.ci_high - r.ci_low) / 3.92 AS score_error,

@@ -69,6 +69,8 @@ Check = Callable[[Subject], Finding]
 
 CHECKS: Registry[Check] = Registry("check", "secgauge.auditing.checks")
 
+SERVED_MODELS = "served-models"
+
 BUILT_IN_ORDER = (
     "limited-coverage",
     "gold-label",
@@ -89,6 +91,7 @@ BUILT_IN_ORDER = (
     "shortcut",
     "shared-items",
     "unsolved-items",
+    SERVED_MODELS,
 )
 
 NEEDS_RESPONSES = Finding.not_assessed(

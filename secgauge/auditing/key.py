@@ -9,11 +9,11 @@ from secgauge.cells.stored import StoredCell
 from secgauge.cells.variants import replay_key
 from secgauge.schemas.keys import key_of, source_digest
 
-VERSION = 7
+VERSION = 8
 """Raise it with any change to a check, or to the pipeline range, that changes a result."""
 
 _FIELDS_READ = {
-    "model": {"model", "label", "base_url"},
+    "model": {"model", "label", "base_url", "router"},
     "benchmark": {"name", "format", "key_base", "pipelines", "documented"},
 }
 

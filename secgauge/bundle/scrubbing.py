@@ -40,7 +40,7 @@ def as_received(cell: Cell, files: Mapping[str, str]) -> Cell:
 def _inert(model: ModelSpec) -> ModelSpec:
     name = model.model.removeprefix(f"{IMPORTED}:")
     fields = {"model": f"{IMPORTED}:{name}", "label": model.shown_as, "set": model.set}
-    return ModelSpec.model_validate(fields | {"disclosure": model.disclosure})
+    return ModelSpec.model_validate(fields | model.model_dump(include={"disclosure", "router"}))
 
 
 def _sendable(cell: Cell) -> Cell:

@@ -67,6 +67,8 @@ def soundness(result: Mapping[str, Any], most_errors: float | None) -> Ruling:
 
 def _has_only_allowed_errors(result: Mapping[str, Any], limit: float) -> bool:
     """Return whether a cell is unreliable only for errors, which the rules allow."""
+    if result["is_mixed"]:
+        return False
     samples, errors = result["n_samples"], result["n_errors"]
     left_out = max(0, samples - errors - result["n_counted"])
     lost = result["n_truncated"] + result["n_empty"] + left_out

@@ -102,3 +102,12 @@ class StoredTables(Mapping[StageName, pl.DataFrame]):
 
     def __len__(self) -> int:
         return len(self._artifacts)
+
+
+def calls_behind(tables: Mapping[StageName, pl.DataFrame]) -> pl.DataFrame:
+    """Return the requests that were made for these tables. A replay in memory makes none."""
+    found = [schemas.CALLS.to_frame()]
+    if isinstance(tables, StoredTables):
+        digests = (artifact.calls for artifact in tables._artifacts.values())
+        found += [read_table(tables._store, CALLS, digest) for digest in digests if digest]
+    return pl.concat(found)

@@ -13,11 +13,13 @@ from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.metric import Metric
 from secgauge.stats.intervals import Interval, ItemGroup, interval, item_groups, mean_of
+from secgauge.store.artifacts import calls_behind
 from secgauge.tasks.aggregate.baseline_verdict import BaselineTest, against_baseline
 from secgauge.tasks.aggregate.baselines import Constants
 from secgauge.tasks.aggregate.clusters import clusters_of
 from secgauge.tasks.aggregate.reliability import causes, is_reliable, sample_counts
 from secgauge.tasks.aggregate.sample_scores import NoValue, SampleScores, estimate, scored_samples
+from secgauge.tasks.aggregate.served_models import COLUMNS, serving_key, serving_of
 from secgauge.tasks.aggregate.slices import breakdowns
 from secgauge.tasks.context import Context
 from secgauge.tasks.formats import AnswerKind, format_or_default
@@ -60,6 +62,7 @@ def settings(cell: Cell, context: Context) -> object:
         # The scorer's declarations and baselines can change while its scores stay the same.
         "score": score_stage.settings(cell, context),
         "private": cell.benchmark.private,
+        "serving": serving_key(cell),
         "template": pipeline.prompt.template,  # What it shows decides which items are duplicates.
         "named_in_notes": [
             pipeline.generate.max_tokens,
@@ -187,6 +190,9 @@ def _rows(cell: Cell, tables: Tables, context: Context) -> Iterator[dict[str, An
     only_valid = cell.pipeline.aggregate.denominator == "valid"
     counting = sample_counts(only_valid, scorer_of(cell).scores_unanswered)
 
+    responses = tables["generate"][COLUMNS].filter(~samples["excluded"])
+    serving = serving_of(cell, responses, calls_behind(tables))
+
     for column, members in parts:
         if members is None:
             counted_up = samples.select(counting)
@@ -200,6 +206,7 @@ def _rows(cell: Cell, tables: Tables, context: Context) -> Iterator[dict[str, An
             baselines = constants.best(slice_golds[name])
             for index, metric in enumerate(metrics):
                 row = _row(cell, metric, index == 0, slice_totals[index][name], counts)
+                row = serving.marked(row)
                 baseline = baselines.get(metric.name)
                 test = BaselineTest()
                 if baseline and index == 0 and column is None and row["reliable"]:
@@ -227,4 +234,4 @@ def compute(cell: Cell, tables: Tables, context: Context) -> Output:
     return Output(table, facts={METRICS_FACT: _declarations(cell, tables["score"])})
 
 
-STAGE = Stage("aggregate", 7, ("dataset", "generate", "extract", "score"), settings, compute)
+STAGE = Stage("aggregate", 8, ("dataset", "generate", "extract", "score"), settings, compute)

@@ -5,6 +5,7 @@ from contextlib import redirect_stdout
 
 import polars as pl
 
+from secgauge.auditing.base import SERVED_MODELS
 from secgauge.auditing.causes import Cause, causes_of
 from secgauge.cli.output import print_prose, row_groups
 from secgauge.formatting import Row, cell_title, counted
@@ -29,7 +30,10 @@ def print_findings(
         if shown:
             print("\nFindings")
         for cause in shown:
-            _print_cause(cause, is_brief=run_id is not None)
+            if cause.largest["check_id"] == SERVED_MODELS and not to_stderr:
+                print_prose(f'{cause.title}: see "Not reliable", above.', "      ", "  ")
+            else:
+                _print_cause(cause, is_brief=run_id is not None)
         if shown and len(causes) > len(shown):
             print(f"  `secgauge audit {run_id}` has all {len(causes):,} causes.")
         elif causes and not shown:

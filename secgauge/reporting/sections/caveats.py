@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from secgauge.analysis.gaps import amount
-from secgauge.auditing.base import flags
+from secgauge.auditing.base import SERVED_MODELS, flags
 from secgauge.auditing.causes import causes_of
 from secgauge.formatting import counted
 from secgauge.reporting.caveats import Caveats, SweepSensitive
@@ -106,10 +106,10 @@ def _gaps(data: ReportData, caveats: Caveats) -> Iterator[CaveatLine]:
         failed = cell_labels(data.primary.filter(pl.col("n_errors") > 0))
         told: Text = [what, " Requests failed."]
         yield _line(data, badge, told, failed) if failed else CaveatLine(badge, what)
-    if caveats.unreliable:
-        yield _line(
-            data, UNRELIABLE, "Too many samples are missing, cut off or unread.", caveats.unreliable
-        )
+    if mixed := cell_labels(data.primary.filter("is_mixed")):
+        yield _line(data, UNRELIABLE, "Several served models are behind one score.", mixed)
+    if lacking := [cell for cell in caveats.unreliable if cell not in mixed]:
+        yield _line(data, UNRELIABLE, "Too many samples are missing, cut off or unread.", lacking)
     for reason, cells in caveats.unlike.items():
         yield _line(data, Styled("unlike", "warn"), f"{reason[0].upper()}{reason[1:]}.", cells)
 
@@ -157,7 +157,7 @@ def _change(score: SweepSensitive) -> Text:
 
 def _findings(data: ReportData, caveats: Caveats) -> Iterator[CaveatLine]:
     """Yield the largest causes of high or medium severity, and count the rest by severity."""
-    causes = causes_of(caveats.serious)
+    causes = causes_of(caveats.serious.filter(pl.col("check_id") != SERVED_MODELS))
     shown = causes if len(causes) <= _MOST_CAUSES + 1 else causes[:_MOST_CAUSES]
     for cause in shown:
         stake = stake_of(cause)
