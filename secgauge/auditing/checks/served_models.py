@@ -11,6 +11,8 @@ def served_models(subject: Subject) -> Finding:
     cell = subject.cell
     responses = cell.samples(*COLUMNS)
     serving = serving_of(subject.spec, responses, cell.calls(of_prompts=False))
+    if not serving.mixtures and responses["served_model"].is_null().all():
+        return Finding.not_assessed("The responses do not name the model that served them.")
     if not serving.mixtures:
         return Finding.clear(" ".join(serving.remarks) or "No reply names a second served model.")
     first = serving.mixtures[0]
