@@ -12,7 +12,7 @@ from secgauge.auditing.causes import Cause, causes_of
 from secgauge.cells.results import primary_rows
 from secgauge.cells.selection import run_cells
 from secgauge.escaping import on_one_line
-from secgauge.formatting import dollars, figure, listed, metric_title, span
+from secgauge.formatting import dollars, figure, how_partial, listed, metric_title, span
 from secgauge.gating.result import GateResult
 from secgauge.schemas.run import Run
 from secgauge.schemas.run_tables import CELL_COLUMNS
@@ -83,11 +83,11 @@ def _log_scores(scores: list[dict[str, str]]) -> None:
 
 
 def _result(row: dict[str, Any]) -> dict[str, str]:
-    is_fraction = row["is_fraction"]
+    is_fraction, asked = row["is_fraction"], how_partial(row)
     return {
         **{column: row[column] for column in CELL_COLUMNS},
         "metric": metric_title(row),
-        "value": figure(row["value"], is_fraction),
+        "value": figure(row["value"], is_fraction) + (f", partial: {asked}" if asked else ""),
         "95% interval": span(row["ci_low"], row["ci_high"], is_fraction),
         "answered": f"{row['n_answered']}/{row['n_samples']}",
         "errors": str(row["n_errors"]),

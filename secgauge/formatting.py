@@ -23,6 +23,18 @@ def range_ends(row: Row) -> str:
     return "; ".join(f"{end} with {by}" for end, by in ends if by not in (None, AS_RUN_NAME))
 
 
+def how_partial(row: Mapping[str, Any]) -> str:
+    """Return "174 of 600 asked" for a partial row of results, and nothing for a whole one."""
+    if not row.get("n_not_asked"):
+        return ""
+    return f"{row['n_samples'] - row['n_not_asked']:,} of {row['n_samples']:,} asked"
+
+
+def score_mark(row: Mapping[str, Any]) -> str:
+    """Return what stands beside a score in a terminal, if it is partial or not reliable."""
+    return f"partial: {asked}" if (asked := how_partial(row)) else "" if row["reliable"] else "!"
+
+
 def span(low: float | None, high: float | None, is_fraction: bool) -> str:
     if low is None or high is None:
         return UNKNOWN

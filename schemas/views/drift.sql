@@ -28,7 +28,7 @@ nights AS (
         r.fingerprint
     FROM $results r JOIN own_runs m USING (run_id)
     WHERE r.slice_by IS NULL AND r.is_primary
-        AND r.n_samples > 0 AND r.n_errors <= 0.05 * r.n_samples
+        AND coalesce(r.n_not_asked, 0) = 0 AND r.n_samples > 0 AND r.n_errors <= 0.05 * r.n_samples
     -- A run that reuses a night's responses takes that night's place, and its time.
     WINDOW attempts AS (
         PARTITION BY m.suite, r.model, r.benchmark, r.pipeline, r.n_samples, m.draw,

@@ -34,6 +34,7 @@ COMPARISON = schema_of(
     (str, "pooled_standing"),
     (float, "pooled_p_value"),
     (bool, "reliable_a", "reliable_b", "standing_depends_on_pipeline"),
+    (int, "n_not_asked"),
 )
 
 
@@ -109,10 +110,12 @@ def _row(
         "n_items": len(pair.items),
         "n_errors_a": len(pair.errors(pair.a)),
         "n_errors_b": len(pair.errors(pair.b)),
+        "n_not_asked": len(pair.common_items) - len(pair.items),
         "matched": not notes,
         "reliable_a": pair.results["A"]["reliable"],
         "reliable_b": pair.results["B"]["reliable"],
     }
+    notes += pair.partial_scores()
     if result is None or metric is None:
         return row, [*notes, Note(f"No verdict: {_why_no_result(pair)}")]
     verdict, wins = adjusted.verdict(result, metric), (result.n_greater, result.n_less)
@@ -150,7 +153,7 @@ def _row(
 def _why_no_result(pair: Pair) -> str:
     if pair.metric is None:
         return no_shared_metric()
-    if pair.items.is_empty():
+    if pair.common_items.is_empty():
         return "no item is in both."
     empty = [side for side, cell in pair.sides.items() if pair.item_scores_of(cell).is_empty()]
     return pair.why_no_score(empty)

@@ -105,7 +105,8 @@ def _explain(pair: Pair, mixes: list[StoredCell], metric: str | None) -> _Gap:
     data = DataChanges.of(pair, regenerating=bool(mixes))
     factors = factors_of(pair, bool(mixes), data)
     factors = [each for each in factors if not (common.scorer and each == (SCORER,))]
-    notes = [*filter(None, [common.note]), *pair.item_mismatches(), *pair.failed_requests()]
+    notes = [*filter(None, [common.note]), *pair.item_mismatches(), *pair.partial_scores()]
+    notes += pair.failed_requests()
     for tried in [factors] if mixes else _coarser_splits(factors):
         try:
             scores, factors = mix_scores(pair, tried, mixes, common, data), tried

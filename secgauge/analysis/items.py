@@ -29,7 +29,7 @@ def compare_items(
     pairs, notes = pairs_of(a, b, metric)
     tables = [pl.DataFrame(schema=DIFFERING_ITEMS)]
     for pair in map(Pair.in_memory, pairs):
-        notes += grouped_notes([pair], [pair.mismatches()])
+        notes += grouped_notes([pair], [[*pair.mismatches(), *pair.partial_scores()]])
         if pair.metric is not None:
             tables.append(with_answers(pair, changed_items(*pair.item_scores(), pair.metric)))
     return Comparison(pl.concat(tables), notes)
@@ -66,7 +66,8 @@ def with_answers(pair: Pair, changed: pl.DataFrame) -> pl.DataFrame:
 
 def _answers(cell: StoredCell, suffix: str) -> pl.DataFrame:
     each = pl.col("status", "answer").drop_nulls().unique(maintain_order=True).str.join(" | ")
-    joined = cell.answers().group_by("item_id").agg(each)
+    answers = cell.samples("item_id", "status", "answer", "asked", with_excluded=True)
+    joined = answers.filter("asked").group_by("item_id").agg(each)
     return joined.select(
         "item_id", pl.col("status", "answer").replace("", None).name.suffix(suffix)
     )

@@ -89,7 +89,7 @@ def mix_scores(
         wanted = {f: (values_a if f in from_a else values_b)[f] for f in later}
         wanted |= {SCORER: common.scorer} if common.scorer else {}
         changes = {field: value for field, value in wanted.items() if own[field] != value}
-        return _mix_score(cell, changes, common.name, items)
+        return _mix_score(cell, changes, common.name, items, pair.unasked)
 
     scores = {}
     for index, cell in enumerate(map(StoredCell.in_memory, [pair.b, *mixes, pair.a])):
@@ -118,7 +118,11 @@ def _moved(whole: MixScore, old: MixScore, new: MixScore) -> MixScore:
 
 
 def _mix_score(
-    cell: StoredCell, changes: dict[str, Any], metric: str | None, items: pl.Series | None
+    cell: StoredCell,
+    changes: dict[str, Any],
+    metric: str | None,
+    items: pl.Series | None,
+    unasked: pl.Series,
 ) -> MixScore:
     try:
         scores = cell.replay(changes).scores()
@@ -126,6 +130,9 @@ def _mix_score(
         raise NotReplayableError(str(error)) from None
     if items is not None:
         kept = scores.samples.filter(pl.col("item_id").is_in(items.implode()))
+        scores = replace(scores, samples=kept)
+    if len(unasked):
+        kept = scores.samples.filter(~pl.col("item_id").is_in(unasked.implode()))
         scores = replace(scores, samples=kept)
     value = scores.estimate(metric)
     is_over_all = scores.settings.denominator == "valid" and value is NoValue.NOTHING_COUNTS

@@ -61,10 +61,20 @@ class Pair:
         return dict(zip(PAIR_COLUMNS, (*names, self.a.run.run_id, self.b.run.run_id), strict=True))
 
     @cached_property
-    def items(self) -> pl.Series:
-        """The ids of the items that both sides were given, and that no errata exclude."""
+    def common_items(self) -> pl.Series:
+        """The ids of the items that both sides have, and that no errata exclude."""
         own = self.a.item_ids()
         return own.filter(own.is_in(self.b.item_ids().implode()))
+
+    @cached_property
+    def unasked(self) -> pl.Series:
+        """The ids of the items that a side has, but was not asked."""
+        return pl.concat([self.a.unasked_ids(), self.b.unasked_ids()])
+
+    @cached_property
+    def items(self) -> pl.Series:
+        """The common items that both sides were asked."""
+        return self.common_items.filter(~self.common_items.is_in(self.unasked.implode()))
 
     @property
     def items_without_errors(self) -> pl.Series:
@@ -79,7 +89,7 @@ class Pair:
 
     def errors(self, cell: StoredCell) -> pl.Series:
         """Return the shared item of each of a side's samples whose request failed."""
-        failed = cell.samples("item_id", "status").filter(status="error")
+        failed = cell.samples("item_id", "status", "reached").filter("reached", status="error")
         return _only(failed, self.items)["item_id"]
 
     def item_scores(self, items: pl.Series | None = None) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -95,6 +105,8 @@ class Pair:
 
     def why_no_score(self, sides: Sequence[str]) -> str:
         """Return why these sides have no score, as the end of a sentence."""
+        if self.items.is_empty() and len(self.unasked):
+            return "no item was asked of both."
         waiting = [s for s in sides if self.sides[s].estimate() is NoValue.VERDICTS_PENDING]
         if waiting:
             return f"in {' and '.join(waiting)} the judge has not yet scored every sample."
@@ -134,11 +146,22 @@ class Pair:
 
     def unreliable_scores(self) -> Iterator[Note]:
         for side, result in self.results.items():
-            if not result["reliable"]:
+            if not (result["reliable"] or self.sides[side].is_partial):
                 yield Note(f"{side}'s score is not reliable. {result['note'] or ''}".strip())
 
+    def partial_scores(self) -> Iterator[Note]:
+        """Yield which sides are partial and why, and on how many items they are then compared."""
+        for side, cell in self.sides.items():
+            if cell.is_partial:
+                is_noted = not cell.counts_unasked_as_errors
+                note = cell.result()["note"] if is_noted else "Not every item was asked."
+                yield Note(f"In {side}: {note}")
+        if 0 < len(self.items) < len(self.common_items):
+            items = f"{len(self.items):,} of {counted(len(self.common_items), 'item')}"
+            yield Note(f"A and B are compared on the {items} that both were asked.")
+
     def item_mismatches(self) -> Iterator[Note]:
-        n_a, n_b, shared = len(self.a.item_ids()), len(self.b.item_ids()), len(self.items)
+        n_a, n_b, shared = len(self.a.item_ids()), len(self.b.item_ids()), len(self.common_items)
         if max(n_a, n_b) > shared:
             sizes = f"A has {n_a:,} and B {n_b:,}, of which {shared:,} pair up"
             yield Note(f"The items do not match: {sizes}.")

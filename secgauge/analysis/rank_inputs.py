@@ -57,14 +57,24 @@ def read_matrices(
 
 
 def _grouped(cells: Sequence[StoredCell], notes: list[Note]) -> dict[str, dict[str, CellsByModel]]:
-    """Return the cells by benchmark and pipeline. A cell in two runs is ranked once for each."""
+    """Return the cells by benchmark and pipeline, less the partial ones.
+
+    A cell in two runs is ranked once for each.
+    """
     renamed = renamed_models(cells)
     if twice := sorted({model for _, model in renamed}):
         notes.append(Note(f"In several runs, and ranked once for each: {listed(twice)}."))
     found: dict[str, dict[str, CellsByModel]] = {}
+    partial = []
     for cell in cells:
         name = renamed.get((cell.run.run_id, cell.model), cell.model)
-        found.setdefault(cell.benchmark, {}).setdefault(cell.pipeline, {})[name] = cell
+        if cell.is_partial:
+            partial.append(f"{name} · {cell.benchmark} · {cell.pipeline}")
+        else:
+            found.setdefault(cell.benchmark, {}).setdefault(cell.pipeline, {})[name] = cell
+    if partial:
+        way_on = "`secgauge compare` tests two models on the items that both were asked."
+        notes.append(Note(f"Not ranked, as not every item was asked: {listed(partial)}. {way_on}"))
     return found
 
 

@@ -55,7 +55,7 @@ def evaluate(
 
     `suite` is a file, a built-in suite's name, or a mapping with a suite's fields. Bad input
     raises `SecgaugeError`. An incomplete run is returned, with its problems on stderr; its
-    `reliable` and `n_errors` columns show what it lacks.
+    `reliable`, `n_errors` and `n_not_asked` columns show what it lacks.
     """
     flags = Flags(
         models=_entries(models),

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from secgauge.cells.selection import Selector, select_cells
-from secgauge.formatting import counted, listed
+from secgauge.formatting import cell_title, counted, how_partial, listed
 from secgauge.plain_values import shown, write_csv
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.exports import ExportedView
@@ -112,6 +112,9 @@ def verify(context: Context, file: Path, *, strict: bool = False) -> pl.DataFram
             f"Not verified: the prompts and settings of {titles}. The bundle lacks the prompts' "
             "text, or the model's provider is not a built-in one."
         )
+    if found.partial:
+        cells = listed([f"{cell_title(row)} ({how_partial(row)})" for row in found.partial])
+        context.reporter.warn(f"Partial, and scored over the samples asked alone: {cells}.")
     tell_revisions(found.revisions, context.reporter)
     changes = [change for each in found.revisions for change in each.changes]
     differences = found.differences + (changes if strict else [])

@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 _SAMPLE_COLUMNS = (
     *("item_id", "repeat", "outcome", "response", "reasoning", "error", "finish_reason"),
-    *("status", "answer", "span_start", "gold", "excluded", "valid", "score"),
+    *("status", "answer", "span_start", "gold", "excluded", "valid", "score", "reached"),
 )
 
 
@@ -74,7 +74,7 @@ class Subject:
 
     @property
     def samples(self) -> pl.DataFrame:
-        """The samples that were requested and that errata keep.
+        """The samples that the run reached and that errata keep.
 
         `row` is the position in the cell's `answers`, `credit` is as `Metric.credit` gives it, and
         the columns `standard_*` are what the standard extractor reads in the whole response.
@@ -158,7 +158,8 @@ class Subject:
         samples = samples.hstack([*added, _credits(samples["score"], self.metric)])
         if samples["response"].has_nulls():
             samples = samples.with_columns(pl.col("response").fill_null(""))
-        return where(samples, ~samples["excluded"] & (samples["outcome"] != "not_asked"))
+        has_row = samples["outcome"] != "not_asked"
+        return where(samples, ~samples["excluded"] & samples["reached"] & has_row)
 
 
 def _credits(scores: pl.Series, metric: Metric) -> pl.Series:

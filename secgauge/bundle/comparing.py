@@ -15,7 +15,7 @@ import polars as pl
 from secgauge.bundle.difference import Difference
 from secgauge.bundle.reading import Bundle
 from secgauge.bundle.restoring import RestoredCell
-from secgauge.bundle.tables import BundleTable
+from secgauge.bundle.tables import PROGRESS, BundleTable
 from secgauge.cells.replay import NotReplayableError
 from secgauge.cells.results import primary_rows, rows_of
 from secgauge.cells.selection import run_cells, scored_cells
@@ -175,6 +175,8 @@ def _as_given(
             replay = cell.with_answers(cell.answers().with_columns(given.select(READING)))
             scores = _with_metrics(replay.samples(*today.columns, with_excluded=True), metrics)
         given = taken(given, scores.join(reread, _SAMPLE, "semi"), _SCORING)
+    if "aggregation" in parts and bundled.select(pl.all_horizontal(PROGRESS).all()).item():
+        given = taken(given, bundled, PROGRESS)  # That version counted the unasked as errors.
     if "scorer" in parts:
         given = taken(given, bundled, _SCORING)
         given = given.with_columns(valid=pl.col("valid") & (pl.col("status") == "answered"))

@@ -49,6 +49,7 @@ class _Facts(Spec):
     identity: dict[str, str] | None = None
     adjustments: list[Adjustment] | None = None
     from_before: int | None = None
+    stopped_by: str | None = None
 
 
 @dataclass(frozen=True)

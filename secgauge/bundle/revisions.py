@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from secgauge.bundle.comparing import READING, Revision
+from secgauge.bundle.tables import PROGRESS
 from secgauge.formatting import Row, counted, figure, listed, span
 from secgauge.tasks.context import Reporter
 
@@ -37,6 +38,9 @@ def _change_in_value(revision: Revision) -> float:
 
 def _clauses(revision: Revision) -> Iterator[str]:
     samples = [each for each in revision.changes if each.item_id is not None]
+    if unasked := sum(each.what in PROGRESS for each in samples):
+        yield f"{counted(unasked, 'sample')} that the run never got to no longer count"
+        samples = [each for each in samples if each.what not in PROGRESS]
     for how, are_read in (("read", True), ("scored", False)):
         if ids := [str(each.item_id) for each in samples if (each.what in READING) == are_read]:
             names = listed(list(dict.fromkeys(ids)))

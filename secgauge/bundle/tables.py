@@ -13,6 +13,8 @@ from secgauge.schemas.run_tables import RESULTS
 
 CHECKSUM = "sha256"
 MEMBER_BYTES = 16 << 20
+PROGRESS = ("asked", "reached")
+"""The columns that say how far the run got. The first release's bundles counted every sample."""
 
 _SIGNED = ("item_id", "repeat", "outcome", "response", "reasoning", "finish_reason")
 _SIGNED_REPLY = (*_SIGNED, "option_logprobs")
@@ -38,6 +40,7 @@ SCHEMAS = {
         {
             **{name: ANSWERS[name] for name in ("item_id", "repeat", "status", "answer")},
             **{name: SCORES[name] for name in ("excluded", "valid", "score", "scores")},
+            **dict.fromkeys(PROGRESS, pl.Boolean()),
         }
     ),
     BundleTable.RESULTS: RESULTS,
@@ -82,4 +85,5 @@ def from_parts(name: BundleTable, parts: Mapping[str, bytes]) -> pl.DataFrame:
                 tables.append(pl.read_ndjson(content, schema=SCHEMAS[name]))
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
             raise ValueError(f"{member} has a value of the wrong type") from None
-    return pl.concat(tables)
+    table = pl.concat(tables)
+    return table.with_columns(pl.col(c).fill_null(True) for c in PROGRESS if c in table.columns)

@@ -18,8 +18,9 @@ from secgauge.bundle.restoring import (
 from secgauge.bundle.scrubbing import as_received
 from secgauge.bundle.tables import BundleTable
 from secgauge.cells.metrics import undeclared_metrics
-from secgauge.cells.results import primary_rows, rows_of
+from secgauge.cells.results import IS_PARTIAL, primary_rows, rows_of
 from secgauge.cells.selection import scored_cells
+from secgauge.formatting import Row
 from secgauge.schemas.bundle import BundledCell
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError
@@ -38,6 +39,8 @@ class Verification:
     """Cells that came without responses: at most their mean was checked."""
     unchecked: list[Cell]
     """Cells whose settings could not be compared with their requests."""
+    partial: list[Row]
+    """The recomputed results of the cells in which some samples were not asked."""
 
 
 def verify(bundle: Bundle, context: Context) -> Verification:
@@ -48,7 +51,7 @@ def verify(bundle: Bundle, context: Context) -> Verification:
         differences = [difference for cell in cells for difference in cell.differences]
         if not differences and (lacks := missing_plugins(cells)):
             raise BadInputError(" ".join(f"{bundle.path} {lack}." for lack in lacks))
-        n_samples, revisions = 0, list[Revision]()
+        n_samples, revisions, partial = 0, list[Revision](), list[Row]()
         if cells:
             run = score_again(bundle, cells, None, context)
             for restored, record in zip(cells, run.cells, strict=True):
@@ -56,7 +59,9 @@ def verify(bundle: Bundle, context: Context) -> Verification:
                     title = record.cell.title
                     raise BadInputError(record.failure or f"{title} cannot be scored here.")
             results = rows_of(scored_cells(context.store, run), "results")
-            n_samples = int(primary_rows(results)["n_samples"].sum())
+            primary = primary_rows(results)
+            n_samples = int(primary["n_samples"].sum() - primary["n_not_asked"].sum())
+            partial = primary.filter(IS_PARTIAL).to_dicts()
             found, revisions = compare_run(bundle, cells, run, context)
             differences += found
     private = [
@@ -71,7 +76,7 @@ def verify(bundle: Bundle, context: Context) -> Verification:
     recomputed = [each.cell.spec for each in cells]
     unchecked = [each.cell.spec for each in cells if each.has_unchecked_requests]
     withheld = [spec for spec, _ in private]
-    return Verification(differences, revisions, recomputed, n_samples, withheld, unchecked)
+    return Verification(differences, revisions, recomputed, n_samples, withheld, unchecked, partial)
 
 
 def _mean_differences(bundle: Bundle, cell: Cell, bundled: BundledCell) -> Iterator[Difference]:

@@ -28,16 +28,24 @@ def read_items(read: ColumnReader, columns: Sequence[str]) -> pl.DataFrame:
     return items.filter(~pl.col("is_shot")).drop("is_shot")
 
 
-def read_samples(read: ColumnReader, columns: Sequence[str], with_excluded: bool) -> pl.DataFrame:
+def read_samples(
+    read: ColumnReader,
+    progress: Callable[[int], pl.DataFrame],
+    columns: Sequence[str],
+    with_excluded: bool,
+) -> pl.DataFrame:
     """Return these columns of each sample, and open only the tables that hold them."""
     columns = list(columns or _HOMES)
-    wanted = dict.fromkeys([*columns, *([] if with_excluded else ["excluded"])])
+    stored = [name for name in columns if name not in ("asked", "reached")]
+    wanted = dict.fromkeys([*stored, *([] if with_excluded else ["excluded"])])
     wanted.pop("item_id", None)
     own = {stage: [n for n in wanted if _HOMES[n] == stage] for stage in (*_BY_SAMPLE, *_BY_ITEM)}
     first, *others = [stage for stage in _BY_SAMPLE if own[stage]] or ["generate"]
     samples = read(first, ["item_id", *own[first]])
     for stage in others:
         samples = samples.hstack(read(stage, own[stage]))
+    if len(stored) < len(columns):
+        samples = samples.hstack(progress(len(samples)))
     if not with_excluded and samples["excluded"].any():
         samples = samples.filter(~pl.col("excluded"))
     for stage in _BY_ITEM:

@@ -59,8 +59,9 @@ def misread(cell: StoredCell) -> pl.Series:
     def find() -> pl.Series:
         own, standard = (each.scores().samples for each in (cell, cell.replay(BY_STANDARD)))
         differs = own["score"].ne_missing(standard["score"]) | (own["valid"] != standard["valid"])
-        differs &= ~taken_from_reasoning(cell) & ~own["excluded"]
-        return differs & (differs.sum() >= max(FEWEST_MISREAD, LEAST_MISREAD * len(differs)))
+        differs &= ~taken_from_reasoning(cell) & ~own["excluded"] & own["reached"]
+        n_reached = int(own["reached"].sum())
+        return differs & (differs.sum() >= max(FEWEST_MISREAD, LEAST_MISREAD * n_reached))
 
     return cell.memo("misread", find)
 

@@ -8,6 +8,11 @@ from secgauge.cells.stored import StoredCell
 from secgauge.schemas.run_tables import CELL_COLUMNS, RUN_TABLES, SERVING
 from secgauge.store.runs import read_run_table
 
+IS_PARTIAL = pl.col("n_not_asked").fill_null(0) > 0
+"""Which rows of `results` are over only some of their samples."""
+IS_UNRELIABLE = ~pl.col("reliable") & ~IS_PARTIAL
+"""Which rows are over all their samples, and still not to be relied on."""
+
 
 def rows_of(cells: Sequence[StoredCell], table: str) -> pl.DataFrame:
     """Return the cells' rows of this table of their runs."""

@@ -8,6 +8,7 @@ import polars as pl
 
 from secgauge.cells.columns import read_items, read_samples
 from secgauge.cells.metrics import stored_metrics
+from secgauge.cells.partial import with_partial_notes
 from secgauge.cells.privacy import PRIVATE_COLUMNS, blanked
 from secgauge.cells.replay import ReplayedTables, Replays
 from secgauge.providers.base import Adjustment
@@ -20,10 +21,11 @@ from secgauge.schemas.model import IMPORTED
 from secgauge.schemas.pipeline import Overrides, StageName, require_replayable
 from secgauge.schemas.run import CellRecord, Run
 from secgauge.store import Store
-from secgauge.store.artifacts import CALLS, read_table
+from secgauge.store.artifacts import CALLS, StoredTables, read_table
 from secgauge.tasks.aggregate.clusters import clusters_of
+from secgauge.tasks.aggregate.progress import finished, progress
 from secgauge.tasks.aggregate.sample_scores import NoValue, SampleScores, scored_samples
-from secgauge.tasks.aggregate.stage import compute as aggregate
+from secgauge.tasks.aggregate.stage import PARTIAL_FACT, aggregates
 from secgauge.tasks.context import Context
 from secgauge.tasks.formats import Format, format_or_default
 from secgauge.tasks.score.base import metrics_of
@@ -83,6 +85,21 @@ class StoredCell:
         """Whether generation ended with requests that failed or were never sent."""
         return self.record.has_responses and not self.record.artifacts["generate"].complete
 
+    @cached_property
+    def is_partial(self) -> bool:
+        """Whether some samples were not asked, by accident or on purpose.
+
+        Such a score is over those asked. It enters no rank, mean, baseline or drift.
+        """
+        if (known := self._facts("aggregate").get(PARTIAL_FACT)) is not None:
+            return bool(known)
+        return self.is_scored and self.lacks_responses and not self._progress()["asked"].all()
+
+    @property
+    def counts_unasked_as_errors(self) -> bool:
+        """Whether the cell is partial, and its stored values are an earlier version's, over all."""
+        return self.is_partial and PARTIAL_FACT not in self._facts("aggregate")
+
     @property
     def is_imported(self) -> bool:
         """Whether the responses came from a file, so that the model cannot be asked again."""
@@ -118,6 +135,13 @@ class StoredCell:
         """Return the ids of the scored items, less those that errata exclude."""
         return self.samples("item_id")["item_id"].unique(maintain_order=True)
 
+    def unasked_ids(self) -> pl.Series:
+        """Return those of `item_ids` that a partial score is not over."""
+        if not self.is_partial:
+            return pl.Series("item_id", [], pl.String)
+        ids, scores = self.item_ids(), self.scores()
+        return ids.filter(~ids.is_in(scores.samples["item_id"].filter(scores.eligible).implode()))
+
     def prompts(self, *columns: str) -> pl.DataFrame:
         """Return each item as it was put to the model, with the gold by the order shown."""
         return self._read("prompt", list(columns))
@@ -130,9 +154,10 @@ class StoredCell:
     def samples(self, *columns: str, with_excluded: bool = False) -> pl.DataFrame:
         """Return a row for each item and repeat, with any columns of the first five stages.
 
-        `gold` is the one that was scored against, and `choices` are in the order shown.
+        `gold` is the one that was scored against, and `choices` are in the order shown. The
+        columns `asked` and `reached` say how far the run got.
         """
-        return read_samples(self._read, columns, with_excluded)
+        return read_samples(self._read, self._how_far, columns, with_excluded)
 
     def responses(self) -> pl.DataFrame:
         """Return each sample's response with its attempts, those that errata exclude too."""
@@ -150,7 +175,9 @@ class StoredCell:
     def aggregates(self) -> pl.DataFrame:
         """Return the stored value, interval and counts of each metric, whole and by slice."""
         assert self.spec is self.record.cell, "A replay has values, but no intervals."
-        return self._read("aggregate", [])
+        stored = self._read("aggregate", [])
+        is_noted = self.is_partial and not self.counts_unasked_as_errors
+        return with_partial_notes(stored, self.record) if is_noted else stored
 
     def result(self, metric: str | None = None) -> dict[str, Any]:
         """Return the row of `aggregates` for a metric, or the primary one, over all items."""
@@ -158,13 +185,13 @@ class StoredCell:
         return rows.filter(metric=self.metric(metric).name).row(0, named=True)
 
     def aggregates_of(self, samples: pl.DataFrame, context: Context) -> pl.DataFrame:
-        """Return `aggregates` as they would be if the samples had these answers and scores."""
+        """Return `aggregates` as they would be if the samples had these columns' values."""
         stored = self.in_memory()._shared.stored
         tables = {stage: stored[stage] for stage in self.record.artifacts}
         for stage in ("extract", "score"):
             shared = (name for name in samples.columns if name in stored[stage].columns)
             tables[stage] = stored[stage].with_columns(samples.select(shared))
-        return aggregate(self.spec, tables, context).table
+        return aggregates(self.spec, tables, samples["asked", "reached"], context)
 
     @cached_property
     def metrics(self) -> tuple[Metric, ...]:
@@ -184,7 +211,8 @@ class StoredCell:
         """Return the scored samples, from which come those that count and each item's total."""
 
         def read() -> SampleScores:
-            samples = scored_samples(self._read("extract", []), self._read("score", []))
+            answers, scores = self._read("extract", []), self._read("score", [])
+            samples = scored_samples(answers, scores, self._how_far(len(scores)))
             # The scores stay in this cell's memo, so a reference to the cell would make a cycle.
             tables = self._tables
             cell = self if tables is None else self._twin(self.spec, self._shared, tables)
@@ -335,6 +363,16 @@ class StoredCell:
         if self._tables is not None:
             return self._tables[stage][columns] if columns else self._tables[stage]
         return read_table(self.store, stage, self.record.artifacts[stage].digest, columns or None)
+
+    def _how_far(self, n_samples: int) -> pl.DataFrame:
+        return self._progress() if self.is_partial else finished(n_samples)
+
+    def _progress(self) -> pl.DataFrame:
+        """Return how far the run got. A replay keeps to those samples, judged or not."""
+        if self._replays is None:
+            return progress(self.record.cell, StoredTables(self.store, self.record.artifacts))
+        stored = self._replays.stored
+        return self._replays.memo("progress", partial(progress, self.record.cell, stored))
 
     def _clusters(self) -> pl.DataFrame | None:
         find = partial(clusters_of, self.spec, partial(self._read, "dataset"))

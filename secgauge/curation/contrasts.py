@@ -61,8 +61,12 @@ def gap_between(exposed: ItemSet, unexposed: ItemSet, metric: Metric) -> dict[st
     return row | {"ci_low": low, "ci_high": high, "reading": reading}
 
 
-def _row(cell: StoredCell, exposed: ItemSet, unexposed: ItemSet) -> dict[str, object]:
+def _row(
+    cell: StoredCell, exposed: ItemSet, unexposed: ItemSet, is_partial: bool
+) -> dict[str, object]:
     gap = gap_between(exposed, unexposed, cell.metric())
+    if is_partial:
+        gap["reading"] = f"{gap['reading']} (partial: on the items asked)"
     return {"model": cell.model, "pipeline": cell.pipeline} | gap
 
 
@@ -76,7 +80,7 @@ def _within(cell: StoredCell, sides: Mapping[str, Sequence[str]]) -> dict[str, o
         ItemSet(f"{cell.benchmark}, {name}", scores.filter(pl.col("item_id").is_in(ids)))
         for name, ids in sides.items()
     )
-    return _row(cell, exposed, unexposed)
+    return _row(cell, exposed, unexposed, cell.is_partial)
 
 
 def gaps_by_match(cells: Sequence[StoredCell], items: pl.DataFrame) -> pl.DataFrame:
@@ -155,7 +159,7 @@ def gaps_by_privacy(
         if _origin(shown) == _origin(hidden):
             own = exposed.scores.join(unexposed.scores, "item_id", "anti")
             exposed = ItemSet(exposed.name, own)
-        rows.append(_row(shown, exposed, unexposed))
+        rows.append(_row(shown, exposed, unexposed, shown.is_partial or hidden.is_partial))
     if not rows:
         raise BadInputError(
             "No model has, under one pipeline, a public and a private benchmark of one format. "

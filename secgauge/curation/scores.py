@@ -40,9 +40,13 @@ class ItemScores:
 
 def read_scores(cells: Sequence[StoredCell], context: Context) -> list[ItemScores]:
     """Return each benchmark's scores on the items that all its models were given."""
-    found = [_item_scores(own, context) for own in _by_benchmark(cells, context)]
+    if partial := [cell.title for cell in cells if cell.is_partial]:
+        context.reporter.warn(f"Left out, as not every item was asked: {listed(partial)}.")
+    whole = [cell for cell in cells if not cell.is_partial]
+    found = [_item_scores(own, context) for own in _by_benchmark(whole, context)]
     if not any(found):
-        raise BadInputError("No model has a score on these benchmarks. `secgauge show` says why.")
+        score = "a whole score" if partial else "a score"
+        raise BadInputError(f"No model has {score} on these benchmarks. `secgauge show` says why.")
     return [each for each in found if each]
 
 

@@ -81,14 +81,15 @@ def named_baseline(cells: Sequence[StoredCell], selector: Selector) -> Pairing:
 def as_of(history: History, name: str) -> str:
     """Return the id of the last run of this name before the judged one.
 
-    A trial that only inherited the name from its suite is passed over. With no such run, the
-    judged run's own name stands for itself, and any other is returned as it is.
+    A partial run is passed over, as is a trial that only inherited the name from its suite. With no
+    such run, the judged run's own name stands for itself, and any other is returned as it is.
     """
     before = pl.col("finished_at").is_not_null() & (
         pl.col("started_at") < history.attempts[-1].started_at
     )
     runs = map(history.load, list_runs(history.store).filter(before, name=name)["run_id"])
-    earlier = (run.run_id for run in runs if not (run.trial and run.suite.name == name))
+    own = (run for run in runs if not (run.trial and run.suite.name == name))
+    earlier = (run.run_id for run in own if not _is_partial(history.store, run))
     return next(earlier, history.run.run_id if name == history.run.name else name)
 
 
@@ -139,9 +140,13 @@ def _candidates(history: History, judged: Run, most_errors: float | None) -> Ite
         ended = (run for run in history.earlier() if run.finished_at)
         yield from (run for run in ended if run.state != "complete" and is_sound(run))
 
-    first, second = tee(usable())
+    first, second = tee(run for run in usable() if not _is_partial(history.store, run))
     yield from (run for run in first if covers(history.store, run, judged))
     yield from (run for run in second if not covers(history.store, run, judged))
+
+
+def _is_partial(store: Store, run: Run) -> bool:
+    return any(cell.is_partial for cell in run_cells(store, run))
 
 
 def covers(store: Store, baseline: Run, run: Run) -> bool:

@@ -143,6 +143,8 @@ class _Gate:
             return Ruling("broken", why_unscored(cell))
         allowed = most_errors or limits_of(self.rules, cell).max_error_rate
         result = rows.row(0, named=True)
+        if cell.is_partial:
+            return Ruling("broken", result["note"])
         result["n_errors"] += disguised_errors(cell) if result["n_no_answer"] else 0
         return soundness(result, allowed)
 

@@ -29,7 +29,9 @@ class Caveats:
     """The cells that each kind of caveat is about."""
 
     missing: list[CellLabel]
+    partial: list[CellLabel]
     unreliable: list[CellLabel]
+    """The scores that are not reliable, though every sample was asked."""
     unlike: dict[str, list[CellLabel]]
     """By what differs, the cells that are ranked together though they took unlike tests."""
     sweep_sensitive: list[SweepSensitive]
@@ -46,9 +48,12 @@ class Caveats:
 
 
 def find_caveats(data: ReportData) -> Caveats:
+    partial = [data.label_of(cell) for cell in data.scored if cell.is_partial]
+    doubted = cell_labels(data.primary.filter(~pl.col("reliable")))
     return Caveats(
         missing=[data.label_of(cell) for cell in data.cells if not cell.is_scored],
-        unreliable=cell_labels(data.primary.filter(~pl.col("reliable"))),
+        partial=partial,
+        unreliable=[cell for cell in doubted if cell not in partial],
         unlike=_unlike(data),
         sweep_sensitive=sorted(
             _sweep_sensitive(data), key=lambda s: -abs(s.furthest["drop"] if s.furthest else 0)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate
 
-from secgauge.formatting import Row, range_ends, span
+from secgauge.formatting import Row, how_partial, range_ends, span
 from secgauge.reporting.numbers import shown
 from secgauge.reporting.plot import INK, LINE, PAPER, QUIET, WIDTH, Axis, Plot, colour, label
 
@@ -41,7 +41,10 @@ def intervals(
     titles, dividers, marks, top = [], [], [], 0.0
     for title, rows in groups:
         dividers.append({"y": top, "colour": LINE})
-        titles.append({"y": top + 11, "text": label(title, _LONGEST_NAME), "colour": INK})
+        asked = ", ".join(dict.fromkeys(filter(None, map(how_partial, rows))))
+        suffix = f" · {label(asked, _LONGEST_NAME // 2)}" * bool(asked)
+        text = label(title, _LONGEST_NAME - len(suffix)) + suffix
+        titles.append({"y": top + 11, "text": text, "colour": INK})
         top += _NAME_ROW
         for row in rows:
             marks.append(row | {"y": top + _MARK_ROW / 2})
@@ -78,9 +81,12 @@ def intervals(
     plot.add("text", titles, x=-4, align="left", fontWeight=500, **_HALO)
     values = beside(lambda row: shown(row, "value"), INK)
     plot.add("text", values, x=edge + 56, align="right", fontSize=11)
-    groups_text = beside(lambda row: label(row["group"], 4) if row["reliable"] else "!", QUIET)
-    plot.add("text", groups_text, x=edge + 61, align="left", fontSize=10)
+    plot.add("text", beside(_group_or_mark, QUIET), x=edge + 61, align="left", fontSize=10)
     return plot.spec()
+
+
+def _group_or_mark(row: Row) -> str:
+    return "*" if how_partial(row) else label(row["group"], 4) if row["reliable"] else "!"
 
 
 def _placed(row: Row) -> Row:
@@ -90,6 +96,7 @@ def _placed(row: Row) -> Row:
 def _tip(row: Row) -> str:
     bounds = span(row["ci_low"], row["ci_high"], row["is_fraction"])
     tip = f"{label(row['pipeline'], _LONGEST_TIP)}: {shown(row, 'value')} ({bounds})"
+    tip += f", partial: {asked}" if (asked := how_partial(row)) else ""
     return f"{tip}. Range ends: {ends}" if (ends := range_ends(row)) else tip
 
 

@@ -40,7 +40,10 @@ _ONLY_WITH = {
     "score.judge": ("score.judge_order", "score.judge_ties"),
 }
 _QUALITY = ("value", "ci_low", "ci_high", "ci_method", *RANGE_COLUMNS)
-_COUNTS = ("n_samples", "n_counted", *STATUS_COLUMNS.values(), "n_unscored", "n_excluded")
+_COUNTS = (
+    *("n_samples", "n_counted", *STATUS_COLUMNS.values()),
+    *("n_unscored", "n_excluded", "n_not_asked"),
+)
 _TIMINGS = tuple(f"{t}_{p}_s" for t in ("latency", "ttft", "tpot") for p in ("p50", "p95"))
 _ATTEMPTS = ("n_retries", "n_failed_attempts", "n_reused")
 _COSTS = ("input_tokens", "output_tokens", "reasoning_tokens", "cost_usd", "cost_per_correct_usd")

@@ -1,6 +1,6 @@
 """Numbers that name their source, so that each can be checked against SQL or a command."""
 
-from secgauge.formatting import UNKNOWN, Row, dollars, figure, metric_title, seconds
+from secgauge.formatting import UNKNOWN, Row, dollars, figure, how_partial, metric_title, seconds
 from secgauge.reporting.document import Inline, Number, Styled, Text
 from secgauge.schemas.run_tables import CELL_COLUMNS
 
@@ -19,6 +19,7 @@ _KEYS = {
 }
 _SHARES = ("error_rate", "keeps_direction", "consistent", "share")
 UNRELIABLE = Styled("unreliable", "warn")
+PARTIAL = Styled("partial", "warn")
 
 
 def shown(row: Row, column: str) -> str:
@@ -53,7 +54,14 @@ def cite_span(table: str, row: Row, stem: str) -> Text:
 
 
 def cite_score(table: str, row: Row) -> Text:
-    return [cite(table, row, "value"), [] if row["reliable"] else [" ", UNRELIABLE]]
+    return [cite(table, row, "value"), score_badge(row)]
+
+
+def score_badge(row: Row) -> Text:
+    """Return what follows a score that is partial or not reliable."""
+    if asked := how_partial(row):
+        return [" ", PARTIAL, " ", Styled(asked, "quiet")]
+    return [] if row["reliable"] else [" ", UNRELIABLE]
 
 
 def score_columns(table: str, row: Row) -> dict[str, Text]:

@@ -87,7 +87,7 @@ def choose_samples(data: ReportData, budget: int) -> PageSamples:
         if cell.is_scored:
             by_benchmark[cell.benchmark].append(cell)
     totals = {
-        name: sum(len(cell.samples("item_id")) for cell in cells)
+        name: sum(len(_asked(cell, "item_id")) for cell in cells)
         for name, cells in by_benchmark.items()
     }
     chosen = PageSamples(counts={name: (0, total) for name, total in totals.items()})
@@ -98,6 +98,11 @@ def choose_samples(data: ReportData, budget: int) -> PageSamples:
     positions = {name: index for index, name in enumerate(totals)}
     chosen.items.sort(key=lambda item: (positions[item["benchmark"]], len(item["id"]), item["id"]))
     return chosen
+
+
+def _asked(cell: StoredCell, *columns: str) -> pl.DataFrame:
+    """Return the samples that were asked. The others have nothing to show."""
+    return cell.samples(*columns, "asked").filter("asked").drop("asked")
 
 
 def _add_benchmark(
@@ -114,7 +119,7 @@ def _add_benchmark(
     for cell in cells if wanted else ():
         if (names := (data.name_of(cell), cell.pipeline)) not in chosen.cells:
             chosen.cells.append(names)
-        table = cell.samples(*_STORED_COLUMNS).filter(pl.col("item_id").is_in(wanted))
+        table = _asked(cell, *_STORED_COLUMNS).filter(pl.col("item_id").is_in(wanted))
         for row in table.iter_rows(named=True):
             if row["item_id"] not in items:
                 items[row["item_id"]] = _item(cell, row)
@@ -140,7 +145,7 @@ def _outline(cells: Sequence[StoredCell]) -> pl.DataFrame:
     for cell in cells:
         # Pipelines share responses, and models prompts, so each takes room only once.
         texts = ["detail", *(() if cell.responses_digest in seen else ("response", "reasoning"))]
-        table = cell.samples("item_id", "repeat", "status", "answer", "score", *texts)
+        table = _asked(cell, "item_id", "repeat", "status", "answer", "score", *texts)
         table = table.with_columns(size(*texts) + _SAMPLE_BYTES)
         if cell.prompts_digest not in seen:
             prompts = cell.prompts("item_id", "messages")

@@ -77,6 +77,7 @@ def _shareable(
 def _response_rows(cells: Sequence[StoredCell], options: ExportOptions) -> Iterator[_Entry]:
     has_verdicts = pl.col("detail").str.json_path_match("$.verdicts[0]").is_not_null()
     has_text = pl.col("response").str.strip_chars() != ""
+    has_verdicts &= pl.col("asked")
     pools = [(cell, has_verdicts if grading_of(cell.spec) else has_text) for cell in cells]
     for drawn in draw_samples(pools, options.limit, options.seed):
         yield from _judged_rows(drawn) if grading_of(drawn.cell.spec) else [_rule_scored_row(drawn)]

@@ -14,6 +14,7 @@ from secgauge.tasks.score.values import item_of
 _COLUMNS = (
     *("item_id", "repeat", "question", "prompt", "labels", "choices", "reference", "metadata"),
     *("response", "option_logprobs", "status", "answer", "gold", "valid", "score", "detail"),
+    "asked",
 )
 
 

@@ -56,11 +56,15 @@ def results_table(store: Store, run: Run, ranges: pl.DataFrame | None) -> pl.Dat
 def _cost_per_correct() -> pl.Expr:
     """Return a cell's cost over its correct answers, of which partial credit counts in part.
 
-    It is null where the primary metric is an error, since no answer is then correct.
+    It is null where the primary metric is an error, since no answer is then correct, and where
+    responses were bought that a judge never scored.
     """
     is_accuracy = pl.col("is_fraction") & pl.col("higher_is_better")
     correct = pl.when(is_accuracy).then(pl.col("value") * pl.col("n_counted")).first().over(CELL)
-    return pl.when(correct > 0).then(pl.col("cost_usd") / correct)
+    unjudged = pl.col("n_requests") + pl.col("n_reused") > (
+        pl.col("n_samples") + pl.col("n_excluded") - pl.col("n_not_asked")
+    )
+    return pl.when(correct > 0, ~unjudged.first().over(CELL)).then(pl.col("cost_usd") / correct)
 
 
 def settings_table(store: Store, run: Run) -> pl.DataFrame:

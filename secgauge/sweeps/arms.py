@@ -88,7 +88,12 @@ class Experiment:
     def is_comparable(self, arm: Arm) -> bool:
         """Return whether the arm gives a score of the same kind, for the same task."""
         same_metric = arm.cell.metric().is_comparable_to(self.reference.cell.metric())
-        return arm.kind != "probe" and same_metric and arm.result["value"] is not None
+        has_score = arm.kind != "probe" and arm.result["value"] is not None
+        return has_score and same_metric and self.is_whole(arm)
+
+    def is_whole(self, arm: Arm) -> bool:
+        """Return whether every item was asked, in the arm and in its reference."""
+        return not (arm.cell.is_partial or self.reference.cell.is_partial)
 
     @property
     def comparable(self) -> list[Arm]:

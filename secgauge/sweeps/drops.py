@@ -9,7 +9,7 @@ from secgauge.sweeps.arms import Arm, Experiment, paired_answers, responded
 
 _FROM_RESULTS = (
     *("pipeline", "metric", "higher_is_better", "is_fraction", "value", "ci_low", "ci_high"),
-    *("baseline", "n_samples", "n_answered", "n_errors", "reliable", "cost_usd"),
+    *("baseline", "n_samples", "n_answered", "n_errors", "reliable", "cost_usd", "n_not_asked"),
 )
 
 
@@ -48,7 +48,7 @@ def _described(experiment: Experiment, arm: Arm) -> Row:
 def _test(reference: Arm, arm: Arm) -> Paired | None:
     """Return the variant less its reference, on the items that have a response in both."""
     metric, sides = arm.cell.metric(), [responded(each.cell) for each in (reference, arm)]
-    a, b = (side.samples.filter(~pl.col("excluded")).select("item_id") for side in sides)
+    a, b = (side.samples.select("item_id") for side in sides)
     both = a.join(b, "item_id", "semi")
     before, after = (side.by_item().join(both, "item_id", "semi").sort("item_id") for side in sides)
     return paired(after, before, metric)

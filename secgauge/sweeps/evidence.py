@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from secgauge.analysis.gaps import MARGIN_POINTS, amount
-from secgauge.formatting import Row, counted, figure, span
+from secgauge.formatting import Row, counted, figure, listed, span
 from secgauge.stats.sign_test import ALPHA
 from secgauge.sweeps.arms import Arm, Experiment
 from secgauge.tasks.prompt.perturbations.base import PERTURBATIONS
@@ -46,10 +46,10 @@ def evidence_rows(
         if own := [(arm, row) for arm, row in compared if arm.kind == kind]:
             findings[trait] = _dependence(experiment.reference, own, is_biased)
     for arm in experiment.variants:
-        if arm.kind == "probe" and arm.prompt.probe == COMPLETION:
-            findings["recall"] = _recall(arm)
-        elif arm.kind == "probe" and arm.prompt.probe:
-            findings["options-alone"] = _options_alone(arm)
+        if arm.kind == "probe" and arm.prompt.probe:
+            is_recall = arm.prompt.probe == COMPLETION
+            trait, assess = ("recall", _recall) if is_recall else ("options-alone", _options_alone)
+            findings[trait] = _unassessed(arm) if arm.cell.is_partial else assess(arm)
     for trait, (verdict, evidence) in findings.items():
         yield experiment.names | {
             "trait": trait,
@@ -96,6 +96,9 @@ def _dependence(reference: Arm, compared: Sequence[tuple[Arm, Row]], is_biased: 
         for arm, row in compared
         if row["p_adjusted"] is not None and (row["n_changed"] or kind == "setting")
     ]
+    partial = [arm.label for arm in (reference, *(a for a, _ in compared)) if arm.cell.is_partial]
+    if partial and not any(row["p_adjusted"] <= ALPHA for _, row in tested):
+        return "not_assessed", f"Not every item was asked under {listed(partial)}."
     if not tested:
         return "not_assessed", f"No {noun} has a score that pairs with that of {reference.label}."
     moved = [(arm, row) for arm, row in tested if row["p_adjusted"] <= ALPHA]

@@ -38,7 +38,7 @@ def _picks(reference: Arm, arm: Arm) -> Iterator[tuple[object, ...]]:
 
 
 def position_rows(experiment: Experiment) -> list[Row]:
-    arms = [arm for arm in experiment.variants if arm.kind == "perturbation"]
+    arms = [a for a in experiment.variants if a.kind == "perturbation" and experiment.is_whole(a)]
     picks = [each for arm in arms for each in _picks(experiment.reference, arm)]
     if not picks:
         return []

@@ -37,6 +37,7 @@ VARIANTS = schema_of(
     (float, "cost_usd"),
     (str, "standing"),
     (float, "margin"),
+    (int, "n_not_asked"),
 )
 SPREAD = schema_of(
     (str, *EXPERIMENT, "metric"),
@@ -112,7 +113,9 @@ def _notes(experiment: Experiment) -> Iterable[Note]:
         if arm.result["n_errors"]:
             yield Note("Failed requests are left out of drops, variance and position bias.")
         is_scored = arm.kind != "probe" and arm.result["value"] is not None
-        if is_scored and not experiment.is_comparable(arm):
+        if arm.cell.is_partial:
+            yield Note("Partial scores enter no drop, rank, spread, variance or evidence.")
+        if is_scored and experiment.is_whole(arm) and not experiment.is_comparable(arm):
             yield Note(f"{arm.cell.pipeline} has another metric, and is not compared.")
 
 

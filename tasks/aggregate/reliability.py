@@ -18,37 +18,49 @@ STATUS_COLUMNS = {status: "n_errors" if status == "error" else f"n_{status}" for
 
 @cache
 def sample_counts(only_valid: bool, scores_unanswered: bool) -> tuple[pl.Expr, ...]:
-    """Return the expressions that count samples, which must have the column `not_asked`.
+    """Return the expressions that count `scored_samples`, which must have `has_no_row` too.
 
     To a scorer that `scores_unanswered`, giving no answer is a result, and nothing is unread.
     """
-    kept, valid, status = ~pl.col("excluded"), pl.col("valid"), pl.col("status")
+    kept, asked = ~pl.col("excluded"), pl.col("asked")
+    valid, status = pl.col("valid"), pl.col("status")
     failed = status.is_in(["error", "truncated", "empty"])
     no_score = pl.col("score").is_null()
     left_out = ~valid if only_valid else ~valid & no_score
     conditions = {
         **{column: status == each for each, column in STATUS_COLUMNS.items()},
         "n_unscored": valid & no_score,
-        "n_not_asked": pl.col("not_asked"),
+        "n_ahead_of_judge": ~pl.col("reached"),
+        "n_no_row": pl.col("has_no_row"),
         "n_left_out": left_out,
         "n_failed_left_out": left_out & failed,
         "n_unread": status.is_in(["no_answer", "ambiguous"]) & ~left_out & (not scores_unanswered),
         "n_lost": failed | left_out | no_score,
     }
-    counts = {name: (kept & each).sum() for name, each in conditions.items()} | DECIDING_COUNTS
+    counts = {name: (kept & asked & each).sum() for name, each in conditions.items()}
+    counts |= {"n_not_asked": (kept & ~asked).sum(), **DECIDING_COUNTS}
     return tuple(count.alias(name) for name, count in counts.items())
 
 
 def is_reliable(counts: Mapping[str, int]) -> bool:
-    samples = counts["n_samples"]
-    unfinished = counts["n_not_asked"] or counts["n_pending"]
-    is_whole = samples > 0 and not unfinished and counts["n_lost"] / samples <= MOST_LOST
+    """Return whether the score is over all the samples, and sound."""
+    return not (counts["n_not_asked"] or counts["n_ahead_of_judge"]) and is_sound(counts)
+
+
+def is_sound(counts: Mapping[str, int]) -> bool:
+    """Return whether few enough of the samples that were asked are lost, unread or waiting."""
+    asked = _n_asked(counts)
+    is_whole = asked > 0 and not counts["n_pending"] and counts["n_lost"] / asked <= MOST_LOST
     return is_whole and not _too_many_unread(counts)
+
+
+def _n_asked(counts: Mapping[str, int]) -> int:
+    return counts["n_samples"] - counts["n_not_asked"]
 
 
 def _too_many_unread(counts: Mapping[str, int]) -> int:
     """Return the number of unread samples if it is over the limit, else 0."""
-    return counts["n_unread"] if counts["n_unread"] > MOST_UNREAD * counts["n_samples"] else 0
+    return counts["n_unread"] if counts["n_unread"] > MOST_UNREAD * _n_asked(counts) else 0
 
 
 def causes(cell: Cell, counts: Mapping[str, int]) -> list[str]:
@@ -72,15 +84,10 @@ def causes(cell: Cell, counts: Mapping[str, int]) -> list[str]:
     # Failed samples have sentences of their own, but belong in the total that is left out.
     left_out = counts["n_left_out"] if counts["n_left_out"] > counts["n_failed_left_out"] else 0
     in_all = "in all " if counts["n_failed_left_out"] else ""
-    not_asked = (
-        "have no recorded row: --only-recorded scores the other items alone"
-        if not cell.pipeline.is_recorded("prompt.template")
-        else "were never asked: the run stopped, and resumes once its cause is mended"
-    )
     found = [
-        (counts["n_not_asked"], not_asked),
+        (counts["n_no_row"], "have no recorded row: --only-recorded scores the other items alone"),
         (
-            counts["n_errors"] - counts["n_not_asked"],
+            counts["n_errors"] - counts["n_no_row"],
             "are errors: `error` in the view `samples` has the causes",
         ),
         (counts["n_truncated"], f"are truncated: raise generate.max_tokens{budget}"),
@@ -93,8 +100,9 @@ def causes(cell: Cell, counts: Mapping[str, int]) -> list[str]:
         ),
         (counts["n_unscored"], "could not be scored, and count neither as right nor as wrong"),
     ]
+    samples = f"{_n_asked(counts):,} samples{' asked' * bool(counts['n_not_asked'])}"
     return [
-        f"{count:,} of {counts['n_samples']:,} samples {what}."
+        f"{count:,} of {samples} {what}."
         for count, what in sorted(found, key=lambda each: -each[0])
         if count > 0
     ]

@@ -12,15 +12,17 @@ from secgauge.schemas.errors import unknown
 from secgauge.schemas.metric import Metric
 from secgauge.schemas.settings import AggregateSettings
 from secgauge.stats.intervals import ItemGroup, mean_of
-from secgauge.tasks.score.base import is_pending
+from secgauge.tasks.score.base import PENDING, has_in_detail
 
 _KEPT = ~pl.col("excluded")
+_REACHED = _KEPT & pl.col("reached")
 DECIDING_COUNTS = {
     "n_excluded": pl.col("excluded").sum(),
     "n_samples": _KEPT.sum(),
-    "n_errors": (_KEPT & (pl.col("status") == "error")).sum(),
-    "n_valid": (_KEPT & pl.col("valid")).sum(),
-    "n_pending": (_KEPT & is_pending()).sum(),
+    "n_reached": _REACHED.sum(),
+    "n_responses": (_REACHED & (pl.col("status") != "error")).sum(),
+    "n_valid": (_REACHED & pl.col("valid")).sum(),
+    "n_pending": (_REACHED & has_in_detail(PENDING)).sum(),
 }
 """The counts that decide whether there is a value."""
 
@@ -29,6 +31,7 @@ class NoValue(Enum):
     """Why a cell or a slice has no value."""
 
     ALL_EXCLUDED = auto()
+    NOT_ASKED = auto()
     VERDICTS_PENDING = auto()
     ALL_ERRORS = auto()
     NOTHING_COUNTS = auto()
@@ -44,9 +47,11 @@ def estimate(
     only_valid = settings.denominator == "valid"
     if not counts["n_samples"] and counts["n_excluded"]:
         return NoValue.ALL_EXCLUDED
+    if counts["n_samples"] and not counts["n_reached"]:
+        return NoValue.NOT_ASKED
     if counts["n_pending"] and not (groups and only_valid):
         return NoValue.VERDICTS_PENDING
-    if counts["n_errors"] == counts["n_samples"]:
+    if not counts["n_responses"]:
         return NoValue.ALL_ERRORS
     if groups:
         return mean_of(groups)
@@ -62,16 +67,27 @@ class SampleScores:
     settings: AggregateSettings
     metrics: Sequence[Metric]
     samples: pl.DataFrame
-    """The columns of `SCORES`, with `status` and `answer`. Samples that errata exclude are here."""
+    """As `scored_samples` gives them. Those that errata exclude or were not asked are here too."""
     clusters: Callable[[], pl.DataFrame | None] = lambda: None
     """Returns each item's cluster, if some items are not independent."""
+
+    @cached_property
+    def eligible(self) -> pl.Series:
+        """Which samples any denominator draws on: those that errata keep and the run reached.
+
+        A vote among fewer answers, or the best of fewer, is another measure, so under those
+        policies an item needs all its repeats.
+        """
+        reached = self.samples["reached"]
+        if self.settings.policy != "mean" and not reached.all():
+            reached = self.samples.select(pl.col("reached").all().over("item_id")).to_series()
+        return reached & ~self.samples["excluded"]
 
     @cached_property
     def counted(self) -> pl.DataFrame:
         """The samples in the denominator; under `vote` and `best`, one for each item."""
         only_valid = self.settings.denominator == "valid"
-        counts = ~self.samples["excluded"]
-        counts = counts & self.samples["valid"] if only_valid else counts
+        counts = self.eligible & self.samples["valid"] if only_valid else self.eligible
         kept = self.samples if counts.all(ignore_nulls=False) else self.samples.filter(counts)
         if self.settings.policy == "mean":
             return kept
@@ -95,8 +111,9 @@ class SampleScores:
         return self.counted["item_id"].n_unique() == len(self.counted)
 
     def without_errors(self) -> "SampleScores":
-        """Return these scores less the failed requests, which say nothing of model or item."""
-        return replace(self, samples=self.samples.filter(pl.col("status") != "error"))
+        """Return the eligible samples less the failed requests, which say nothing of the model."""
+        has_response = self.eligible & (self.samples["status"] != "error")
+        return replace(self, samples=self.samples.filter(has_response))
 
     def over_all(self) -> "SampleScores":
         """Return these scores under the denominator `all`."""
@@ -153,6 +170,8 @@ class SampleScores:
         return names.index(metric or names[0])
 
 
-def scored_samples(answers: pl.DataFrame, scores: pl.DataFrame) -> pl.DataFrame:
-    """Return the extract and score stages' tables side by side, as `SampleScores` takes them."""
-    return scores.hstack([answers["status"], answers["answer"]])
+def scored_samples(
+    answers: pl.DataFrame, scores: pl.DataFrame, progress: pl.DataFrame
+) -> pl.DataFrame:
+    """Return the scores with each sample's `status`, `answer`, `asked` and `reached`."""
+    return scores.hstack([answers["status"], answers["answer"], *progress.get_columns()])

@@ -17,7 +17,8 @@ from secgauge.store.artifacts import calls_behind
 from secgauge.tasks.aggregate.baseline_verdict import BaselineTest, against_baseline
 from secgauge.tasks.aggregate.baselines import Constants
 from secgauge.tasks.aggregate.clusters import clusters_of
-from secgauge.tasks.aggregate.reliability import causes, is_reliable, sample_counts
+from secgauge.tasks.aggregate.progress import progress
+from secgauge.tasks.aggregate.reliability import causes, is_reliable, is_sound, sample_counts
 from secgauge.tasks.aggregate.sample_scores import NoValue, SampleScores, estimate, scored_samples
 from secgauge.tasks.aggregate.served_models import COLUMNS, serving_key, serving_of
 from secgauge.tasks.aggregate.slices import breakdowns
@@ -32,10 +33,14 @@ from secgauge.tasks.stage import Output, Stage, Tables
 METRICS_FACT = "metrics"
 """The fact that holds the metrics as declared, so that readers do not need the scorer."""
 
+PARTIAL_FACT = "partial"
+"""The fact that says whether some samples were not asked."""
+
 _SHARE_OF_ITEMS_WORTH_A_NOTE = 0.9
 
 _WHY_NO_VALUE = {
     NoValue.ALL_EXCLUDED: "No value: score.errata excludes every item.",
+    NoValue.NOT_ASKED: None,  # Only the run knows why, and it adds that.
     NoValue.ALL_ERRORS: "No value: no request succeeded.",
     NoValue.NOTHING_COUNTS: "No value: no sample counts.",
 }
@@ -63,11 +68,11 @@ def settings(cell: Cell, context: Context) -> object:
         "score": score_stage.settings(cell, context),
         "private": cell.benchmark.private,
         "serving": serving_key(cell),
+        "order": pipeline.dataset.seed,
         "template": pipeline.prompt.template,  # What it shows decides which items are duplicates.
         "named_in_notes": [
             pipeline.generate.max_tokens,
             not pipeline.is_recorded("generate.max_tokens"),
-            not pipeline.is_recorded("prompt.template"),
             _policy_note(cell),
             bool(pipeline.generate.stop),
             bool(pipeline.extract.stop),
@@ -81,6 +86,17 @@ def _policy_note(cell: Cell) -> str | None:
         "vote": f"Each item counts by the commonest of {repeats} answers.",
         "best": f"Each item counts by the best of {repeats} answers, chosen with the gold.",
     }.get(cell.pipeline.aggregate.policy)
+
+
+def _partial_notes(cell: Cell, counts: Mapping[str, int]) -> Iterator[str]:
+    """Yield which samples do not count although they were asked."""
+    if ahead := counts["n_ahead_of_judge"]:
+        yield (
+            f"Of the samples that needed no judge, {ahead:,} are left out too, so that they do not "
+            "outweigh the judged ones."
+        )
+    if cell.pipeline.aggregate.policy != "mean" and counts["n_not_asked"] and counts["n_reached"]:
+        yield "An item counts only if all its repeats were asked."
 
 
 def _cluster_note(cell: Cell, n_items: int, n_clusters: int | None) -> str | None:
@@ -140,7 +156,8 @@ def _row(
     reliable = is_reliable(counts)
     n_clusters = totals["cluster"].n_unique() if "cluster" in totals else None
     n_clusters = None if n_clusters == len(totals) else n_clusters
-    notes = [bounds.reason, _policy_note(cell), *([] if reliable else causes(cell, counts))]
+    notes = [bounds.reason, _policy_note(cell), *_partial_notes(cell, counts)]
+    notes += [] if is_sound(counts) else causes(cell, counts)
     notes.append(_cluster_note(cell, len(totals), n_clusters))
     mark, verdict = cell.pipeline.aggregate.pass_mark, None
     if is_primary and mark is not None:
@@ -173,16 +190,19 @@ def _by_slice(
     return defaultdict(table.clear, {part["slice"][0]: part for part in parts})
 
 
-def _rows(cell: Cell, tables: Tables, context: Context) -> Iterator[dict[str, Any]]:
+def _rows(
+    cell: Cell, tables: Tables, how_far: pl.DataFrame, context: Context
+) -> Iterator[dict[str, Any]]:
     items = tables["dataset"]
     parts = [(None, None), *breakdowns(cell, items).items()]
     clusters = clusters_of(cell, lambda names: items[names])
     metrics = metrics_of(cell)
-    not_asked = tables["generate"]["outcome"].eq_missing("not_asked").alias("not_asked")
-    samples = scored_samples(tables["extract"], tables["score"]).hstack([not_asked])
+    # Where it counts as asked, this outcome is that of a row that imported files lack.
+    no_row = tables["generate"]["outcome"].eq_missing("not_asked").alias("has_no_row")
+    samples = scored_samples(tables["extract"], tables["score"], how_far).hstack([no_row])
     scores = SampleScores(cell.pipeline.aggregate, metrics, samples, lambda: clusters)
     totals = [scores.by_item(metric.name) for metric in metrics]
-    golds = samples["item_id", "gold"].filter(~samples["excluded"])
+    golds = samples["item_id", "gold"].filter(scores.eligible)
     golds = with_references(golds.unique("item_id", maintain_order=True), items)
     constants = Constants(cell, context)
     kind = format_or_default(cell.benchmark.format).kind
@@ -228,10 +248,16 @@ def _declarations(cell: Cell, scores: pl.DataFrame) -> list[Any]:
     return [asdict(replace(metric, unanswered=value)) for metric, value in unanswered]
 
 
+def aggregates(cell: Cell, tables: Tables, how_far: pl.DataFrame, context: Context) -> pl.DataFrame:
+    """Return the rows of `AGGREGATES`, given each sample's `progress`."""
+    rows = [[row[name] for name in AGGREGATES] for row in _rows(cell, tables, how_far, context)]
+    return pl.DataFrame(rows, schema=AGGREGATES, orient="row")
+
+
 def compute(cell: Cell, tables: Tables, context: Context) -> Output:
-    rows = [[row[name] for name in AGGREGATES] for row in _rows(cell, tables, context)]
-    table = pl.DataFrame(rows, schema=AGGREGATES, orient="row")
-    return Output(table, facts={METRICS_FACT: _declarations(cell, tables["score"])})
+    table = aggregates(cell, tables, progress(cell, tables), context)
+    metrics = _declarations(cell, tables["score"])
+    return Output(table, facts={METRICS_FACT: metrics, PARTIAL_FACT: table["n_not_asked"][0] > 0})
 
 
-STAGE = Stage("aggregate", 8, ("dataset", "generate", "extract", "score"), settings, compute)
+STAGE = Stage("aggregate", 9, ("dataset", "generate", "extract", "score"), settings, compute)

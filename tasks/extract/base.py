@@ -13,8 +13,10 @@ from secgauge.tasks.context import Context
 
 Family = Literal["standard", "panel", "native", "other"]
 
-JUDGE_ERROR = "judge-error"
-"""The rule of a response that a judge has failed to read. It has no score until that is done."""
+JUDGE_READ, JUDGES_DIFFER = "judge", "judges-differ"
+JUDGE_ERROR, JUDGE_NOT_ASKED = "judge-error", "judge-not-asked"
+"""The rules of a response that a judge has yet to read. It has no score until that is done."""
+JUDGE_RULES = (JUDGE_READ, JUDGES_DIFFER, JUDGE_ERROR, JUDGE_NOT_ASKED)
 
 
 @dataclass(frozen=True, slots=True)

@@ -50,6 +50,7 @@ class JudgeOutcome(Generic[T]):
     is_cut_off: bool = False
     """Whether the fault is that the reply was cut off."""
     tries: int = 0
+    is_asked: bool = False
 
 
 @dataclass
@@ -75,6 +76,7 @@ def run_judges(
     instructions = cell.pipeline.score.judge_prompt or instructions
     outcomes: list[dict[str, JudgeOutcome[T]]] = [{} for _ in requests]
     calls, problems, in_effect = [CALLS.to_frame()], [], {}
+    facts: dict[str, Any] = {}
     for judge in judges_of(cell):
         distinct = {each.message: JudgeOutcome(each) for each in reversed(requests)}
         session = _JudgeSession(judge, instructions, cell, context)
@@ -83,11 +85,12 @@ def run_judges(
         for request, by_judge in zip(requests, outcomes, strict=True):
             by_judge[judge.name] = distinct[request.message]
         calls += session.calls
+        facts |= session.stop_facts
         if problem := session.problem([each[judge.name] for each in outcomes]):
             problems.append(problem)
         in_effect[judge.name] = session.settings_in_effect()
     settings = {"score.judge_prompt": instructions, "score.judge_generate": in_effect}
-    return JudgeResults(outcomes, pl.concat(calls), problems, {"settings": settings})
+    return JudgeResults(outcomes, pl.concat(calls), problems, facts | {"settings": settings})
 
 
 def report_judge_usage(calls: pl.DataFrame, cell: Cell, context: Context) -> None:
@@ -124,6 +127,7 @@ class _JudgeSession:
         self.calls: list[pl.DataFrame] = []
         self.adjustments: list[Any] = []
         self.request_problem: str | None = None
+        self.stop_facts: dict[str, Any] = {}
 
     def settle(self, waiting: list[JudgeOutcome[T]]) -> None:
         paid: Counter[int] = Counter()
@@ -150,6 +154,7 @@ class _JudgeSession:
         ]
         output = obtain(replace(self.batch, queries=queries), self.context)
         self.request_problem = self.request_problem or output.problem
+        self.stop_facts |= {k: v for k, v in output.facts.items() if k == "stopped_by"}
         adjustments = output.facts["adjustments"]
         self.adjustments = adjustments if isinstance(adjustments, list) else []
         return output.table
@@ -195,6 +200,7 @@ class _JudgeSession:
 def _take(outcome: JudgeOutcome[T], reply: dict[str, Any]) -> bool:
     """Record a reply, and say whether another try could do better in this run."""
     outcome.is_cut_off = False
+    outcome.is_asked |= reply["outcome"] != "not_asked"
     if reply["outcome"] in ("error", "not_asked"):
         # The provider has made its own retries.
         outcome.fault = "its request failed" if reply["outcome"] == "error" else "it was not asked"

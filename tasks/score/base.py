@@ -27,11 +27,14 @@ class Item:
 PENDING = "pending"
 """The key in the detail of a sample that waits for a judge's verdict."""
 
+NOT_ASKED = "not_asked"
+"""A further key in its detail, if it waits only because the judge was never asked."""
 
-def is_pending() -> pl.Expr:
-    """Return which rows of a score table wait for a judge, and so are neither right nor wrong."""
+
+def has_in_detail(key: str) -> pl.Expr:
+    """Return which rows of a score table have no score, and this key in their detail."""
     unscored = pl.when(pl.col("score").is_null()).then("detail")
-    return unscored.str.json_path_match(f"$.{PENDING}").is_not_null()
+    return unscored.str.json_path_match(f"$.{key}").is_not_null()
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.keys import source_digest
 from secgauge.tasks.context import Context
-from secgauge.tasks.extract.base import JUDGE_ERROR
+from secgauge.tasks.extract.base import JUDGE_ERROR, JUDGE_NOT_ASKED
 from secgauge.tasks.score.base import (
     Sample,
     Score,
@@ -135,7 +135,7 @@ def compute(cell: Cell, tables: Tables, context: Context) -> Output:
         .then("place")
         .when("excluded")
         .then(len(batch.scores) + 2)
-        .when(pl.col("rule").eq_missing(JUDGE_ERROR))
+        .when(pl.col("rule").is_in([JUDGE_ERROR, JUDGE_NOT_ASKED]))
         .then(len(batch.scores) + 1)
         .otherwise(len(batch.scores))
     )

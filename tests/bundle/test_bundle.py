@@ -209,7 +209,7 @@ def test_an_incomplete_run_stays_incomplete(cli, quiz, export, tmp_path):
         (tmp_path / "suite.yaml").write_text(yaml.safe_dump(suite))
         cli("run", tmp_path / "suite.yaml", "--benchmark", quiz.path, "--direct", status=3)
     [result] = cli("import", export(), "--format", "json", status=3).rows
-    assert "never asked" in result["note"]
+    assert result["n_not_asked"] and "asked, because" in result["note"]
     assert [run["state"] for run in cli.rows("list", "runs")] == ["incomplete"]
 
 

@@ -64,6 +64,7 @@ def make_tables(golds, answers, metadata=None, references=None, choices=None, op
             RESPONSES,
             item_id=item_ids,
             repeat=repeats,
+            response_key=[f"{item_id}/{repeat}" for item_id, repeat, _ in samples],
             outcome=[text if text in ("error", "not_asked") else "ok" for text in texts],
             response=[f"It is {text}" for text in texts],
         ),

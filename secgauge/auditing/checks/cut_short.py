@@ -365,8 +365,8 @@ def _missing_rows(subject: Subject) -> Finding | None:
     """Return a finding if samples that the imported files lack are scored as wrong answers."""
     if not subject.cell.is_imported or subject.pipeline.aggregate.denominator != "all":
         return None
-    rows = subject.cell.samples("item_id", "outcome")
-    missing = where(rows, rows["outcome"] == "not_asked")
+    rows = subject.cell.samples("item_id", "outcome", "asked")
+    missing = where(rows, rows["asked"] & (rows["outcome"] == "not_asked"))
     if missing.is_empty():
         return None
     share = len(missing) / len(rows)

@@ -81,13 +81,16 @@ def _comparison_line(row: Row) -> dict[str, str]:
         return " to ".join(signed(row[name], is_fraction) for name in names)
 
     marks = " *" * _is_lost_to_holm(row) + " !" * _depends_on_pipeline(row)
-    if unreliable := [side for side in "AB" if not row[f"reliable_{side.lower()}"]]:
+    if row["n_not_asked"]:
+        marks += " (partial)"
+    elif unreliable := [side for side in "AB" if not row[f"reliable_{side.lower()}"]]:
         marks += f" ({' and '.join(unreliable)} not reliable)"
     has_range = row["range_low"] != row["range_high"]
     return {
         "benchmark": row["benchmark"],
         "metric": metric_title(row),
-        "items": f"{row['n_items']:,}",
+        "items": f"{row['n_items']:,}"
+        + f" of {row['n_items'] + row['n_not_asked']:,}" * bool(row["n_not_asked"]),
         "A": figure(row["value_a"], is_fraction),
         "B": figure(row["value_b"], is_fraction),
         "A - B": difference("difference"),

@@ -31,7 +31,7 @@ def print_findings(
             print("\nFindings")
         for cause in shown:
             if cause.largest["check_id"] == SERVED_MODELS and not to_stderr:
-                print_prose(f'{cause.title}: see "Not reliable", above.', "      ", "  ")
+                print_prose(f"{cause.title}: see its note, above.", "      ", "  ")
             else:
                 _print_cause(cause, is_brief=run_id is not None)
         if shown and len(causes) > len(shown):

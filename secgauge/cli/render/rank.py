@@ -13,7 +13,7 @@ from secgauge.tasks.context import Context
 
 _GAP = "gap (interval)"
 _NEEDS = {
-    "ranks": "a model with a score",
+    "ranks": "a model with a score on all the items",
     "shifts": "two models with scores under both pipelines",
     "correlations": f"two benchmarks with {FEWEST_MODELS} models in common",
     "redundancy": f"two benchmarks with {FEWEST_MODELS} models in common, and scores that differ",

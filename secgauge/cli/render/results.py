@@ -1,12 +1,17 @@
 """A run as people read it: its scores, and what they should know before trusting them."""
 
 import sys
+from collections.abc import Sequence
 
 import polars as pl
 
+from secgauge.analysis.common_ground import NO_RANKING, common_grounds
 from secgauge.analysis.conclusions import is_part_of_score
 from secgauge.api.running import say_how_it_ended
-from secgauge.cells.results import primary_rows, result_rows
+from secgauge.cells.partial import SCORED_OVER_ALL
+from secgauge.cells.results import IS_PARTIAL, IS_UNRELIABLE, primary_rows, result_rows
+from secgauge.cells.selection import scored_cells
+from secgauge.cells.stored import StoredCell
 from secgauge.cli.options import TableFormat
 from secgauge.cli.output import print_lines, print_prose, print_table, row_groups
 from secgauge.cli.render.findings import cells_title, print_findings
@@ -20,11 +25,11 @@ from secgauge.formatting import (
     figure,
     metric_title,
     range_ends,
+    score_mark,
     seconds,
     span,
 )
 from secgauge.schemas.errors import IncompleteError
-from secgauge.schemas.run import Run
 from secgauge.schemas.run_tables import CELL_COLUMNS
 from secgauge.store.runs import read_run_table
 from secgauge.tasks.context import Context
@@ -42,7 +47,7 @@ def report_new_run(finished: FinishedRun, context: Context, format: TableFormat)
     run, store = finished.run, context.store
     results = read_run_table(store, run.run_id, "results")
     if format == "table":
-        print_run(run, results, every_metric=False)
+        print_run(scored_cells(store, run), results, every_metric=False)
     else:
         print_table(result_rows(results), format)
     findings = read_run_table(store, run.run_id, "findings")
@@ -62,8 +67,9 @@ def report_end(finished: FinishedRun, context: Context) -> int:
     return 0 if run.state == "complete" else IncompleteError.exit_status
 
 
-def print_run(run: Run, results: pl.DataFrame, every_metric: bool) -> None:
-    private = [each.cell.benchmark.name for each in run.cells if each.cell.benchmark.private]
+def print_run(cells: Sequence[StoredCell], results: pl.DataFrame, every_metric: bool) -> None:
+    """Print the results of these cells of one run."""
+    private = [cell.benchmark for cell in cells if cell.is_private]
     is_withheld = pl.col("benchmark").is_in(private) & pl.col("slice_by").is_not_null()
     withheld, results = results.filter(is_withheld), results.filter(~is_withheld)
     is_wanted = pl.col("slice_by").is_null() if every_metric else is_part_of_score(*CELL_COLUMNS)
@@ -74,7 +80,11 @@ def print_run(run: Run, results: pl.DataFrame, every_metric: bool) -> None:
     for name in withheld["benchmark"].unique(maintain_order=True):
         print_prose(f"{name} is private, so its slices are only in the SQL view `breakdowns`.")
     noted = primary_rows(results).drop_nulls("note")
-    _print_notes("! Not reliable", noted.filter(~pl.col("reliable")))
+    _print_notes("Partial, and so not ranked", noted.filter(IS_PARTIAL))
+    _print_common_grounds(cells)
+    _print_notes("! Not reliable", noted.filter(IS_UNRELIABLE))
+    if any(cell.counts_unasked_as_errors for cell in cells):
+        print_prose(SCORED_OVER_ALL, "  ")
     kinds = {name: format_or_default(name).kind for name in results["format"].unique()}
     of_rules = [name for name, kind in kinds.items() if kind is AnswerKind.DETECTION_RULE]
     trivial = primary_rows(results).filter(pl.col("format").is_in(of_rules))
@@ -82,6 +92,15 @@ def print_run(run: Run, results: pl.DataFrame, every_metric: bool) -> None:
         note=pl.format("The best constant is a rule {}.", "baseline_answer")
     )
     _print_notes("Notes", pl.concat([noted.filter("reliable"), baselines.drop_nulls("note")]))
+
+
+def _print_common_grounds(cells: Sequence[StoredCell]) -> None:
+    found = list(common_grounds(cells))
+    for each in found:
+        print(f"\n{on_one_line(each.title)}")
+        print_lines(each.lines, _FIGURES)
+    if found:
+        print(NO_RANKING)
 
 
 def _print_notes(heading: str, cells: pl.DataFrame) -> None:
@@ -103,7 +122,7 @@ def _score_line(row: Row) -> dict[str, str]:
         "pipeline": row["pipeline"],
         "metric": metric_title(row),
         "value": figure(row["value"], is_fraction),
-        " ": "" if row["reliable"] else "!",
+        " ": score_mark(row),
         "95% interval": span(row["ci_low"], row["ci_high"], is_fraction),
         "pipeline range": span(row["range_low"], row["range_high"], is_fraction),
         "best constant": figure(row["baseline"], is_fraction),

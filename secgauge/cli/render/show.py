@@ -30,7 +30,7 @@ def show_results(cells: list[StoredCell], format: TableFormat) -> None:
     findings = rows_of(cells, "findings")
     for run in {cell.run.run_id: cell.run for cell in cells}.values():
         own = results.filter(pl.col("run_id") == run.run_id)
-        print_run(run, own, every_metric=True)
+        print_run([cell for cell in cells if cell.run_id == run.run_id], own, every_metric=True)
         print_serving(own)
         print_findings(findings.filter(pl.col("run_id") == run.run_id), run.run_id)
         print()
@@ -59,8 +59,9 @@ def show_item(cells: list[StoredCell], item_id: str, format: TableFormat) -> Non
         known += ids.head(1000).to_list()
         if item_id in ids:
             names = zip(_CELL, (cell.run_id, *cell.names), strict=True)
-            samples = cell.samples(*_SAMPLE).filter(item_id=item_id)
-            found.append(samples.select(*(pl.lit(v).alias(k) for k, v in names), *_SAMPLE))
+            samples = cell.samples(*_SAMPLE, "asked").filter(item_id=item_id)
+            samples = samples.with_columns(score=pl.when("asked").then("score"))
+            found.append(samples.select(*(pl.lit(v).alias(k) for k, v in names), pl.all()))
     if not found:
         raise BadInputError(f"No item {item_id!r} is in that run. {suggestion(item_id, known)}")
     table = pl.concat(found)
@@ -78,10 +79,12 @@ def _print_sample(sample: Row) -> None:
     print(f" · repeat {sample['repeat']}" if sample["repeat"] else "")
     for message in sample["messages"] or []:
         _print_block(f"prompt ({message['role']})", message["content"])
-    for name in ("reasoning", "response", "error"):
+    for name in ("reasoning", "response", *["error"] * sample["asked"]):
         if sample[name] is not None:
             _print_block(name, sample[name])
-    for name in _VERDICT:
+    if not sample["asked"]:
+        print(f"The run stopped before the {'judge' if sample['response'] else 'model'} was asked.")
+    for name in _VERDICT if sample["asked"] else ["gold"]:
         if name != "detail" or sample[name]:
             print(f"{name + ':':15}{on_one_line(shown(sample[name]))}")
     print()

@@ -5,10 +5,11 @@ from collections.abc import Callable
 import polars as pl
 
 from secgauge.analysis.gaps import level_means
+from secgauge.cells.results import IS_UNRELIABLE
 from secgauge.cli.options import TableFormat
 from secgauge.cli.output import print_lines, print_prose, print_table, warn_of
 from secgauge.escaping import on_one_line
-from secgauge.formatting import Row, dollars, figure, metric_title, signed, span
+from secgauge.formatting import Row, dollars, figure, metric_title, score_mark, signed, span
 from secgauge.schemas.run import Run
 from secgauge.stats.sign_test import ALPHA
 from secgauge.sweeps.evidence import verdict_title
@@ -81,7 +82,9 @@ def _print(lines: list[dict[str, str]]) -> None:
 
 def _legend(variants: pl.DataFrame) -> str:
     policies = (text for name, text in _POLICIES.items() if name in variants["policy"])
-    doubt = [] if variants["reliable"].all() else ["! Not reliable: `secgauge show` says why."]
+    doubt = (
+        ["! Not reliable: `secgauge show` says why."] if len(variants.filter(IS_UNRELIABLE)) else []
+    )
     drop = (
         "A drop is paired by item, and positive where the variant is worse. "
         f"* Beyond chance, after Holm's adjustment. {level_means(variants)}"
@@ -103,18 +106,19 @@ def _print_variants(rows: list[Row]) -> None:
 
 def _variant_line(row: Row) -> dict[str, str]:
     is_fraction, one_answer = row["is_fraction"], (row["policy"], row["repeats"]) == ("mean", 1)
+    is_counted = row["kind"] == "perturbation" and row["n_changed"] is not None
     return {
         "variant": row["variant"],
         "metric": metric_title(row),
         "policy": "" if one_answer else f"{row['policy']} of {row['repeats']}",
         "value": figure(row["value"], is_fraction),
-        " ": "" if row["reliable"] else "!",
+        " ": score_mark(row),
         "95% interval": span(row["ci_low"], row["ci_high"], is_fraction),
         "rank": str(row["rank"] or ""),
         "drop (95% interval)": _change(row, "drop", is_fraction),
         "standing": row["standing"] or "",
         "same answer": "" if row["consistent"] is None else figure(row["consistent"], True),
-        "changed": str(row["n_changed"] or 0) if row["kind"] == "perturbation" else "",
+        "changed": str(row["n_changed"]) if is_counted else "",
         "cost": dollars(row["cost_usd"]) if row["cost_usd"] else "",
     }
 

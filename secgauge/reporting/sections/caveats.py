@@ -8,6 +8,7 @@ import polars as pl
 from secgauge.analysis.gaps import amount
 from secgauge.auditing.base import SERVED_MODELS, flags
 from secgauge.auditing.causes import causes_of
+from secgauge.cells.partial import SCORED_OVER_ALL, why_stopped
 from secgauge.formatting import counted
 from secgauge.reporting.caveats import Caveats, SweepSensitive
 from secgauge.reporting.data import CellLabel, ReportData, cell_labels
@@ -21,9 +22,10 @@ from secgauge.reporting.document import (
     names,
     note,
     series,
+    with_code,
 )
 from secgauge.reporting.fragile_leads import FragileLead
-from secgauge.reporting.numbers import UNRELIABLE, cite
+from secgauge.reporting.numbers import PARTIAL, UNRELIABLE, cite
 from secgauge.reporting.sections.findings import SEVERITY_BADGES, cause_title, cells_of, stake_of
 
 _MOST_CAUSES = 4
@@ -103,15 +105,30 @@ def _gaps(data: ReportData, caveats: Caveats) -> Iterator[CaveatLine]:
     elif unfinished := [run.run_id for run in data.runs if run.state != "complete"]:
         badge = Styled("incomplete", "bad")
         what = ["Run ", series(unfinished), " left work undone."]
-        failed = cell_labels(data.primary.filter(pl.col("n_errors") > 0))
-        told: Text = [what, " Requests failed."]
-        yield _line(data, badge, told, failed) if failed else CaveatLine(badge, what)
+        old = [data.label_of(cell) for cell in data.scored if cell.counts_unasked_as_errors]
+        erring = cell_labels(data.primary.filter(pl.col("n_errors") > 0))
+        if failed := [cell for cell in erring if cell not in old]:
+            yield _line(data, badge, [what, " Requests failed."], failed)
+        elif not caveats.partial:
+            yield CaveatLine(badge, what)
+    yield from _partial_scores(data)
     if mixed := cell_labels(data.primary.filter("is_mixed")):
         yield _line(data, UNRELIABLE, "Several served models are behind one score.", mixed)
     if lacking := [cell for cell in caveats.unreliable if cell not in mixed]:
         yield _line(data, UNRELIABLE, "Too many samples are missing, cut off or unread.", lacking)
     for reason, cells in caveats.unlike.items():
         yield _line(data, Styled("unlike", "warn"), f"{reason[0].upper()}{reason[1:]}.", cells)
+
+
+def _partial_scores(data: ReportData) -> Iterator[CaveatLine]:
+    groups: dict[str, list[CellLabel]] = {}
+    for cell in (cell for cell in data.scored if cell.is_partial):
+        over = "These scores are over those asked, and are not ranked."
+        fate = SCORED_OVER_ALL if cell.counts_unasked_as_errors else over
+        told = f"Not every item was asked, because {why_stopped(cell.record)}. {fate}"
+        groups.setdefault(told, []).append(data.label_of(cell))
+    for told, cells in groups.items():
+        yield _line(data, PARTIAL, with_code(told), cells)
 
 
 def _instabilities(data: ReportData, caveats: Caveats) -> Iterator[CaveatLine]:

@@ -137,6 +137,9 @@ def _leaders(data: ReportData, caveats: Caveats) -> list[Block]:
         among = f" Each benchmark is judged by itself: among {len(leads)}, the lead on "
         notes.append([among, series(data.short(doubted), _MOST_NAMED), " could be chance."])
     notes.append("" if ranks["reliable"].all() else " Unreliable scores never lead.")
+    if partial := [each.name for each in caveats.partial if each.pipeline == data.pipelines[0]]:
+        who = names(dict.fromkeys(partial), _MOST_NAMED)
+        notes.append([" Partial scores are left out: those of ", who, "."])
     return [Facts(entries[:_MOST_LISTED]), *_more(len(entries), "the scores"), note(notes)]
 
 

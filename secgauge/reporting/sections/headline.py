@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from secgauge.analysis.conclusions import could_lead
 from secgauge.analysis.leaders import Lead, leads_beyond_chance
 from secgauge.analysis.pooled import Overall
-from secgauge.formatting import counted
+from secgauge.formatting import counted, how_partial
 from secgauge.reporting.caveats import Caveats
 from secgauge.reporting.data import CellLabel, ReportData, cell_labels
 from secgauge.reporting.document import Text, names, series
@@ -36,6 +36,8 @@ def claim_of(data: ReportData, judged: dict[Configuration, str]) -> Claim:
 def _with_rules(data: ReportData, judged: dict[Configuration, str]) -> Claim:
     passed = [each for each, outcome in judged.items() if outcome == "pass"]
     if not passed:
+        if data.scored and all(cell.is_partial for cell in data.scored):
+            return Claim("Not every item was asked, so the acceptance rules cannot be applied.")
         if set(judged.values()) == {"broken"}:
             return Claim("The run is too broken to judge by the acceptance rules.")
         if "undecided" in judged.values():
@@ -61,12 +63,15 @@ def _without_rules(data: ReportData) -> Claim:
     rows = data.primary.filter(pipeline=data.pipelines[0])
     if data.primary.is_empty():
         return Claim("There are no results to conclude anything from.")
+    if all(cell.is_partial for cell in data.scored):
+        return _all_partial(data)
     if not data.primary["reliable"].any():
         return Claim("No score here is reliable enough to decide on.")
     if standing := _standing(data, data.models):
         return standing
     if len(data.models) > 1:
-        return Claim("No two models have reliable scores on the same test.")
+        whole = "whole, " * any(cell.is_partial for cell in data.scored)
+        return Claim(f"No two models have {whole}reliable scores on the same test.")
     row, model, cells = rows.row(0, named=True), names(data.models), rows.filter("reliable")
     if len(rows) > 1 or not row["reliable"]:
         sound = f"{len(cells)} of {counted(len(rows), 'benchmark')}"
@@ -75,6 +80,15 @@ def _without_rules(data: ReportData) -> Claim:
     bounds = ["The 95% interval of its ", row["metric"], " is ", cite_span("results", row, "ci")]
     detail: Text = "" if row["ci_low"] is None else [bounds, ". "]
     return Claim([model, score], cell_labels(cells), detail=detail)
+
+
+def _all_partial(data: ReportData) -> Claim:
+    row = data.primary.row(0, named=True)
+    if len(data.primary) == 1 and row["value"] is not None and (asked := how_partial(row)):
+        score = [" scores ", cite("results", row, "value"), f" on a part of {row['benchmark']}"]
+        return Claim([names(data.models), score, f" ({asked})."])
+    unranked = ", and no model is ranked" * (len(data.models) > 1)
+    return Claim(f"Not every item was asked, so no score is whole{unranked}.")
 
 
 def _standing(data: ReportData, among: Collection[str]) -> Claim | None:
@@ -212,6 +226,9 @@ def _clauses(data: ReportData, claim: Claim, caveats: Caveats) -> Iterator[Text]
     unsound = [*caveats.missing, *caveats.unreliable]
     if cells := [each for each in unsound if each in rivals]:
         yield [who(cells, " has", " have"), " no reliable score", on(cells)]
+    tests = {(each.benchmark, each.pipeline) for each in claim.cells if claim.is_ranking}
+    if cells := [each for each in caveats.partial if (each.benchmark, each.pipeline) in tests]:
+        yield [who(cells, " was", " were"), " not asked every item", on(cells)]
     if doubt := _depends_on_pipeline(data, claim, caveats.fragile):
         yield doubt
     high = cell_labels(caveats.serious.filter(severity="high"))

@@ -50,7 +50,7 @@ def rules(data: ReportData) -> list[Block]:
     told = (
         "A configuration is a model under a pipeline. It passes if it meets every rule on "
         "every benchmark. It is undecided if the items are too few to tell, and broken if errors "
-        "or an unreliable score leave that unknown."
+        "or an unreliable or partial score leave that unknown."
     )
     unmet = checks.filter(pl.col("outcome") != "pass")
     unfolded = [_table(unmet)] if 0 < len(unmet) <= _MOST_UNFOLDED else []

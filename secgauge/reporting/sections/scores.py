@@ -4,9 +4,11 @@ from itertools import permutations
 
 import polars as pl
 
+from secgauge.analysis.common_ground import NO_RANKING, common_grounds
 from secgauge.analysis.conclusions import is_part_of_score, signed
 from secgauge.analysis.gaps import level_means
-from secgauge.formatting import Row, metric_title, range_ends
+from secgauge.cells.results import IS_PARTIAL, IS_UNRELIABLE
+from secgauge.formatting import Row, how_partial, metric_title, range_ends
 from secgauge.reporting import charts
 from secgauge.reporting.data import ReportData
 from secgauge.reporting.document import (
@@ -23,6 +25,7 @@ from secgauge.reporting.document import (
     names,
     note,
     series,
+    with_code,
 )
 from secgauge.reporting.numbers import cite, cite_counted, cite_score, cite_span, score_columns
 from secgauge.reporting.plot import colour, swatch
@@ -71,6 +74,7 @@ def scores(data: ReportData) -> list[Block]:
     blocks = [
         _legend(data),
         *grid(drawn),
+        *_common_grounds(data),
         *_fitness(data),
         note(method + letters.rstrip() * bool(ranks)),
         *_error_and_coverage(data),
@@ -93,6 +97,20 @@ def fitness_badge(data: ReportData, benchmark: str) -> Text:
     return Styled(fitness.title, "neutral" if fitness.verdict == "too_few_items" else "warn")
 
 
+def _common_grounds(data: ReportData) -> list[Block]:
+    cells = [cell.labelled(data.name_of(cell)) for cell in data.scored]
+    tables: list[Block] = [
+        Group("plain", each.title, [TableBlock.of(map(_capitalized, each.lines))])
+        for each in common_grounds(cells)
+    ]
+    blocks = [*tables, note(with_code(NO_RANKING))]
+    return [Group("fold", "On the same items", blocks, is_open=True)] if tables else []
+
+
+def _capitalized(line: dict[str, str]) -> dict[str, Text]:
+    return {title.capitalize(): text for title, text in line.items()}
+
+
 def _fitness(data: ReportData) -> list[Block]:
     told: list[Text] = [
         [badge, " On ", names(data.short([benchmark])), f", {fitness.reason}."]
@@ -109,16 +127,21 @@ def _legend(data: ReportData) -> Legend:
         ("interval", "", "95% interval"): rows["ci_low"].count(),
         ("range", "", "range over pipelines"): rows["range_low"].count(),
         ("constant", "", "best constant answer"): rows["baseline"].count(),
-        ("hollow", "", "unreliable (!)"): not rows["reliable"].all(),
+        ("hollow", "", "unreliable (!)"): len(rows.filter(IS_UNRELIABLE)),
+        ("hollow", "", "partial (*)"): len(rows.filter(IS_PARTIAL)),
     }
     pipelines = [(f"dot {swatch(at)}", "", name) for at, name in enumerate(data.pipelines)]
     return Legend([*pipelines, *(entry for entry, is_used in marks.items() if is_used)])
 
 
 def _best_first(data: ReportData, panel: pl.DataFrame) -> list[Row]:
-    """Return the rows by pipeline and then best first, reliable scores before the others."""
+    """Return the rows by pipeline and then best first: reliable, unreliable, then partial.
+
+    Partial scores are over unlike items, so they keep the order of the run.
+    """
     pipeline = pl.col("pipeline").cast(pl.Enum(data.pipelines))
-    keys = pipeline, ~pl.col("reliable"), -signed("value").fill_null(0)
+    score = pl.when(~IS_PARTIAL).then(signed("value")).fill_null(0)
+    keys = pipeline, IS_PARTIAL, ~pl.col("reliable"), -score
     return panel.sort(keys, maintain_order=True).to_dicts()
 
 
@@ -130,11 +153,12 @@ def _chart(data: ReportData, panel: list[Row]) -> Chart:
         groups.setdefault(row["name"], []).append(row | {"colour": paint, "group": letters})
     first, lines = panel[0], min(2, len(data.pipelines))
     fewest, most = (pick(row["n_samples"] for row in panel) for pick in (min, max))
+    baseline = first["baseline"] if len(panel) == 1 or not how_partial(first) else None
     size = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
     return Chart(
         first["benchmark"],
         f"{metric_title(first)} · {size} sample{'s' * (most != 1)}",
-        charts.intervals(list(groups.items()), charts.score_axis(panel), first["baseline"], lines),
+        charts.intervals(list(groups.items()), charts.score_axis(panel), baseline, lines),
         format_title(first["format"]),
         fitness_badge(data, first["benchmark"]),
     )

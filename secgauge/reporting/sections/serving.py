@@ -6,6 +6,7 @@ from itertools import product
 import polars as pl
 
 from secgauge.analysis.loadtest import highest_load
+from secgauge.cells.results import IS_PARTIAL, IS_UNRELIABLE
 from secgauge.formatting import Row, metric_title
 from secgauge.reporting import charts
 from secgauge.reporting.data import ReportData
@@ -71,7 +72,7 @@ def costs(data: ReportData) -> list[Block]:
     told = "A reused response keeps the cost and timing of the request that paid for it."
     blocks: list[Block] = [Paragraph(told)]
     if drawn := list(_trade_offs(data, rows)):
-        hollow = [] if rows["reliable"].all() else [("hollow", "", "unreliable")]
+        hollow = [("hollow", "", "unreliable")] if len(rows.filter(IS_UNRELIABLE)) else []
         blocks += [Legend([*model_legend(data), *hollow]), *grid(drawn, _MOST_CHARTS)]
     blocks.append(Group("fold", "The numbers", [table]) if drawn else table)
     if unpriced := len(data.primary) - data.primary["cost_usd"].count():
@@ -81,9 +82,8 @@ def costs(data: ReportData) -> list[Block]:
 
 def _trade_offs(data: ReportData, rows: pl.DataFrame) -> Iterator[Chart]:
     responses = pl.col("n_samples") - pl.col("n_errors")
-    rows = rows.drop_nulls("value").with_columns(
-        cost_per_1000_usd=1000 * pl.col("cost_usd") / responses
-    )
+    rows = rows.filter(~IS_PARTIAL).drop_nulls("value")
+    rows = rows.with_columns(cost_per_1000_usd=1000 * pl.col("cost_usd") / responses)
     for peers in rows.partition_by(ONE_SCALE, maintain_order=True):
         panels = peers.partition_by("pipeline", maintain_order=True)
         for panel, (column, (kicker, format, title)) in product(panels, _AGAINST.items()):

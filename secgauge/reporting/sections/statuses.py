@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from secgauge.cells.results import IS_PARTIAL, IS_UNRELIABLE
 from secgauge.formatting import counted
 from secgauge.reporting import charts
 from secgauge.reporting.data import ReportData
@@ -18,7 +19,7 @@ from secgauge.reporting.document import (
     note,
     with_code,
 )
-from secgauge.reporting.numbers import UNRELIABLE, cell_title, cite
+from secgauge.reporting.numbers import cell_title, cite, score_badge
 from secgauge.tasks.aggregate.reliability import STATUS_COLUMNS
 
 _MOST_PROBLEMS = 20
@@ -26,26 +27,34 @@ _MOST_PROBLEMS = 20
 
 def statuses(data: ReportData) -> list[Block]:
     rows = data.primary
-    lost = rows.filter((pl.col("n_answered") < pl.col("n_samples")) | ~pl.col("reliable"))
+    asked = pl.col("n_samples") - pl.col("n_not_asked").fill_null(0)
+    lost = rows.filter((pl.col("n_answered") < asked) | IS_UNRELIABLE)
+    partial = rows.filter(IS_PARTIAL)
+    samples = "samples" + " asked" * bool(len(partial))
     blocks: list[Block] = []
     if len(lost):
         used = [s for s, column in STATUS_COLUMNS.items() if s != "answered" and rows[column].sum()]
         blocks += [
             Paragraph(
-                "The share of samples that gave no answer, and why. An error is a failed request, "
-                "and says nothing about the model."
+                f"The share of {samples} that gave no answer, and why. An error is a failed "
+                "request, and says nothing about the model."
             ),
             Legend([(f"box {status}", "", status.replace("_", " ")) for status in used]),
             *grid(_status_charts(data) if used else []),
             Group("fold", "Counts, in the cells that lack answers", [_counts(lost)]),
         ]
-    elif len(rows):
-        blocks.append(Paragraph(f"All {rows['n_samples'].sum():,} samples were answered."))
-    if unreliable := [row for row in rows.to_dicts() if not row["reliable"]]:
-        reasons = [[cell_title(row), ": ", with_code(row["note"] or "")] for row in unreliable]
-        title = f"Why {counted(len(reasons), 'score')} cannot be relied on"
-        blocks.append(Group("fold", title, [Bullets(reasons)]))
+    elif answered := rows["n_answered"].sum():
+        blocks.append(Paragraph(f"All {answered:,} {samples} were answered."))
+    if len(doubted := rows.filter(IS_UNRELIABLE)):
+        blocks.append(_notes(f"Why {counted(len(doubted), 'score')} cannot be relied on", doubted))
+    if len(partial):
+        blocks.append(_notes(f"Notes on {counted(len(partial), 'partial score')}", partial))
     return blocks + _problems(data)
+
+
+def _notes(title: str, rows: pl.DataFrame) -> Group:
+    lines: list[Text] = [[cell_title(r), ": ", with_code(r["note"] or "")] for r in rows.to_dicts()]
+    return Group("fold", title, [Bullets(lines)])
 
 
 def _status_charts(data: ReportData) -> list[Block]:
@@ -64,9 +73,10 @@ def _status_charts(data: ReportData) -> list[Block]:
 
 def _counts(rows: pl.DataFrame) -> TableBlock:
     columns = [("samples", "n_samples"), *STATUS_COLUMNS.items(), ("unscored", "n_unscored")]
+    columns.append(("not asked", "n_not_asked"))
     return TableBlock.of(
         {
-            "Cell": [cell_title(row), [] if row["reliable"] else [" ", UNRELIABLE]],
+            "Cell": [cell_title(row), score_badge(row)],
             **{
                 title.replace("_", " ").capitalize(): cite("results", row, column)
                 for title, column in columns

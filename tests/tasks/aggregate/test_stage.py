@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from secgauge.schemas.artifacts import AGGREGATES, STATUSES
 from secgauge.schemas.errors import BadInputError
+from secgauge.tasks.aggregate.progress import progress
 from secgauge.tasks.aggregate.reliability import STATUS_COLUMNS
 from secgauge.tasks.aggregate.sample_scores import NoValue, SampleScores, scored_samples
 from secgauge.tasks.aggregate.stage import STAGE
@@ -187,14 +188,15 @@ def test_counts_add_up_and_every_route_gives_one_value(context, answers, denomin
     )
     tables = scored(cell, make_tables(["A,B"] * len(answers), answers), context)
     rows = STAGE.compute(cell, tables, context).table.rows(named=True)
-    samples = scored_samples(tables["extract"], tables["score"])
+    samples = scored_samples(tables["extract"], tables["score"], progress(cell, tables))
     scores = SampleScores(cell.pipeline.aggregate, metrics_of(cell), samples)
     for row in rows:
-        assert sum(row[column] for column in STATUS_COLUMNS.values()) == 2 * len(answers)
+        statuses = sum(row[column] for column in STATUS_COLUMNS.values())
+        assert statuses + row["n_not_asked"] == 2 * len(answers)
         value, items = scores.estimate(row["metric"]), scores.by_item(row["metric"])
         assert (None if isinstance(value, NoValue) else value) == row["value"]
         assert items["count"].sum() == row["n_counted"]
         if row["value"] is None:
-            assert row["note"].startswith("No value")
+            assert not statuses or row["note"].startswith("No value")
         else:
             assert row["value"] == pytest.approx(items["total"].sum() / items["count"].sum())

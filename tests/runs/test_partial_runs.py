@@ -1,0 +1,117 @@
+"""Runs that stop before every item is asked, as each command tells of them."""
+
+from itertools import count
+
+import polars as pl
+import pytest
+import yaml
+
+from secgauge.cells.partial import why_stopped
+from secgauge.cells.selection import run_cells
+from secgauge.monitoring.drift import drift_of
+from secgauge.schemas.run import Artifact, CellRecord
+from secgauge.store.runs import write_manifest
+from tests.support.judging import Court, fair
+from tests.support.nights import GOOD, Nights
+from tests.support.quiz import Quiz, knows, number_in
+from tests.support.scoring import make_cell
+from tests.support.server import ScriptedServer, fault
+
+
+def key_turns_bad(script, after):
+    served = count()
+    return lambda request: script(request) if next(served) < after else fault(401)
+
+
+def is_odd(number):
+    return number % 2 == 1
+
+
+@pytest.mark.slow
+def test_a_partial_score_is_over_those_asked_and_is_compared_but_not_ranked(cli, tmp_path):
+    quiz = Quiz(tmp_path / "quiz.jsonl", 40)
+    with ScriptedServer(key_turns_bad(knows(), 24)) as big, ScriptedServer(knows(is_odd)) as small:
+        models = [
+            {"model": f"openai:{name}", "label": name, "base_url": server.url, "concurrency": 1}
+            for name, server in (("big", big), ("small", small))
+        ]
+        (tmp_path / "suite.yaml").write_text(yaml.safe_dump({"models": models}))
+        ran = cli("run", tmp_path / "suite.yaml", "--benchmark", quiz, "--direct", status=3)
+    asked = [number_in(request) for request in big.requests[:24]]
+    on_those = sum(map(is_odd, asked)) / 24
+    assert "100.0%  partial: 24 of 40 asked" in ran.out and "errors" not in ran.out
+    assert f"small  accuracy  {100 * on_those:5.1f}%" in ran.out.partition("on the 24 items")[2]
+
+    [row] = cli.sql("FROM results WHERE model = 'big'")
+    counts = [row[name] for name in ("n_samples", "n_counted", "n_not_asked", "n_errors")]
+    assert (row["value"], row["range_low"], counts) == (1, 1, [40, 24, 16, 0])
+    assert row["note"].startswith("Only 24 of 40 items were asked, because")
+    by_asked = "SELECT asked, count(*) n, avg(score) s FROM samples WHERE model = 'big' GROUP BY 1"
+    assert {r["asked"]: (r["n"], r["s"]) for r in cli.sql(by_asked)} == {
+        True: (24, 1),
+        False: (16, None),
+    }
+
+    assert [each["model"] for each in cli.rows("rank", "latest", "--weights", "items")] == ["small"]
+    [pair] = cli.rows("compare", "latest,model=big", "latest,model=small")
+    assert (pair["n_items"], pair["n_not_asked"], pair["n_errors_a"]) == (24, 16, 0)
+    assert (pair["value_a"], pair["value_b"]) == (1, pytest.approx(on_those))
+    assert "big · quiz" in cli("items", "latest", status=None).err
+
+    cli("report", "latest", "--output", tmp_path / "report.md")
+    page = (tmp_path / "report.md").read_text()
+    assert "100.0% PARTIAL 24 of 40 asked" in page and "Requests failed" not in page
+    cli("export", "latest", "--output", tmp_path / "run.zip")
+    assert "big · quiz · standard (24 of 40 asked)" in cli("verify", tmp_path / "run.zip").err
+
+
+@pytest.mark.parametrize("baseline", ["previous", "accepted"])
+def test_a_partial_night_is_no_pass_no_baseline_and_no_drift(baseline, cli, context, tmp_path):
+    with ScriptedServer(GOOD) as server:
+        nights = Nights(server, Quiz(tmp_path / "quiz.jsonl", 40), context, tmp_path)
+        nights.audits, nights.model["concurrency"] = False, 1
+        nights.suite["gate"] = {"baseline": baseline, "max_regression": 0.2, "max_error_rate": 0.2}
+        first = nights.run()
+        short = nights.run(key_turns_bad(knows(), 39))
+        context.control.stopped_models.clear()
+        last = nights.run()
+    [check] = cli.rows("gate", short.run_id, status=3)
+    assert check["outcome"] == "broken" and "39 of 40" in check["detail"]
+    # A run that stops on purpose is complete, and just as unfit.
+    write_manifest(context.store, short.model_copy(update={"state": "complete"}))
+    assert f"against {first.run_id}" in cli("gate", last.run_id).err
+    assert set(drift_of(context.store, "suite", "nightly")["run_id"]) == {first.run_id, last.run_id}
+
+
+def test_a_run_of_an_earlier_version_is_known_to_be_partial(context, tmp_path):
+    with ScriptedServer(GOOD) as server:
+        nights = Nights(server, Quiz(tmp_path / "quiz.jsonl", 8), context, tmp_path)
+        nights.audits, nights.model["concurrency"] = False, 1
+        run = nights.run(key_turns_bad(knows(), 3))
+    artifacts = run.cells[0].artifacts
+    artifacts["aggregate"].facts.clear()
+    [cell] = run_cells(context.store, run)
+    assert (cell.is_partial, cell.counts_unasked_as_errors) == (True, True)
+    assert (cell.value(), len(cell.unasked_ids())) == (1, 5)
+
+
+def test_samples_that_the_judge_never_got_to_are_left_out(cli, tmp_path):
+    with Court(cli, tmp_path / "reports.jsonl") as court:
+        court.write(8)
+        court.judge.script = key_turns_bad(fair, 10)
+        ran = court.run(*court.judged_by("arbiter", concurrency=1), status=3)
+    samples = pl.DataFrame(cli.sql("SELECT asked, score FROM samples"))
+    [row] = (each for each in ran.rows if each["is_primary"])
+    assert samples["asked"].equals(samples["score"].is_not_null()) and samples["asked"].sum() == 3
+    assert (row["n_not_asked"], row["n_unscored"], row["n_errors"]) == (5, 0, 0)
+    assert row["value"] == pytest.approx(samples["score"].mean())
+
+
+def test_the_cause_comes_from_the_stage_that_stopped():
+    def why(**causes):
+        artifacts = {k: Artifact(digest="", facts={"stopped_by": v}) for k, v in causes.items()}
+        return why_stopped(CellRecord(cell=make_cell(), artifacts=artifacts))
+
+    assert why(generate="cap", score="cap") == "the spending cap was reached"
+    assert why(score="endpoint").startswith("the judge's endpoint")
+    assert why() == why(generate="unheard of") == "the run stopped early"
