@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import ConfigDict, Field, JsonValue, field_validator, model_validator
 
-from secgauge.schemas.spec import Spec
+from secgauge.schemas.spec import Spec, Texts
 
 LOCAL = "hf"
 """The provider whose models run in this process."""
@@ -79,6 +79,11 @@ class ModelSpec(Spec):
     model: str = Field(description="PROVIDER:NAME, such as openai:gpt-5.5.")
     label: str | None = Field(None, description="The name shown in results.")
     base_url: str | None = Field(None, description="The address of the endpoint.")
+    reuse_from: Texts = Field(
+        [],
+        exclude_if=_is_unset,
+        description="Other addresses of this very model, whose stored responses are reused.",
+    )
     api_key_env: str | None = Field(None, description="The variable that holds the key.")
     api_key_block: str | None = Field(
         None, description="The Prefect Secret block that holds the key."
@@ -113,6 +118,11 @@ class ModelSpec(Spec):
     def _address_alone(cls, url: str | None) -> str | None:
         return None if url is None else checked_url(url)
 
+    @field_validator("reuse_from")
+    @classmethod
+    def _addresses_alone(cls, urls: list[str]) -> list[str]:
+        return [checked_url(url) for url in urls]
+
     @field_validator("api_key_env")
     @classmethod
     def _name_not_key(cls, name: str | None) -> str | None:
@@ -139,6 +149,12 @@ class ModelSpec(Spec):
     def _one_source_of_key(self) -> "ModelSpec":
         if self.api_key_env and self.api_key_block:
             raise ValueError("give api_key_env or api_key_block, not both")
+        return self
+
+    @model_validator(mode="after")
+    def _reuse_needs_an_address(self) -> "ModelSpec":
+        if self.reuse_from and self.provider == LOCAL:
+            raise ValueError("a local model has no address, so it takes no reuse_from")
         return self
 
     @property

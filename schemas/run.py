@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.keys import key_of
@@ -25,11 +25,27 @@ class Artifact(Spec):
     cached: bool = False
 
 
+class Spending(Spec):
+    """What a run paid for one cell, in US dollars."""
+
+    n_requests: int = 0
+    known_usd: float = 0.0
+    n_unknown_cost: int = 0
+    """Attempts, such as time-outs, that may have been billed a sum that only has a worst case."""
+    most_unknown_cost_usd: float = 0.0
+    has_unpriced: bool = False
+    """Whether some requests have neither a cost nor a worst case."""
+    is_whole: bool = True
+    """Whether `known_usd` covers every response."""
+
+
 class CellRecord(Spec):
     cell: Cell
     artifacts: dict[StageName, Artifact] = {}
     failure: str | None = None
     """Why the later stages have no artifact."""
+    spending: Spending | None = Field(None, exclude_if=lambda spending: spending is None)
+    """None until the run has ended."""
 
     @property
     def problems(self) -> list[str]:
@@ -71,4 +87,9 @@ class Run(Spec):
 
 def asker(run_id: str, cell: Cell) -> str:
     """Return what a response records of the run and cell that paid for it."""
-    return f"{run_id}/{key_of(cell.names)[:12]}"
+    return f"{run_id}/{cell_mark(cell)}"
+
+
+def cell_mark(cell: Cell) -> str:
+    """Return the part of `asker` that is the same in every run."""
+    return key_of(cell.names)[:12]

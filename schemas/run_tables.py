@@ -50,8 +50,12 @@ SERVING = pl.Schema(
         **_typed(_NUMBER, "output_tokens_p50", "output_tokens_p95", "output_tokens_max"),
         **_typed(_NUMBER, "response_chars_p50", "response_chars_p95"),
         **_typed(_TEXT, "served_model", "fingerprint"),
+        **_typed(_COUNT, "in_flight_p50", "in_flight_max", "n_unknown_cost"),
+        "most_unknown_cost_usd": _NUMBER,
     }
 )
+
+UNKNOWN_COST = ("n_unknown_cost", "most_unknown_cost_usd")
 
 RANGE_COLUMNS = ("range_low", "range_high", "range_low_by", "range_high_by")
 

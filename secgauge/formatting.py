@@ -55,6 +55,11 @@ def seconds(value: float | None) -> str:
     return f"{1000 * value:.0f} ms" if value < 1 else f"{value:.2f} s"
 
 
+def under_load(in_flight: float) -> str:
+    """Return the words that say under what load a timing was taken."""
+    return f"with {counted(round(in_flight), 'request')} in flight"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -1,7 +1,8 @@
 -- One row for each signal of a suite's cell on a night, or of production logs in a window.
 -- `change` is `sudden` where `value` has left `recent`, the median of the 7 points before it, and
 -- `sustained` where `level`, the median of the last 7, has left `reference`, that of the first 14.
--- Two values that are further apart than `tolerance` differ by more than noise.
+-- Two values that are further apart than `tolerance` differ by more than noise. A latency has its
+-- load: `in_flight` goes with `value` or, if sustained, `level`; `in_flight_before` with the other.
 WITH own_runs AS (
     -- Trials are left out: runs whose flags changed more of the suite than another's did.
     SELECT
@@ -25,7 +26,7 @@ nights AS (
             * (greatest(0.02, 2.5 / coalesce(r.n_clusters, r.n_samples)) + r.n_errors / r.n_samples) AS score_least,
         r.n_clusters, r.n_refused, 0 AS n_rated, 0 AS n_rated_bad, r.latency_p50_s, r.response_chars_p50,
         r.cost_usd / (r.n_samples - r.n_errors) AS cost, NULL::DOUBLE AS tokens, r.served_model,
-        r.fingerprint
+        r.fingerprint, r.in_flight_p50
     FROM $results r JOIN own_runs m USING (run_id)
     WHERE r.slice_by IS NULL AND r.is_primary
         AND coalesce(r.n_not_asked, 0) = 0 AND r.n_samples > 0 AND r.n_errors <= 0.05 * r.n_samples
@@ -54,7 +55,7 @@ points AS MATERIALIZED (
 -- `y` is the value on a scale where noise does not depend on it, `error` a first guess at that
 -- noise, and a change must be at least `least` and `least_share` of the value to be worth telling.
 measures AS (
-    SELECT point, cell, test, started_at, source = 'logs' AS is_logs, n_clusters, unnest([
+    SELECT point, cell, test, started_at, source = 'logs' AS is_logs, n_clusters, in_flight_p50, unnest([
         {signal: 'score', scale: 'plain', value: score, n: n, error: score_error,
             least: score_least, least_share: 0.0},
         {signal: 'refusals', scale: 'share', value: n_refused / nullif(n_responses, 0),
@@ -76,6 +77,7 @@ scaled AS (
     SELECT
         point, cell, test, started_at, is_logs, signal, scale, value, n, least_share,
         coalesce(n_clusters, n) AS draws,
+        CASE signal WHEN 'latency' THEN in_flight_p50 END AS load,
         CASE scale WHEN 'share' THEN greatest("least", 4.5 / draws) ELSE "least" END AS least_change,
         CASE scale WHEN 'share' THEN asin(sqrt(value)) WHEN 'log' THEN ln(value + "least" / 5)
             ELSE value END AS y,
@@ -111,6 +113,8 @@ compared AS (
         median(y) FILTER (night <= 14) OVER anchor AS y_reference,
         avg(error * error) FILTER (night <= 14) OVER anchor * 1.5 / least(night - 7, 14)
             AS reference_variance,
+        median(load) OVER before AS load_recent, median(load) OVER latest AS load_level,
+        median(load) FILTER (night <= 14) OVER anchor AS load_reference,
         sqrt(greatest(
             CASE WHEN is_logs THEN 1 ELSE 0.1 END,
             (2 + coalesce(sum(step) OVER history, 0)) / (2 + count(step) OVER history)
@@ -134,6 +138,8 @@ judged AS (
                 AND abs(level - reference) > greatest(least_change, least_share * reference)
                 THEN 'sustained'
         END AS change,
+        CASE change WHEN 'sustained' THEN load_level ELSE load END AS in_flight,
+        CASE change WHEN 'sustained' THEN load_reference ELSE load_recent END AS in_flight_before,
         5 * greatest(noise, noise_of_late) * error AS reach,
         greatest(least_change, least_share * value, CASE scale
             WHEN 'share' THEN reach * (2 * sqrt(value * (1 - value)) + reach / 2)
@@ -163,5 +169,5 @@ identities AS (
 SELECT
     source, suite, run_id, started_at, model, benchmark, pipeline, user_group, signal,
     CASE signal WHEN 'score' THEN metric END AS metric, night, s.n, value, recent, level, reference,
-    tolerance, text, previous_text, change, change IS NOT NULL AS drifted
+    tolerance, text, previous_text, change, change IS NOT NULL AS drifted, in_flight, in_flight_before
 FROM (SELECT * FROM judged UNION ALL BY NAME SELECT * FROM identities) s JOIN points USING (point)

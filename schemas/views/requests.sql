@@ -1,5 +1,6 @@
 -- One row for each attempt. `reused` marks those that another run or cell paid for, and `role`
--- tells the evaluated model's requests from a judge's.
+-- tells the evaluated model's requests from a judge's. `in_flight` counts the run's attempts at the
+-- endpoint when it began. `most_cost_usd` is the worst case of an attempt whose cost is unknown.
 WITH c AS (SELECT run_id, unnest(cells, recursive := true) FROM $manifest),
 replies AS (
     SELECT c.run_id, c.model, c.benchmark, c.pipeline, c.asker, 'candidate' AS role,
@@ -16,5 +17,5 @@ SELECT
     run_id, model, benchmark, item_id, asked_by IS DISTINCT FROM asker AS reused, served_model,
     a.started_at, a.outcome, a.http_status, a.latency_s, a.ttft_s, a.tpot_s, a.input_tokens,
     a.output_tokens, a.reasoning_tokens, a.cost_usd, a.cached_tokens, a.error, pipeline, repeat,
-    attempt, role, called_model, fingerprint, response_key
+    attempt, role, called_model, fingerprint, response_key, a.in_flight, a.most_cost_usd
 FROM tried

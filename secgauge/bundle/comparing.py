@@ -26,7 +26,7 @@ from secgauge.schemas.artifacts import STATUSES
 from secgauge.schemas.bundle import INDEX
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.run import Run
-from secgauge.schemas.run_tables import CELL_COLUMNS, RANGE_COLUMNS, RESULTS, SERVING
+from secgauge.schemas.run_tables import CELL_COLUMNS, RANGE_COLUMNS, RESULTS, SERVING, UNKNOWN_COST
 from secgauge.tasks.context import Context
 from secgauge.tasks.formats import AnswerKind
 
@@ -36,7 +36,7 @@ READING = ("status", "answer")
 _SCORING = ("valid", "score", "scores")
 _SAMPLE = ["item_id", "repeat"]
 _ROW = ["slice_by", "slice", "metric"]
-_OF_THE_SENDERS_STORE = ("n_reused", "n_requests", "spent_usd")
+_OF_THE_SENDERS_STORE = ("n_reused", "n_requests", "spent_usd", *UNKNOWN_COST)
 _COMPARED = [
     name
     for name, kind in RESULTS.items()

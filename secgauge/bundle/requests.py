@@ -19,6 +19,7 @@ from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.model import IMPORTED, LOCAL, ModelSpec
 from secgauge.schemas.settings import GenerateSettings
+from secgauge.tasks.generate.addresses import origins_in
 from secgauge.tasks.generate.cache import request_for
 from secgauge.tasks.generate.obtain import MOST_ADJUSTMENTS
 from secgauge.tasks.prompt.conversations import shown_items
@@ -26,6 +27,7 @@ from secgauge.tasks.prompt.outline import Outline
 from secgauge.tasks.prompt.variables import ITEM_VARIABLES, ShownItem, variables_of
 
 _MOST_CHARACTERS_SHOWN = 80
+_MOST_ORIGINS = 64
 _KEEP_THE_QUESTION = {"option-order", "option-labels"}
 _USUAL_VALUES: Mapping[str, Sequence[Any]] = {
     "temperature": [None, *(step / 20 for step in range(41))],
@@ -132,29 +134,38 @@ def key_differences(
     samples = [row for row in keyed.iter_rows() if row[0] in queries]
     if not (identity and make and samples):
         return None
-    name, is_local = identity.get("model", ""), model.provider == LOCAL
-    if not is_local and model.name not in (name, PurePath(name).name):
-        return [Difference("model", model.name, name, cell)]
-    address = None if is_local else identity.get("endpoint")
-    provider = make(
-        model.model_copy(update={"model": f"{model.provider}:{name}", "base_url": address})
-    )
-    adjustments = [_adjustment(each) for each in facts.get("adjustments") or ()][:MOST_ADJUSTMENTS]
+    origins, is_local = [facts, *origins_in(facts)[:_MOST_ORIGINS]], model.provider == LOCAL
+    senders = []
+    for origin in origins:
+        name = origin["identity"].get("model", "")
+        if not is_local and model.name not in (name, PurePath(name).name):
+            return [Difference("model", model.name, name, cell)]
+        address = None if is_local else origin["identity"].get("endpoint")
+        provider = make(
+            model.model_copy(update={"model": f"{model.provider}:{name}", "base_url": address})
+        )
+        adjustments = [_adjustment(each) for each in origin.get("adjustments") or ()]
+        request = partial(request_for, provider, origin["identity"], cell.draw)
+        senders.append((request, adjustments[:MOST_ADJUSTMENTS]))
 
-    def holds(settings: GenerateSettings, item_id: str, repeat: int, key: str) -> bool:
-        # A response may be from before the endpoint's later adjustments.
-        request = partial(request_for, provider, identity, cell.draw, queries[item_id], repeat)
-        for count in range(len(adjustments), -1, -1):
-            with suppress(BadInputError, ValueError):
-                if request(settings, adjustments[:count]).key == key:
-                    return True
-        return False
+    def origin_of(settings: GenerateSettings, item_id: str, repeat: int, key: str) -> int | None:
+        for place, (request, adjustments) in enumerate(senders):
+            # A response may be from before the endpoint's later adjustments.
+            for count in range(len(adjustments), -1, -1):
+                with suppress(BadInputError, ValueError):
+                    if request(queries[item_id], repeat, settings, adjustments[:count]).key == key:
+                        return place
+        return None
 
-    stated = cell.pipeline.generate
-    wrong = [sample for sample in samples if not holds(stated, *sample)]
-    if len(wrong) < len(samples):
-        return [Difference("request", None, None, cell, item, repeat) for item, repeat, _ in wrong]
-    return [_changed_setting(cell, lambda settings: holds(settings, *wrong[0]))]
+    places = [origin_of(cell.pipeline.generate, *sample) for sample in samples]
+    wrong = [sample for sample, place in zip(samples, places, strict=True) if place is None]
+    if len(wrong) == len(samples):
+        return [_changed_setting(cell, lambda tried: origin_of(tried, *wrong[0]) is not None)]
+    return [Difference("request", None, None, cell, item, repeat) for item, repeat, _ in wrong] or [
+        Difference("responses reused from another address", each["count"], places.count(at), cell)
+        for at, each in enumerate(origins)
+        if at and each["count"] != places.count(at)
+    ]
 
 
 def _changed_setting(cell: Cell, was_sent: Callable[[GenerateSettings], bool]) -> Difference:

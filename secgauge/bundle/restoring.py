@@ -45,7 +45,14 @@ from secgauge.tasks.score.base import SCORERS
 _SAMPLE = ["item_id", "repeat"]
 
 
+class _Origin(Spec):
+    identity: dict[str, str]
+    adjustments: list[Adjustment]
+    count: int
+
+
 class _Facts(Spec):
+    reused_from: list[_Origin] | None = None
     identity: dict[str, str] | None = None
     adjustments: list[Adjustment] | None = None
     from_before: int | None = None

@@ -16,7 +16,10 @@ _SENT_ELSEWHERE = "bundled:"
 
 def for_sending(run: Run, cells: list[CellRecord]) -> Run:
     """Return the run with these cells, less the sender's paths, alerts and names of keys."""
-    records = [record.model_copy(update={"cell": _sendable(record.cell)}) for record in cells]
+    records = [
+        record.model_copy(update={"cell": _sendable(record.cell), "spending": None})
+        for record in cells
+    ]
     suite = Suite.model_validate({"name": run.suite.name, "draw": run.suite.draw})
     return run.model_copy(update={"cells": records, "suite": suite})
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from secgauge.cells.stored import StoredCell
-from secgauge.schemas.run_tables import CELL_COLUMNS, RUN_TABLES, SERVING
+from secgauge.schemas.run_tables import CELL_COLUMNS, RUN_TABLES, SERVING, UNKNOWN_COST
 from secgauge.store.runs import read_run_table
 
 IS_PARTIAL = pl.col("n_not_asked").fill_null(0) > 0
@@ -32,6 +32,6 @@ def primary_rows(results: pl.DataFrame) -> pl.DataFrame:
 
 def result_rows(results: pl.DataFrame) -> pl.DataFrame:
     """Return the rows and columns of a run's stored results that the `results` view has."""
-    shown = ("n_reused", "oldest_response_at", "cost_usd", "cost_per_correct_usd")
+    shown = ("n_reused", "oldest_response_at", "cost_usd", "cost_per_correct_usd", *UNKNOWN_COST)
     hidden = ["slice_by", "slice", *(name for name in SERVING if name not in shown)]
     return results.filter(pl.col("slice_by").is_null()).drop(hidden)

@@ -55,6 +55,8 @@ class SuiteFlags:
     set: Settings = ()
     base_url: str | None = None
     """The address of the endpoint, such as http://127.0.0.1:8000/v1."""
+    reuse_from: Repeated = ()
+    """Another address of the same model, whose stored responses are reused. May be repeated."""
     concurrency: int | None = None
     """Most requests in flight at an endpoint."""
     limit: int | None = None
@@ -77,6 +79,7 @@ class SuiteFlags:
             pipelines=list(dict.fromkeys(self.pipeline)),
             set=overrides(self.set),
             base_url=self.base_url,
+            reuse_from=self.reuse_from,
             concurrency=self.concurrency,
             limit=self.limit,
             repeats=self.repeats,

@@ -10,7 +10,7 @@ import polars as pl
 
 from secgauge.auditing.base import SEVERITIES, Severity
 from secgauge.cells.stored import StoredCell
-from secgauge.formatting import counted, dollars, figure, listed, seconds, span
+from secgauge.formatting import counted, dollars, figure, listed, seconds, span, under_load
 from secgauge.gating.result import UNDECIDED, GateOutcome, Ruling, about_items
 from secgauge.gating.rules import applies
 from secgauge.schemas.errors import BadInputError, suggestion
@@ -139,7 +139,9 @@ def _latency(gated: GatedCell, limit: float) -> Ruling:
     latency = gated.result["latency_p95_s"]
     if latency is None:
         return Ruling("broken", "No latency was recorded.", limit=limit)
-    return _at_most("The p95 latency is", latency, limit, seconds)
+    load = gated.result["in_flight_p50"]
+    what = f"The p95 latency, {under_load(load)}, is" if load else "The p95 latency is"
+    return _at_most(what, latency, limit, seconds)
 
 
 def _cost(gated: GatedCell, limit: float) -> Ruling:

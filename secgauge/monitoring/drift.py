@@ -5,7 +5,7 @@ from functools import partial
 
 import polars as pl
 
-from secgauge.formatting import Row, cell_title, dollars, figure, seconds
+from secgauge.formatting import Row, cell_title, dollars, figure, seconds, under_load
 from secgauge.monitoring.alert_state import AlertState, Shift
 from secgauge.schemas.keys import canonical_json
 from secgauge.store import Store
@@ -14,6 +14,7 @@ from secgauge.store.queries import query
 _SERIES = ("model", "benchmark", "pipeline", "user_group", "signal")
 _POINTS_COMPARED = 7
 _MOST_NAME_LENGTH = 80
+_SAME_LOAD = 0.1
 
 _share = partial(figure, is_fraction=True)
 _SIGNALS: dict[str, tuple[str, Callable[[float], str]]] = {
@@ -114,4 +115,26 @@ def _sentence(row: Row, before: float, now: float) -> str:
     what, shown = _SIGNALS.get(row["signal"]) or (row["metric"], "{:.3f}".format)
     verb = "rose" if now > before else "fell"
     pace = "" if row["change"] == "sudden" else " over time"
-    return f"{_place(row)}: {what} {verb}{pace} from {shown(before)} to {shown(now)}."
+    change = f"{_place(row)}: {what} {verb}{pace} from {shown(before)} to {shown(now)}"
+    return f"{change}{load_clause(row)}."
+
+
+def has_another_load(row: Row) -> bool:
+    """Return whether a row's latency was taken under another load than what it is compared with."""
+    load, before = row["in_flight"], row["in_flight_before"]
+    return None not in (load, before) and abs(load - before) > _SAME_LOAD * before
+
+
+def load_clause(row: Row) -> str:
+    """Return what ends a sentence on a change of latency: its load, and any change in that."""
+    load, before = row["in_flight"], row["in_flight_before"]
+    if load is None:
+        return ""
+    if before is None:
+        return f", {under_load(load)}; the earlier load was not recorded"
+    if not has_another_load(row):
+        return f", {under_load(load)}"
+    is_sudden = row["change"] == "sudden"
+    rose = row["value"] > row["recent"] if is_sudden else row["level"] > row["reference"]
+    why = ", which may explain it" if rose == (load > before) else ""
+    return f", while the load went from {round(before):,} to {round(load):,} in flight{why}"

@@ -8,6 +8,7 @@ import polars as pl
 from secgauge.analysis.conclusions import against_constant
 from secgauge.analysis.rank_inputs import UnlikeTest
 from secgauge.formatting import Row
+from secgauge.monitoring.drift import has_another_load
 from secgauge.reporting.data import CellLabel, ReportData, cell_labels, sweep_rows
 from secgauge.reporting.fragile_leads import FragileLead, fragile_leads
 from secgauge.stats.sign_test import ALPHA
@@ -92,6 +93,7 @@ def _drifted(data: ReportData) -> dict[str, list[CellLabel]]:
     found: dict[str, list[CellLabel]] = {}
     for _, run, rows in data.nights:
         changes = rows.filter("drifted", run_id=run.run_id)
-        for signal, cell in zip(changes["signal"], cell_labels(changes), strict=True):
+        for row, cell in zip(changes.to_dicts(), cell_labels(changes), strict=True):
+            signal = row["signal"] + " (under another load)" * has_another_load(row)
             found.setdefault(signal, []).append(cell)
     return found

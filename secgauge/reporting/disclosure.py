@@ -9,12 +9,14 @@ from secgauge.cells.stored import StoredCell
 from secgauge.formatting import Row
 from secgauge.reporting.data import ReportData
 from secgauge.reporting.holdouts import by_viewer, holdouts_of
+from secgauge.runs.summary import unknown_cost
 from secgauge.runs.tables import NOT_RECORDED
 from secgauge.schemas.benchmark import Benchmark
 from secgauge.schemas.model import LOCAL
 from secgauge.schemas.pipeline import WORDING_FIELDS
 from secgauge.schemas.run_tables import RANGE_COLUMNS
 from secgauge.tasks.aggregate.reliability import STATUS_COLUMNS
+from secgauge.tasks.generate.addresses import origins_in
 
 CARD_FORMAT = 1
 WITHHELD = "withheld: the benchmark is private"
@@ -189,6 +191,12 @@ class _Card:
 
     def _serving(self) -> Row:
         spec, oldest = self._spec, self._results.select(pl.min("oldest_response_at")).item()
+        origins = [
+            {"benchmark": cell.benchmark, "pipeline": cell.pipeline}
+            | {"endpoint": _known(each["identity"].get("endpoint")), "responses": each["count"]}
+            for cell in self._cells
+            for each in origins_in(cell.generation_facts)
+        ]
         limits = {
             "concurrency": spec.concurrency,
             "requests_per_minute": spec.requests_per_minute or "no limit",
@@ -196,6 +204,7 @@ class _Card:
         }
         return {
             "endpoint": self._recorded("endpoint"),
+            **({"reused_from": origins} if origins else {}),
             **(limits if self._is_remote else dict.fromkeys(limits, NOT_RECORDED)),
             "draw": NOT_RECORDED if self._is_imported else self._run.suite.draw,
             "oldest_response": oldest.isoformat(timespec="seconds") if oldest else NOT_RECORDED,
@@ -205,7 +214,9 @@ class _Card:
         # Imported responses have no attempts, which is not the same as having had no retries.
         unknown = {name: pl.lit(None) for name in _ATTEMPTS if self._is_imported}
         table = self._results.with_columns(**unknown)
-        return {"timings": self._rows(*_TIMINGS, "n_errors", *_ATTEMPTS, table=table)}
+        return {
+            "timings": self._rows(*_TIMINGS, "in_flight_p50", "n_errors", *_ATTEMPTS, table=table)
+        }
 
     def _economics(self) -> Row:
         prices = self._spec.prices.model_dump(exclude_none=True) if self._spec.prices else {}
@@ -213,10 +224,12 @@ class _Card:
             f"${price:g} an hour" if name == "per_hour" else f"${price:g} a million {name} tokens"
             for name, price in prices.items()
         )
+        unknown = unknown_cost(cell.record for cell in self._cells)
         is_priced = self._is_remote and self._results["cost_usd"].count()
         return {
             "prices": told or ("the provider's list prices" if is_priced else NOT_RECORDED),
             "spending_limit_usd": _known(self._run.suite.max_cost),
+            **({"unknown_cost": unknown} if unknown else {}),
             "costs": self._rows(*_COSTS),
         }
 

@@ -8,6 +8,7 @@ import polars as pl
 from secgauge.cells.planned import load_prompts
 from secgauge.formatting import counted, dollars
 from secgauge.providers.lookup import estimated_cost, provider_for
+from secgauge.runs.other_addresses import offer_reuse
 from secgauge.runs.plan import Plan, check_replayable_stages
 from secgauge.schemas.cell import Cell
 from secgauge.tasks.batches import SampleQuery
@@ -34,6 +35,7 @@ def forecast(plan: Plan, context: Context) -> pl.DataFrame:
     """Return a row of `FORECAST` for each cell, paraphraser and judge."""
     cells = [record.cell for record in plan.cells]
     check_replayable_stages(cells, context)
+    offer_reuse(cells, context)
     if any(cell.pipeline.prompt.paraphraser for cell in cells):
         from secgauge.tasks.prompt.paraphraser import paraphrasing_cells
 

@@ -16,6 +16,7 @@ from secgauge.cells.selection import scored_cells
 from secgauge.cells.versions import with_versions
 from secgauge.runs.plan import Plan
 from secgauge.runs.runner import Runner
+from secgauge.runs.spending import with_spending
 from secgauge.runs.tables import results_table, settings_table
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.run import CellRecord, Run
@@ -81,6 +82,7 @@ def _check_errata(run: Run, context: Context) -> None:
 
 
 def _store_results(run: Run, audit: AuditTables | None, store: Store) -> Run:
+    run = with_spending(store, run)
     write_run_table(store, run.run_id, "settings", settings_table(store, run))
     if audit:
         write_run_table(store, run.run_id, "findings", audit.findings)

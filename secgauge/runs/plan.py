@@ -9,6 +9,7 @@ from pathlib import Path
 from secgauge.cells.planned import load_prompts
 from secgauge.cells.stored import StoredCell
 from secgauge.providers.lookup import provider_for, refuse_unpriced
+from secgauge.runs.other_addresses import offer_reuse
 from secgauge.runs.suites import suite_overrides
 from secgauge.schemas.benchmark import Benchmark
 from secgauge.schemas.cell import Cell
@@ -163,6 +164,7 @@ def check_plan(plan: Plan, context: Context, unattended: bool = False) -> None:
         for record in plan.cells:
             check_columns(record.cell, StoredCell(context.store, record).dataset)
         check_rejudging(plan.cells, context)
+        offer_reuse(cells, context, generates=False)
         return
     errors: dict[str, SecgaugeError] = {}
     for model in {cell.model.shown_as: cell.model for cell in cells}.values():
@@ -182,6 +184,7 @@ def check_plan(plan: Plan, context: Context, unattended: bool = False) -> None:
             errors[cell.model.shown_as] = error
     if errors and len(errors) == len(plan.suite.models):
         raise next(iter(errors.values()))
+    offer_reuse(cells, context)
 
 
 def _check_model(planned: StoredCell, context: Context) -> None:

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from secgauge.cells.stored import StoredCell
-from secgauge.schemas.run import asker
+from secgauge.schemas.run import Spending, asker
+from secgauge.schemas.run_tables import SERVING, UNKNOWN_COST
 
 CELL = "cell"
 """The column with a cell's index in the sequence that was given."""
@@ -15,6 +16,7 @@ RESPONSES_PER_BATCH = 20_000
 
 _TIMINGS = {"latency": "latency_s", "ttft": "ttft_s", "tpot": "tpot_s"}
 _PERCENTILES = {"p50": 0.5, "p95": 0.95}
+_PAID = {CELL: pl.Int64(), **{name: SERVING[name] for name in ("spent_usd", *UNKNOWN_COST)}}
 _REQUEST = ("response_key", "asked_by", "attempts")
 _RESPONSE = (*_REQUEST, "outcome", "stored_at", "served_model", "fingerprint")
 _WAS_REQUESTED = pl.col("attempts").list.len() > 0
@@ -48,9 +50,7 @@ def _stats(cells: Sequence[StoredCell], batch: dict[int, pl.DataFrame]) -> pl.Da
     askers = {index: asker(cells[index].run.run_id, cells[index].spec) for index in batch}
     paid_here = pl.col("asked_by").eq_missing(pl.col(CELL).replace_strict(askers))
     responses = stacked(batch).with_columns(paid_here=paid_here)
-    calls = stacked({index: cells[index].calls()[_REQUEST] for index in batch})
     attempts = _attempts(responses)
-    paid = [_attempts(table.filter(paid_here)) for table in (responses, calls)]
     parts = [
         responses.group_by(CELL).agg(
             _most_common_first("served_model"),
@@ -66,17 +66,19 @@ def _stats(cells: Sequence[StoredCell], batch: dict[int, pl.DataFrame]) -> pl.Da
             n_failed_attempts=(pl.col("outcome") == "error").sum(),
         ),
         attempts.filter(pl.col("outcome") == "ok").group_by(CELL).agg(_distributions()),
-        pl.concat(each.group_by(CELL).agg(_total("cost_usd")) for each in paid)
-        .group_by(CELL)
-        .agg(spent_usd=pl.col("cost_usd").sum(), is_unpriced=pl.col("cost_usd").has_nulls()),
     ]
-    stats = pl.DataFrame({CELL: list(batch)})
+    stats = pl.DataFrame([(index, *_paid(cells[index])) for index in batch], _PAID, orient="row")
     for part in parts:
         stats = stats.join(part, CELL, "left")
     return stats.with_columns(
-        pl.col("n_reused", "n_requests", "n_retries", "n_failed_attempts").fill_null(0),
-        spent_usd=pl.when("is_unpriced").then(None).otherwise(pl.col("spent_usd").fill_null(0)),
-    ).drop("is_unpriced")
+        pl.col("n_reused", "n_requests", "n_retries", "n_failed_attempts").fill_null(0)
+    )
+
+
+def _paid(cell: StoredCell) -> tuple[float | None, int, float]:
+    paid = cell.record.spending or Spending()
+    spent = paid.known_usd if paid.is_whole else None
+    return spent, paid.n_unknown_cost, paid.most_unknown_cost_usd
 
 
 def stacked(tables: dict[int, pl.DataFrame]) -> pl.DataFrame:
@@ -118,4 +120,7 @@ def _distributions() -> list[pl.Expr]:
     for column in ("input_tokens", "output_tokens"):
         columns += _percentiles(pl.col(column), column + "_{}")
         columns.append(pl.col(column).max().alias(f"{column}_max"))
+    load = pl.col("in_flight")
+    for name, value in (("p50", load.quantile(0.5, "higher")), ("max", load.max())):
+        columns.append(pl.when(~load.has_nulls()).then(value).alias(f"in_flight_{name}"))
     return columns

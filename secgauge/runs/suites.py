@@ -34,6 +34,7 @@ class Flags:
     pipelines: Entries = ()
     set: Overrides = field(default_factory=dict)
     base_url: str | None = None
+    reuse_from: Sequence[str] = ()
     concurrency: int | None = None
     limit: int | None = None
     repeats: int | None = None
@@ -97,7 +98,8 @@ def changed_settings(own: Suite, suite: Suite) -> list[str]:
     """Return the names of what `suite` measures otherwise than `own`, from which flags made it."""
 
     def measured(each: Suite) -> dict[str, object]:
-        data = each.model_dump(mode="json", exclude={"models": {"__all__": {"concurrency"}}})
+        aside = {"models": {"__all__": {"concurrency", "reuse_from"}}}
+        data = each.model_dump(mode="json", exclude=aside)
         lists = {name: sorted(map(canonical_json, data[name])) for name in _LISTS}
         return {**lists, **suite_overrides(each)}
 
@@ -177,6 +179,23 @@ def _put_flags_on_top(suite: dict[str, Any], flags: Flags) -> None:
         for name in ("base_url", "concurrency"):
             if getattr(flags, name) is not None:
                 model[name] = getattr(flags, name)
+    if flags.reuse_from:
+        _reuse_from(remote, flags.reuse_from)
+
+
+def _reuse_from(models: Sequence[dict[str, Any]], addresses: Sequence[str]) -> None:
+    if not models:
+        raise BadInputError("--reuse-from needs a served model. Add one: --model openai:NAME")
+    places: dict[str, object] = {}
+    for model in models:
+        provider, _, name = model["model"].partition(":")
+        place = provider, model["base_url"]
+        if places.setdefault(name, place) != place:
+            raise BadInputError(
+                f"--reuse-from would give the same responses to two models called {name!r}. "
+                "Give the one that moved its own `reuse_from` in a suite."
+            )
+        model["reuse_from"] = list(dict.fromkeys([*model.get("reuse_from", ()), *addresses]))
 
 
 def _anchored(suite: Suite, base: Path, place: str) -> Suite:

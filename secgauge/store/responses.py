@@ -20,6 +20,10 @@ from secgauge.store.locks import alive, holding, is_alive
 _NO_REPLIES = REPLY.to_frame()
 
 
+def shelf_name(identity: Mapping[str, str], draw: str) -> str:
+    return key_of([dict(identity), draw])[:32]
+
+
 class ResponseShelf:
     """The responses of one endpoint, model and draw.
 
@@ -36,7 +40,7 @@ class ResponseShelf:
         """`marking` gives the outcome `error` to stored replies that only seem to be responses."""
         self._store = store
         self._marking = marking
-        self.name = key_of([dict(identity), draw])[:32]
+        self.name = shelf_name(identity, draw)
         self._folder = store.responses / self.name
 
     def find(self, keys: Collection[str], errors_of: str | None = None) -> pl.DataFrame:

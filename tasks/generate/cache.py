@@ -1,7 +1,7 @@
 """The requests of a batch, and which of their responses the store already holds."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 
 import polars as pl
@@ -9,12 +9,13 @@ import polars as pl
 from secgauge.providers.base import Adjustment, Provider, Query, Request
 from secgauge.providers.lookup import provider_for
 from secgauge.schemas.keys import key_of
-from secgauge.schemas.model import LOCAL
+from secgauge.schemas.model import LOCAL, ModelSpec
 from secgauge.schemas.settings import GenerateSettings
 from secgauge.store import Store
-from secgauge.store.responses import ResponseShelf
+from secgauge.store.borrowing import BorrowingShelf
 from secgauge.tasks.batches import RequestBatch, SampleQuery
 from secgauge.tasks.extract.error_text import is_error_text
+from secgauge.tasks.generate.addresses import elsewhere
 from secgauge.tasks.generate.error_replies import with_errors_marked
 
 _NOT_SENT = {"repeats", "batch_size"}
@@ -24,11 +25,11 @@ class CachedResponses:
     """Each query's request and key, and the stored responses to them."""
 
     def __init__(self, batch: RequestBatch, store: Store) -> None:
-        self.batch = batch
+        self.batch, self._store = batch, store
         self.provider = provider_for(batch.model)
         self.identity = dict(self.provider.identity())
         marking = partial(with_errors_marked, self.is_error)
-        self.shelf = ResponseShelf(store, self.identity, batch.draw, marking)
+        self.shelf = BorrowingShelf(store, self.identity, batch.draw, marking)
         self._queries: dict[str, Query] = {}
         # What an endpoint rejects can depend on the other settings, such as the reasoning effort.
         self._scope = key_of(batch.settings.model_dump(mode="json", exclude=_NOT_SENT))[:16]
@@ -36,10 +37,14 @@ class CachedResponses:
         self.adjustments = [each for each in known if batch.allows(each)]
         self._from_before: dict[int, int] = {}
         """For each query whose response predates some adjustments, how many were in effect."""
+        self._borrowed: dict[int, list[Adjustment]] = {}
+        """For each query that was answered at another address, the adjustments there."""
         self.requests = self._requests(batch.queries, self.adjustments)
         self.settled: set[str] = set()
         """The keys that need no further request."""
         self.stored = self._find_stored()
+        for other in elsewhere(batch.model, batch.model.reuse_from):
+            self._borrow_from(other.model)
 
     def missing(self) -> list[Request]:
         """Return the requests still to be sent. Queries with the same text share one request."""
@@ -49,10 +54,15 @@ class CachedResponses:
         """Settle those of `requests` that another cell or process has had answered meanwhile."""
         self._find(requests)
 
+    def lacking_at(self, model: ModelSpec) -> "CachedResponses":
+        """Return the queries that have no response yet, as requests to the model elsewhere."""
+        queries = [self.batch.queries[place] for place in self._unsettled()]
+        return CachedResponses(replace(self.batch, model=model, queries=queries), self._store)
+
     def adjust(self, adjustment: Adjustment) -> None:
         self.shelf.add_adjustment(self._scope, asdict(adjustment))
         for place, request in enumerate(self.requests):
-            if request.key in self.settled:
+            if request.key in self.settled and adjustment not in self._borrowed.get(place, ()):
                 self._from_before.setdefault(place, len(self.adjustments))
         self.adjustments.append(adjustment)
         for place, request in self._unsettled_under(self.adjustments).items():
@@ -80,13 +90,27 @@ class CachedResponses:
                     self.requests[place], self._from_before[place] = request, count
         return pl.concat(found).unique("response_key", maintain_order=True)
 
+    def _borrow_from(self, model: ModelSpec) -> None:
+        theirs = self.lacking_at(model)
+        adjustments = theirs.adjustments_in_effect()
+        for place, request in zip(self._unsettled(), theirs.requests, strict=True):
+            if request.key in theirs.settled:
+                self.requests[place], self._borrowed[place] = request, adjustments
+                self._queries[request.key] = self.batch.queries[place].query
+        self.settled |= theirs.settled
+        self.shelf.borrow(theirs.stored)
+        self.stored = pl.concat([self.stored, theirs.stored])
+
+    def _unsettled(self) -> list[int]:
+        return [at for at, request in enumerate(self.requests) if request.key not in self.settled]
+
     def _find(self, requests: Iterable[Request]) -> pl.DataFrame:
         found = self.shelf.find({request.key for request in requests})
         self.settled.update(found["response_key"])
         return found
 
     def _unsettled_under(self, adjustments: Sequence[Adjustment]) -> dict[int, Request]:
-        places = [at for at, request in enumerate(self.requests) if request.key not in self.settled]
+        places = self._unsettled()
         requests = self._requests([self.batch.queries[at] for at in places], adjustments)
         return dict(zip(places, requests, strict=True))
 

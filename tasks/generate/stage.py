@@ -1,5 +1,8 @@
 """The generate stage: a response for each prompt and repeat."""
 
+from dataclasses import asdict, replace
+from typing import Any
+
 import polars as pl
 
 from secgauge.providers.base import Query
@@ -10,6 +13,8 @@ from secgauge.schemas.run import asker
 from secgauge.tasks.batches import RequestBatch, SampleQuery
 from secgauge.tasks.context import Context
 from secgauge.tasks.formats import format_or_default
+from secgauge.tasks.generate.addresses import REUSED_FROM, elsewhere, reuse_key
+from secgauge.tasks.generate.cache import CachedResponses
 from secgauge.tasks.generate.early_stop import EarlyStop
 from secgauge.tasks.generate.obtain import obtain
 from secgauge.tasks.stage import Output, Stage, Tables
@@ -57,18 +62,38 @@ def _settings(cell: Cell, context: Context) -> object:
         "settings": settings.model_dump(mode="json"),
         "fixed": sorted(_fixed_fields(cell)),
         "draw": cell.draw,
+        **reuse_key(cell.model),
     }
 
 
 def _compute(cell: Cell, tables: Tables, context: Context) -> Output:
     prompts = tables["prompt"]
     batch = batch_for(cell, prompts, context)
+    output = _obtain(cell, batch, prompts, context)
+    return _with_origins(output, batch, context) if cell.model.reuse_from else output
+
+
+def _obtain(cell: Cell, batch: RequestBatch, prompts: pl.DataFrame, context: Context) -> Output:
     # A continuation holds no answer, so one that is cut off is no failure.
     if context.keep_going or cell.pipeline.prompt.probe == "completion":
         return obtain(batch, context)
     labels = prompts["labels"].explode().drop_nulls().unique(maintain_order=True)
     choices = {label: f"Option {label}" for label in labels} or None
     return obtain(batch, context, EarlyStop(batch, cell.benchmark.format, choices))
+
+
+def _with_origins(output: Output, batch: RequestBatch, context: Context) -> Output:
+    """Return the output with the facts of the other addresses that gave it responses."""
+    facts: dict[str, Any] = dict(output.facts)
+    for other in elsewhere(batch.model, batch.model.reuse_from):
+        theirs = CachedResponses(replace(batch, model=other.model), context.store)
+        if count := output.table["response_key"].is_in(list(theirs.settled)).sum():
+            forced = [asdict(each) for each in theirs.adjustments_in_effect()]
+            origin = {"identity": other.identity, "adjustments": forced, "count": count}
+            facts[REUSED_FROM] = [*facts.get(REUSED_FROM, ()), origin]
+            own = facts["adjustments"]
+            facts["adjustments"] = [*own, *(each for each in forced if each not in own)]
+    return replace(output, facts=facts)
 
 
 STAGE = Stage("generate", 2, ("prompt",), _settings, _compute)

@@ -1,7 +1,7 @@
 """The record of who has seen a private benchmark. It is written before anything is sent."""
 
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, datetime
 
 from secgauge.schemas.cell import Cell
@@ -10,8 +10,10 @@ from secgauge.schemas.run import Run, asker
 from secgauge.store import Store
 from secgauge.store.artifacts import read_table
 from secgauge.store.holdouts import uses_folder, write_use
+from secgauge.store.responses import ResponseShelf
 from secgauge.tasks.batches import CANDIDATE
 from secgauge.tasks.context import Context
+from secgauge.tasks.generate.addresses import origins_in
 from secgauge.tasks.generate.cache import CachedResponses
 
 
@@ -43,14 +45,24 @@ def record_reuses(run: Run, store: Store) -> None:
             continue
         found = generated.facts.get("identity")
         identity = found if isinstance(found, dict) else {"model": cell.model.name}
-        name = _name(run.run_id, cell, CANDIDATE, identity)
-        if (uses_folder(store) / f"{name}.parquet").exists():
-            continue
-        responses = read_table(store, "generate", generated.digest, ["item_id", "outcome"])
-        requested = responses.filter(responses["outcome"] != "not_asked")["item_id"]
-        if not requested.is_empty():
-            use = _use(cell, run.run_id, identity, requested)
-            write_use(store, name, use | {"role": CANDIDATE, "sent": False})
+        columns = ["item_id", "outcome", "response_key"]
+        responses = read_table(store, "generate", generated.digest, columns)
+        rest = responses.filter(responses["outcome"] != "not_asked")
+        for origin in origins_in(generated.facts):
+            keys = ResponseShelf(store, origin["identity"], cell.draw).find(rest["response_key"])
+            theirs = rest["response_key"].is_in(keys["response_key"].implode())
+            _record_reuse(store, run, cell, origin["identity"], rest.filter(theirs)["item_id"])
+            rest = rest.filter(~theirs)
+        _record_reuse(store, run, cell, identity, rest["item_id"])
+
+
+def _record_reuse(
+    store: Store, run: Run, cell: Cell, identity: Mapping[str, object], items: Collection[str]
+) -> None:
+    name = _name(run.run_id, cell, CANDIDATE, identity)
+    if len(items) and not (uses_folder(store) / f"{name}.parquet").exists():
+        use = _use(cell, run.run_id, identity, items)
+        write_use(store, name, use | {"role": CANDIDATE, "sent": False})
 
 
 def _name(run_id: str, cell: Cell, role: str, identity: Mapping[str, object]) -> str:

@@ -12,6 +12,7 @@ from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.model import ModelSpec
 from secgauge.schemas.settings import GenerateSettings
 from secgauge.schemas.spec import validate
+from secgauge.tasks.generate.addresses import reuse_key
 
 _PREFIX = "generate."
 _NOT_FOR_JUDGES = ("mode", "repeats")
@@ -39,6 +40,7 @@ class Judge:
             "identity": dict(provider.identity()),
             "request": provider.body(sample, self.settings, ()),
             "fixed": [*sorted(self.fixed)],
+            **reuse_key(self.model),
         }
 
 
@@ -69,7 +71,7 @@ def _refuse_unchosen(cell: Cell) -> None:
     panel = cell.pipeline.score.judge
     if cell.benchmark.private:
         cause = "Private text goes only to a judge that you name"
-    elif any(each.base_url or each.api_key_env or each.api_key_block for each in panel):
+    elif any(m.base_url or m.reuse_from or m.api_key_env or m.api_key_block for m in panel):
         cause = "Only you may give a judge an address or a key"
     else:
         return

@@ -19,6 +19,7 @@ from secgauge.tasks.batches import RequestBatch, SampleQuery
 from secgauge.tasks.context import Context
 from secgauge.tasks.extract.reasoning import split_reasoning
 from secgauge.tasks.extract.unanswered import CUT_OFF, is_refusal
+from secgauge.tasks.generate.addresses import reuse_key
 from secgauge.tasks.generate.cache import CachedResponses
 from secgauge.tasks.generate.obtain import obtain
 
@@ -30,7 +31,9 @@ _INSTRUCTION = (
     "negation. Reply with the reworded text alone.\n\n"
 )
 _GENERATION = GenerateSettings(max_tokens=4096)
-_ENDPOINT_FIELDS = ("base_url", "api_key_env", "api_key_block", "api_version", "concurrency")
+_ENDPOINT_FIELDS = (
+    *("base_url", "reuse_from", "api_key_env", "api_key_block", "api_version", "concurrency"),
+)
 _MOST_GROWTH = 3
 _SLACK_CHARACTERS = 80
 
@@ -65,7 +68,10 @@ def paraphraser_key(cell: Cell) -> object:
             "to a second endpoint. Use a local model, or a file in prompt.paraphrases."
         )
     provider = provider_for(model)
-    return [dict(provider.identity()), provider.body(_query(""), _GENERATION, ())]
+    return [
+        dict(provider.identity()) | reuse_key(model),
+        provider.body(_query(""), _GENERATION, ()),
+    ]
 
 
 def _query(question: str) -> Query:

@@ -11,9 +11,9 @@ from secgauge.schemas.errors import BadInputError, SecgaugeError
 from secgauge.schemas.model import ModelSpec
 from secgauge.schemas.run import CellRecord
 from secgauge.store.artifacts import StoredTables
-from secgauge.store.responses import ResponseShelf
 from secgauge.tasks.context import Context, Reporter
 from secgauge.tasks.dataset.stage import load_items
+from secgauge.tasks.generate.addresses import elsewhere, located
 from secgauge.tasks.judge.panel import judges_of
 from secgauge.tasks.score.base import Sample
 from secgauge.tasks.score.grading import grading_of
@@ -76,8 +76,8 @@ def check_judges(cell: Cell, context: Context, generates: Callable[[], object] =
         try:
             provider.check()
         except BadInputError as error:
-            name = ResponseShelf(context.store, provider.identity(), cell.draw).name
-            if not (context.store.responses / name).is_dir() or generates():
+            places = (located(judge.model), *elsewhere(judge.model, judge.model.reuse_from))
+            if not any(each.has_shelf(context.store, cell.draw) for each in places) or generates():
                 where = " A judge takes its address as score.judge={model: NAME, base_url: URL}."
                 advice = "" if judge.model.base_url else where
                 raise BadInputError(f"score.judge: {error}{advice}") from None

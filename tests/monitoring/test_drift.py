@@ -73,3 +73,19 @@ def test_a_year_of_an_unchanged_model_on_23_benchmarks_is_quiet(store):
     alerts = {night for night, _ in news_by_night(store)}
     print(f"Nights with a false alert: {len(alerts)} of 365")
     assert len(alerts) <= 0.02 * 365
+
+
+def test_a_change_of_latency_says_whether_the_load_changed_too(store):
+    loads = {"b0": 64, "b1": 4, "b2": 1}
+
+    def slower(night, benchmark, row):
+        late = {"latency_p50_s": 9.0, "in_flight_p50": loads[benchmark]}
+        return late if night == 6 else {"in_flight_p50": 4}
+
+    write_history(store, 6, len(loads), slower)
+    news = drift_news(drift_of(store, "suite", "nightly"), AlertState())
+    assert [line.partition("9.00 s, ")[2] for line in news] == [
+        "while the load went from 4 to 64 in flight, which may explain it.",
+        "with 4 requests in flight.",
+        "while the load went from 4 to 1 in flight.",
+    ]

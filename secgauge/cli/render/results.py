@@ -159,6 +159,7 @@ def _serving_line(row: Row) -> dict[str, str]:
         "total time": pair("latency_{}_s"),
         "first token": pair("ttft_{}_s"),
         "per token": pair("tpot_{}_s"),
+        "in flight": f"{row['in_flight_p50'] or UNKNOWN}",
         "tokens in": pair("input_tokens_{}"),
         "tokens out": pair("output_tokens_{}"),
         "retries": str(row["n_retries"]),

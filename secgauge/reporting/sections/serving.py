@@ -7,7 +7,7 @@ import polars as pl
 
 from secgauge.analysis.loadtest import highest_load
 from secgauge.cells.results import IS_PARTIAL, IS_UNRELIABLE
-from secgauge.formatting import Row, metric_title
+from secgauge.formatting import Row, counted, metric_title
 from secgauge.reporting import charts
 from secgauge.reporting.data import ReportData
 from secgauge.reporting.document import (
@@ -25,6 +25,7 @@ from secgauge.reporting.document import (
 from secgauge.reporting.numbers import cell_title, cite, cite_score
 from secgauge.reporting.plot import swatch
 from secgauge.reporting.sections.scores import ONE_SCALE
+from secgauge.runs.summary import other_origins, unknown_cost
 
 _MOST_CHARTS = 6
 _AGAINST = {
@@ -37,6 +38,7 @@ _SERVING_COLUMNS = {
     "Latency p50": "latency_p50_s",
     "Latency p95": "latency_p95_s",
     "First token p95": "ttft_p95_s",
+    "In flight": "in_flight_p50",
     "Retries": "n_retries",
     "Reused": "n_reused",
 }
@@ -60,7 +62,7 @@ def costs(data: ReportData) -> list[Block]:
         pl.col("cost_usd").is_not_null() | pl.col("latency_p95_s").is_not_null()
     )
     if rows.is_empty():
-        return []
+        return list(_remarks(data))
     table = TableBlock.of(
         {
             "Cell": cell_title(row),
@@ -70,7 +72,9 @@ def costs(data: ReportData) -> list[Block]:
         for row in rows.sort("benchmark", maintain_order=True).to_dicts()
     )
     told = "A reused response keeps the cost and timing of the request that paid for it."
-    blocks: list[Block] = [Paragraph(told)]
+    if rows["in_flight_p50"].count():
+        told += " “In flight” is the median load under which the timings were taken."
+    blocks: list[Block] = [Paragraph(told), *_remarks(data)]
     if drawn := list(_trade_offs(data, rows)):
         hollow = [("hollow", "", "unreliable")] if len(rows.filter(IS_UNRELIABLE)) else []
         blocks += [Legend([*model_legend(data), *hollow]), *grid(drawn, _MOST_CHARTS)]
@@ -78,6 +82,26 @@ def costs(data: ReportData) -> list[Block]:
     if unpriced := len(data.primary) - data.primary["cost_usd"].count():
         blocks.append(note(f"The cost is unknown in {unpriced:,} of the cells."))
     return blocks
+
+
+def _remarks(data: ReportData) -> Iterator[Block]:
+    records = [cell.record for cell in data.cells]
+    if unknown := unknown_cost(records):
+        yield Paragraph(f"Besides the known costs, the endpoints may have billed {unknown}.")
+    for address, count in other_origins(records).items():
+        yield Paragraph(
+            f"{counted(count, 'response')} came from {address}, which reuse_from names as "
+            "another address of the same model."
+        )
+
+
+def load_range(in_flight: pl.Series) -> str:
+    """Return the loads under which a chart's timings were taken."""
+    known = in_flight.drop_nulls().round().cast(pl.Int64).sort()
+    if known.is_empty():
+        return "load not recorded"
+    ends = " to ".join(dict.fromkeys(f"{end:,}" for end in (known[0], known[-1])))
+    return f"{ends} in flight{', where recorded' if in_flight.has_nulls() else ''}"
 
 
 def _trade_offs(data: ReportData, rows: pl.DataFrame) -> Iterator[Chart]:
@@ -93,6 +117,8 @@ def _trade_offs(data: ReportData, rows: pl.DataFrame) -> Iterator[Chart]:
             ]
             if len(known) > 1 and any(row[column] for row in known):
                 subtitle = f"{metric_title(known[0])} · {known[0]['pipeline']}"
+                if kicker == "latency":
+                    subtitle += f" · {load_range(panel.drop_nulls(column)['in_flight_p50'])}"
                 spec = charts.scatter(known, peers.to_dicts(), column, format, title)
                 yield Chart(known[0]["benchmark"], subtitle, spec, f"Quality against {kicker}")
 

@@ -7,6 +7,7 @@ import polars as pl
 from secgauge.analysis.gaps import level_means
 from secgauge.cells.stored import StoredCell
 from secgauge.formatting import Row, counted, dollars, figure, metric_title, seconds
+from secgauge.monitoring.drift import load_clause
 from secgauge.reporting import charts
 from secgauge.reporting.data import ReportData, sweep_rows
 from secgauge.reporting.document import (
@@ -25,7 +26,7 @@ from secgauge.reporting.document import (
 )
 from secgauge.reporting.numbers import cell_title, cite, cite_span, score_columns
 from secgauge.reporting.plot import colour
-from secgauge.reporting.sections.serving import model_legend
+from secgauge.reporting.sections.serving import load_range, model_legend
 from secgauge.schemas.run import Run
 from secgauge.sweeps.evidence import verdict_title
 from secgauge.sweeps.sensitivity import Sensitivity
@@ -138,6 +139,8 @@ def _trend_charts(data: ReportData, rows: pl.DataFrame) -> Iterator[Chart]:
             is_score = signal == "score"
             format = charts.score_format(first) if is_score else _AXIS_FORMATS.get(signal, ".3~r")
             subtitle = f"{first['metric'] or _UNITS.get(signal, 'share')} · {first['pipeline']}"
+            if signal == "latency":
+                subtitle += f" · {load_range(panel['in_flight'])}"
             spec = charts.trend(points, format)
             yield Chart(first["benchmark"], subtitle, spec, signal.replace("_", " "))
 
@@ -156,5 +159,5 @@ def _change_line(row: Row) -> dict[str, Text]:
         "Signal": row["signal"].replace("_", " "),
         "Change": row["change"],
         "From": row["previous_text"] or told(before),
-        "To": row["text"] or told(after),
+        "To": row["text"] or [told(after), load_clause(row)],
     }
