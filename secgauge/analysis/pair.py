@@ -155,7 +155,7 @@ class Pair:
             if cell.is_partial:
                 is_noted = not cell.counts_unasked_as_errors
                 note = cell.result()["note"] if is_noted else "Not every item was asked."
-                yield Note(f"In {side}: {note}")
+                yield Note(f"{side}: {note}")
         if 0 < len(self.items) < len(self.common_items):
             items = f"{len(self.items):,} of {counted(len(self.common_items), 'item')}"
             yield Note(f"A and B are compared on the {items} that both were asked.")

@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from secgauge.bundle.scrubbing import for_sending
-from secgauge.bundle.tables import SCHEMAS, BundleTable, checksums, in_parts
+from secgauge.bundle.tables import PROGRESS, SCHEMAS, BundleTable, checksums, in_parts
 from secgauge.cells.privacy import blanked, contents_for, exportable, exportable_record
 from secgauge.cells.results import rows_of
 from secgauge.cells.stored import StoredCell
@@ -84,6 +84,8 @@ def _tables(
     elif contents == "without-questions":  # The golds come from the source, with the questions.
         tables[BundleTable.PROMPTS] = blanked(tables[BundleTable.PROMPTS], ["gold"])
     tables[BundleTable.SCORES] = cell.samples(*SCHEMAS[BundleTable.SCORES], with_excluded=True)
+    if cell.counts_unasked_as_errors:
+        tables[BundleTable.SCORES] = blanked(tables[BundleTable.SCORES], PROGRESS)
     tables[BundleTable.RESULTS] = results
     return {name: exportable(table, contents) for name, table in tables.items()}
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from secgauge.formatting import counted
 from secgauge.schemas.run import CellRecord
+from secgauge.tasks.score.judge_checks import is_judged
 
 _BECAUSE = {
     "cap": "the spending cap was reached",
@@ -38,8 +39,7 @@ def with_partial_notes(aggregates: pl.DataFrame, record: CellRecord) -> pl.DataF
     The aggregate stage cannot say it: runs that stop for different reasons share its output.
     """
     noun = "item" if record.cell.pipeline.generate.repeats == 1 else "sample"
-    why, judged = why_stopped(record), bool(record.cell.pipeline.score.judge)
-    verb = "asked and judged" if judged else "asked"
+    why, verb = why_stopped(record), "asked and judged" if is_judged(record.cell) else "asked"
 
     def note(row: Mapping[str, Any]) -> str | None:
         total, lacking = row["n_samples"], row["n_not_asked"]
@@ -47,7 +47,7 @@ def with_partial_notes(aggregates: pl.DataFrame, record: CellRecord) -> pl.DataF
         if lacking == total:
             told = f"No value: none {of_all}, because {why}."
         else:
-            over = "" if row["value"] is None else " The score is partial: it is over those."
+            over = "" if row["value"] is None else " The score is partial: it leaves out the rest."
             told = f"Only {total - lacking:,} {of_all}, because {why}.{over}"
         return f"{told * bool(lacking)} {row['note'] or ''}".strip() or None
 

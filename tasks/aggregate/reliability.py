@@ -38,7 +38,9 @@ def sample_counts(only_valid: bool, scores_unanswered: bool) -> tuple[pl.Expr, .
         "n_lost": failed | left_out | no_score,
     }
     counts = {name: (kept & asked & each).sum() for name, each in conditions.items()}
-    counts |= {"n_not_asked": (kept & ~asked).sum(), **DECIDING_COUNTS}
+    counts["n_not_asked"] = (kept & ~asked).sum()
+    counts["n_sent"] = (kept & (asked | ~pl.col("has_no_row"))).sum()
+    counts |= DECIDING_COUNTS
     return tuple(count.alias(name) for name, count in counts.items())
 
 
@@ -48,19 +50,15 @@ def is_reliable(counts: Mapping[str, int]) -> bool:
 
 
 def is_sound(counts: Mapping[str, int]) -> bool:
-    """Return whether few enough of the samples that were asked are lost, unread or waiting."""
-    asked = _n_asked(counts)
-    is_whole = asked > 0 and not counts["n_pending"] and counts["n_lost"] / asked <= MOST_LOST
+    """Return whether few enough of the samples sent to the model are lost, unread or waiting."""
+    sent = counts["n_sent"]
+    is_whole = sent > 0 and not counts["n_pending"] and counts["n_lost"] / sent <= MOST_LOST
     return is_whole and not _too_many_unread(counts)
-
-
-def _n_asked(counts: Mapping[str, int]) -> int:
-    return counts["n_samples"] - counts["n_not_asked"]
 
 
 def _too_many_unread(counts: Mapping[str, int]) -> int:
     """Return the number of unread samples if it is over the limit, else 0."""
-    return counts["n_unread"] if counts["n_unread"] > MOST_UNREAD * _n_asked(counts) else 0
+    return counts["n_unread"] if counts["n_unread"] > MOST_UNREAD * counts["n_sent"] else 0
 
 
 def causes(cell: Cell, counts: Mapping[str, int]) -> list[str]:
@@ -100,7 +98,7 @@ def causes(cell: Cell, counts: Mapping[str, int]) -> list[str]:
         ),
         (counts["n_unscored"], "could not be scored, and count neither as right nor as wrong"),
     ]
-    samples = f"{_n_asked(counts):,} samples{' asked' * bool(counts['n_not_asked'])}"
+    samples = f"{counts['n_sent']:,} samples" + " asked" * (counts["n_sent"] < counts["n_samples"])
     return [
         f"{count:,} of {samples} {what}."
         for count, what in sorted(found, key=lambda each: -each[0])

@@ -10,6 +10,7 @@ from secgauge.formatting import Row, listed
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.keys import key_of
 from secgauge.schemas.model import IMPORTED, LOCAL, ModelSpec
+from secgauge.tasks.score.judge_checks import is_judged
 
 COLUMNS = ("item_id", "outcome", "stored_at", "served_model", "fingerprint")
 """What is read of the responses."""
@@ -49,7 +50,7 @@ class Serving:
 
 def serving_key(cell: Cell) -> object:
     """Return the settings that `serving_of` depends on."""
-    models = (cell.model, *cell.pipeline.score.judge)
+    models = (cell.model, *(cell.pipeline.score.judge if is_judged(cell) else ()))
     return [cell.draw, *([_kind(each), _is_router(each)] for each in models)]
 
 

@@ -1,5 +1,6 @@
 """Runs that stop before every item is asked, as each command tells of them."""
 
+import json
 from itertools import count
 
 import polars as pl
@@ -11,7 +12,7 @@ from secgauge.cells.selection import run_cells
 from secgauge.monitoring.drift import drift_of
 from secgauge.schemas.run import Artifact, CellRecord
 from secgauge.store.runs import write_manifest
-from tests.support.judging import Court, fair
+from tests.support.judging import Court, fair, section
 from tests.support.nights import GOOD, Nights
 from tests.support.quiz import Quiz, knows, number_in
 from tests.support.scoring import make_cell
@@ -93,6 +94,19 @@ def test_a_run_of_an_earlier_version_is_known_to_be_partial(context, tmp_path):
     [cell] = run_cells(context.store, run)
     assert (cell.is_partial, cell.counts_unasked_as_errors) == (True, True)
     assert (cell.value(), len(cell.unasked_ids())) == (1, 5)
+
+
+def test_a_judge_that_reads_answers_and_stops_leaves_no_errors(cli, tmp_path):
+    def reads(request):
+        said = section(request, "response")
+        return json.dumps({"quote": said, "answer": said[-1]})
+
+    with ScriptedServer(knows()) as model, ScriptedServer(key_turns_bad(reads, 2)) as judge:
+        panel = [{"model": "openai:arbiter", "base_url": judge.url, "concurrency": 1}]
+        flags = "--set", f"score.judge={json.dumps(panel)}", "--set", "extract.method=judge"
+        [row] = cli.run(model, Quiz(tmp_path / "quiz.jsonl", 4), *flags, status=3).rows
+    assert (row["value"], row["n_not_asked"], row["n_errors"], row["range_low"]) == (1, 2, 0, 1)
+    assert cli.sql("SELECT count(*) AS n FROM samples WHERE NOT asked") == [{"n": 2}]
 
 
 def test_samples_that_the_judge_never_got_to_are_left_out(cli, tmp_path):

@@ -5,7 +5,7 @@ import polars as pl
 from secgauge.cells.results import IS_PARTIAL, IS_UNRELIABLE
 from secgauge.formatting import counted
 from secgauge.reporting import charts
-from secgauge.reporting.data import ReportData
+from secgauge.reporting.data import ReportData, cell_labels
 from secgauge.reporting.document import (
     Block,
     Bullets,
@@ -57,9 +57,24 @@ def _notes(title: str, rows: pl.DataFrame) -> Group:
     return Group("fold", title, [Bullets(lines)])
 
 
+def _with_unjudged_answers(data: ReportData) -> pl.DataFrame:
+    """Return the primary rows, with the responses that no judge got to among the answered."""
+    unjudged = {
+        data.label_of(cell): len(
+            cell.samples("outcome", "asked").filter(~pl.col("asked"), outcome="ok")
+        )
+        for cell in data.scored
+        if cell.is_partial
+    }
+    more = [unjudged.get(label, 0) for label in cell_labels(data.primary)]
+    return data.primary.with_columns(pl.col("n_answered") + pl.Series(more))
+
+
 def _status_charts(data: ReportData) -> list[Block]:
+    rows = _with_unjudged_answers(data)
+
     def sums(by: str, pipeline: str) -> charts.StatusCounts:
-        groups = data.primary.filter(pipeline=pipeline).group_by(by, maintain_order=True)
+        groups = rows.filter(pipeline=pipeline).group_by(by, maintain_order=True)
         table = groups.agg(**{status: pl.sum(column) for status, column in STATUS_COLUMNS.items()})
         return {row.pop(by): row for row in table.to_dicts()}
 

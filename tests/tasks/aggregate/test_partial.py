@@ -69,3 +69,9 @@ def test_refusals_do_not_outweigh_the_few_answers_that_a_judge_got_to(judged, va
     )
     row = aggregate.compute(cell, tables, context).table.row(0, named=True)
     assert (row["value"], row["n_not_asked"], row["n_unscored"]) == (value, 80 - judged, 0)
+
+
+def test_lost_samples_are_a_share_of_those_sent_to_the_model(context):
+    answers = ["A"] * 8 + ["truncated"] * 2 + ["not_asked"] * 90
+    row = primary(make_cell(), make_tables(["A"] * 100, answers), context)
+    assert row["note"].startswith("2 of 10 samples asked are truncated")
