@@ -60,7 +60,7 @@ def verify(bundle: Bundle, context: Context) -> Verification:
                     raise BadInputError(record.failure or f"{title} cannot be scored here.")
             results = rows_of(scored_cells(context.store, run), "results")
             primary = primary_rows(results)
-            n_samples = int(primary["n_samples"].sum() - primary["n_not_asked"].sum())
+            n_samples = int((primary["n_samples"] - primary["n_not_asked"]).sum())
             partial = primary.filter(IS_PARTIAL).to_dicts()
             found, revisions = compare_run(bundle, cells, run, context)
             differences += found

@@ -32,7 +32,8 @@ def progress(cell: Cell, tables: Tables) -> pl.DataFrame:
     ):
         if unjudged.any():
             among = reached & ~scores["excluded"]
-            share = 1 - (among & unjudged).sum() / max(1, (among & needs_judge).sum())
+            waiting, due = (int((among & each).sum()) for each in (unjudged, needs_judge))
+            share = 1 - waiting / max(1, due)
             in_time = _first(cell, scores["item_id"], among, share)
             reached = reached & ~unjudged & (needs_judge | in_time)
     return pl.DataFrame({"asked": sent & ~unread & ~ungraded, "reached": reached})

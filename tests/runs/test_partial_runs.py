@@ -2,6 +2,7 @@
 
 import json
 from itertools import count
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -94,6 +95,12 @@ def test_a_run_of_an_earlier_version_is_known_to_be_partial(context, tmp_path):
     [cell] = run_cells(context.store, run)
     assert (cell.is_partial, cell.counts_unasked_as_errors) == (True, True)
     assert (cell.value(), len(cell.unasked_ids())) == (1, 5)
+
+
+def test_a_bundle_that_scored_the_unasked_as_errors_still_agrees_with_itself(cli):
+    ended = cli("verify", Path(__file__).with_name("partial-by-first-release.zip"))
+    assert "40 samples that the run never got to no longer count" in ended.err
+    assert "accuracy was 30.0% and is now 90.0%" in ended.err
 
 
 def test_a_judge_that_reads_answers_and_stops_leaves_no_errors(cli, tmp_path):
