@@ -84,6 +84,9 @@ RESPONSES = pl.Schema({"item_id": pl.String(), "repeat": pl.Int32(), **REPLY})
 CALLS = pl.Schema({"role": pl.String(), "called_model": pl.String(), **RESPONSES})
 """Requests that a stage other than `generate` made, such as a judge's."""
 
+TEXT_SOURCE = pl.Schema({"text_in": pl.String(), "text_row": pl.Int64()})
+"""In a delta: the artifact, and its row from 0, that holds this row's response and reasoning."""
+
 ANSWERS = pl.Schema(
     {
         "item_id": pl.String(),

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from secgauge.cells.stored import StoredCell
-from secgauge.store.artifacts import CALLS, artifact_path, is_intact, read_table
+from secgauge.store.artifacts import CALLS, artifact_files, is_intact, read_table
 
 
 def readable_files(cells: Iterable[StoredCell]) -> set[Path]:
@@ -19,4 +19,4 @@ def readable_files(cells: Iterable[StoredCell]) -> set[Path]:
     for table in tables:
         if not is_intact(*table):
             read_table(*table)
-    return {artifact_path(*table) for table in tables}
+    return {path for table in tables for path in artifact_files(*table)}

@@ -13,7 +13,7 @@ from secgauge.schemas.errors import IncompleteError
 from secgauge.schemas.keys import key_of
 from secgauge.store.files import StoreWriteError, write_whole
 from secgauge.store.layout import Store
-from secgauge.store.tables import can_be_searched, stored_tables
+from secgauge.store.tables import can_be_searched, relations, stored_tables
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -111,9 +111,9 @@ def _create_views(
     only: Collection[Path] | None = None,
 ) -> None:
     sources = view_sources()
-    relations = {table.name: table.relation(connection, only) for table in stored_tables(store)}
+    tables = relations(store, connection, only)
     for name in names:
-        connection.execute(f"CREATE VIEW {name} AS {Template(sources[name]).substitute(relations)}")
+        connection.execute(f"CREATE VIEW {name} AS {Template(sources[name]).substitute(tables)}")
 
 
 def _renew_placeholders(store: Store) -> None:

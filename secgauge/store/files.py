@@ -79,16 +79,18 @@ def writing_slowly(path: Path) -> Iterator[BinaryIO]:
         raise StoreWriteError(path, error) from None
 
 
-def parquet_bytes(table: pl.DataFrame) -> bytes:
+def parquet_bytes(table: pl.DataFrame, metadata: dict[str, str] | None = None) -> bytes:
     buffer = io.BytesIO()
-    table.rechunk().write_parquet(buffer, row_group_size=20_000)
+    table.rechunk().write_parquet(buffer, row_group_size=20_000, metadata=metadata)
     return buffer.getvalue()
 
 
-def read_parquet(path: Path, schema: pl.Schema, columns: list[str] | None = None) -> pl.DataFrame:
+def read_parquet(
+    path: Path, schema: pl.Schema, columns: list[str] | None = None, where: pl.Expr | None = None
+) -> pl.DataFrame:
     """Return a stored file in today's `schema`, with null for what the file is too old to have."""
     if path.stat().st_size > _SMALL_BYTES:
-        return _decode(path, schema, columns)
+        return _decode(path, schema, columns, where)
     content = path.read_bytes()
     table = _small_tables.get(content)
     if table is None or table.schema != schema:
@@ -97,10 +99,14 @@ def read_parquet(path: Path, schema: pl.Schema, columns: list[str] | None = None
             _small_tables.clear()
         if table.estimated_size() <= _SMALL_BYTES:
             _small_tables[content] = table
+    if where is not None:
+        table = table.filter(where)
     return table[columns] if columns else table.clone()
 
 
-def _decode(source: Path | bytes, schema: pl.Schema, columns: list[str] | None) -> pl.DataFrame:
+def _decode(
+    source: Path | bytes, schema: pl.Schema, columns: list[str] | None, where: pl.Expr | None = None
+) -> pl.DataFrame:
     try:
         table = pl.scan_parquet(
             source,
@@ -111,6 +117,8 @@ def _decode(source: Path | bytes, schema: pl.Schema, columns: list[str] | None) 
             extra_columns="ignore",
             cast_options=_ANY_STRUCT_FIELDS,
         )
+        if where is not None:
+            table = table.filter(where)
         return (table.select(columns) if columns else table).collect()
     except pl.exceptions.PanicException as panic:  # How some damage shows.
         raise pl.exceptions.ComputeError(str(panic)) from None

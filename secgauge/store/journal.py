@@ -20,7 +20,7 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from secgauge.schemas.artifacts import ATTEMPT, STORED_RESPONSES, TIME
+from secgauge.schemas.artifacts import STORED_RESPONSES
 from secgauge.store.files import StoreWriteError, replacing
 from secgauge.store.layout import Store
 from secgauge.store.locks import holding_if_possible
@@ -33,13 +33,6 @@ RESPONSES_LOCK = "responses"
 _STEP_BYTES = 256 << 10
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _MICROSECONDS = pl.Int64()
-_LINE = pl.Schema(
-    {
-        **STORED_RESPONSES,
-        "stored_at": _MICROSECONDS,
-        "attempts": pl.List(pl.Struct({**ATTEMPT.to_schema(), "started_at": _MICROSECONDS})),
-    }
-)
 
 
 class Journal:
@@ -270,18 +263,29 @@ def read_journal(path: Path) -> Iterator[pl.DataFrame]:
             content = rest + (block.rstrip(b"\0") + b"\0" if block.endswith(b"\0") else block)
             end = content.rfind(b"\n") + 1 if block else len(content)
             content, rest = content[:end], content[end:]
-            try:
-                table = _parse(content)
-            except pl.exceptions.PolarsError:
-                table = _parse(b"\n".join(filter(_is_whole, content.split(b"\n"))))
-            if not table.is_empty():
-                yield table.cast({"stored_at": TIME, "attempts": STORED_RESPONSES["attempts"]})
+            if not (table := parse_lines(content, STORED_RESPONSES)).is_empty():
+                yield table
             if not block:
                 return
 
 
-def _parse(content: bytes) -> pl.DataFrame:
-    return pl.read_ndjson(content, schema=_LINE) if content.strip() else _LINE.to_frame()
+def parse_lines(content: bytes, schema: pl.Schema) -> pl.DataFrame:
+    """Return the columns in `schema` of those of a journal's lines that are whole."""
+    attempts = schema["attempts"]
+    assert isinstance(attempts, pl.List)
+    assert isinstance(attempts.inner, pl.Struct)
+    attempt = pl.Struct({**attempts.inner.to_schema(), "started_at": _MICROSECONDS})
+    written = {**schema, "stored_at": _MICROSECONDS, "attempts": pl.List(attempt)}
+
+    def parse(lines: bytes) -> pl.DataFrame:
+        if not lines.strip():
+            return schema.to_frame()
+        return pl.read_ndjson(lines, schema=written).cast(schema)
+
+    try:
+        return parse(content)
+    except pl.exceptions.PolarsError:
+        return parse(b"\n".join(filter(_is_whole, content.split(b"\n"))))
 
 
 def _is_whole(line: bytes) -> bool:

@@ -8,7 +8,8 @@ from pathlib import Path
 from secgauge.schemas.errors import BadInputError
 from secgauge.store.files import write_whole
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""The latest format. A store starts in format 1, and is raised when it first needs a later one."""
 HOME_VARIABLE = "SECGAUGE_HOME"
 
 
@@ -42,17 +43,23 @@ class Store:
 
     def create(self) -> "Store":
         if not self.exists():
-            write_whole(self._marker, json.dumps({"format": FORMAT_VERSION}).encode())
+            self.require_format(1)
         return self
+
+    def require_format(self, version: int) -> None:
+        """Make the releases that do not know this format refuse the store."""
+        if self._check_format() < version:
+            write_whole(self._marker, json.dumps({"format": version}).encode())
 
     def report(self, run_id: str) -> Path:
         return self.root / "reports" / f"{run_id}.html"
 
-    def _check_format(self) -> None:
+    def _check_format(self) -> int:
+        """Return the store's format, or 0 if there is no store yet."""
         if self.root.is_file():
             raise BadInputError(f"{self.root} is a file. Set {HOME_VARIABLE} to a folder.")
         if not self.exists():
-            return
+            return 0
         try:
             version = int(json.loads(self._marker.read_bytes())["format"])
         except (ValueError, KeyError, TypeError, OSError):
@@ -64,3 +71,4 @@ class Store:
                 f"The store {self.root} is in format {version}, and this secgauge reads formats "
                 f"up to {FORMAT_VERSION}. Upgrade secgauge."
             )
+        return version

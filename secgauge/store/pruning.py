@@ -18,8 +18,9 @@ from secgauge.schemas.gate import ACCEPTED, PREVIOUS
 from secgauge.schemas.run import Artifact, Run
 from secgauge.schemas.suite import Suite
 from secgauge.store.accepted import read_accepted
-from secgauge.store.artifacts import CALLS, artifact_path
+from secgauge.store.artifacts import CALLS, artifact_files, artifact_path
 from secgauge.store.audits import forget_audits
+from secgauge.store.deltas import forget_holders
 from secgauge.store.files import read_parquet
 from secgauge.store.layout import Store
 from secgauge.store.locks import is_alive
@@ -51,8 +52,10 @@ def plan_pruning(store: Store, retention: Retention) -> list[Removal]:
     runs = {run_id: load_run(store, run_id) for run_id in _run_ids(store)}
     old = _expired(store, runs, retention)
     kept = [run for run in runs.values() if run.run_id not in old]
-    needed = {path for run in kept for path in _artifact_paths(store, run)}
-    released = {path for run_id in old for path in _artifact_paths(store, runs[run_id])}
+    in_use = {table for run in kept for table in _tables(run)}
+    needed = {path for table in in_use for path in artifact_files(store, *table)}
+    unused = {table for run_id in old for table in _tables(runs[run_id])} - in_use
+    released = {path for table in unused for path in artifact_files(store, *table)}
     removals = [_removal("run", store.runs / run_id, _describe(runs[run_id])) for run_id in old]
     removals += [
         _removal("artifact", path)
@@ -61,8 +64,8 @@ def plan_pruning(store: Store, retention: Retention) -> list[Removal]:
     ]
     removals += _leftovers(store)
     if retention.responses:
-        unused = _unused_responses(store, needed, [run.run_id for run in kept])
-        removals += [_removal("responses", path) for path in unused]
+        paths = _unused_responses(store, in_use, [run.run_id for run in kept])
+        removals += [_removal("responses", path) for path in paths]
     return removals
 
 
@@ -148,17 +151,21 @@ def _accepted(store: Store, kept: list[Run], newest_first: list[Run]) -> Iterato
             yield from (run.run_id, *(cell.run_id for cell in record.cells))
 
 
-def _artifact_paths(store: Store, run: Run) -> Iterator[Path]:
+def _tables(run: Run) -> Iterator[tuple[str, str]]:
+    """Yield the kind and digest of each of the run's artifacts."""
     for record in run.cells:
         for stage, artifact in record.artifacts.items():
-            yield artifact_path(store, stage, artifact.digest)
+            yield stage, artifact.digest
             if artifact.calls:
-                yield artifact_path(store, CALLS, artifact.calls)
+                yield CALLS, artifact.calls
 
 
-def _unused_responses(store: Store, needed: set[Path], run_ids: list[str]) -> Iterator[Path]:
+def _unused_responses(
+    store: Store, tables: set[tuple[str, str]], run_ids: list[str]
+) -> Iterator[Path]:
     """Whole files only: one that holds a response in use, or of a killed run, stays."""
-    holders = [p for p in needed if p.parent.name in ("generate", CALLS) and p.exists()]
+    paths = (artifact_path(store, *table) for table in tables if table[0] in ("generate", CALLS))
+    holders = [path for path in paths if path.exists()]
     in_use = [read_parquet(path, REPLY, ["response_key"]).to_series().hash() for path in holders]
     hashes = pl.concat([pl.Series(dtype=pl.UInt64), *in_use]).drop_nulls().unique().sort()
     for path in sorted(store.responses.glob("*/*.parquet")):
@@ -182,6 +189,7 @@ def _forget_keys(store: Store) -> None:
                 continue
         path.unlink()
     forget_audits(store, digests)
+    forget_holders(store, digests)
     for lock in store.locks.glob("generate-*.lock"):
         is_alive(store, lock.stem)  # Which removes a lock that nobody holds.
 

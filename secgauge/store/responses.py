@@ -4,7 +4,6 @@ import json
 import secrets
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +11,12 @@ import polars as pl
 
 from secgauge.schemas.artifacts import REPLY
 from secgauge.schemas.keys import key_of
+from secgauge.store.deltas import DELTA_SCHEMAS, delta_folder
 from secgauge.store.files import StoreWriteError, parquet_bytes, read_parquet, write_whole
 from secgauge.store.journal import RESPONSES_LOCK, Journal, read_journal
 from secgauge.store.layout import Store
 from secgauge.store.locks import alive, holding, is_alive
+from secgauge.store.shelf_index import index_of
 
 _NO_REPLIES = REPLY.to_frame()
 
@@ -42,22 +43,28 @@ class ResponseShelf:
         self._marking = marking
         self.name = shelf_name(identity, draw)
         self._folder = store.responses / self.name
+        self._index = index_of(self._folder)
 
     def find(self, keys: Collection[str], errors_of: str | None = None) -> pl.DataFrame:
         """Return the response in force for each of `keys` that has one.
 
         Errors are left out, but for those that the asker `errors_of` met itself.
         """
-        wanted = pl.col("response_key").is_in(list(keys))
-        found = [table.filter(wanted)[REPLY.names()] for table in self._tables(set(keys))]
+        found = [self._marking(table) for table in self._tables(set(keys))]
         if not found:
             return _NO_REPLIES.clone()
         return (
-            self._marking(pl.concat(found))
+            pl.concat(found)
             .filter((pl.col("outcome") != "error") | pl.col("asked_by").eq_missing(errors_of or ""))
             .sort(pl.col("outcome") == "error", "stored_at", "asked_by", maintain_order=True)
             .unique("response_key", keep="first", maintain_order=True)
         )
+
+    def answered(self, keys: Collection[str]) -> set[str]:
+        """Return those of `keys` that have a response which is no error. It keeps no text."""
+        usable = pl.col("outcome") != "error"
+        tables = (self._marking(table).filter(usable) for table in self._tables(set(keys)))
+        return {key for table in tables for key in table["response_key"].to_list()}
 
     @contextmanager
     def writing(self) -> Iterator[Journal]:
@@ -92,41 +99,46 @@ class ResponseShelf:
         return self._folder / f"adjustments-{scope}.json"
 
     def _tables(self, keys: set[str]) -> Iterator[pl.DataFrame]:
+        if not keys:
+            return
         # Journals first: one that vanishes meanwhile has become a Parquet file by then.
-        for path in sorted(self._folder.glob("*.jsonl")):
+        for path in self._index.journals():
             with suppress(FileNotFoundError):
-                if not is_alive(self._store, f"journal-{path.stem}"):
-                    with suppress(StoreWriteError):  # Without room, it stays a journal.
-                        _turn_into_parquet(path)
-                yield from read_journal(path)
+                if self._index.may_hold(path, keys):
+                    _close_if_abandoned(self._store, path.stem, self._folder.name)
+                yield from self._index.replies_in_journal(path, keys)
         damaged: list[Path] = []
-        yield from _readable(self._folder, keys, damaged)
+        yield from self._index.replies_in_tables(keys, damaged)
         if damaged:
-            # The artifacts made from a damaged file hold copies of its responses.
-            yield from _readable(self._store.artifacts / "generate", keys, [])
+            yield from _copies_in_artifacts(self._store, keys)
 
 
-def _readable(folder: Path, keys: set[str], damaged: list[Path]) -> Iterator[pl.DataFrame]:
-    for path in sorted(folder.glob("*.parquet")):
-        try:
-            if not keys.isdisjoint(
-                read_parquet(path, REPLY, ["response_key"]).to_series().to_list()
-            ):
-                yield read_parquet(path, REPLY).drop_nulls(["stored_at", "asked_by"])
-        except (OSError, pl.exceptions.PolarsError):
-            damaged.append(path)
+def _copies_in_artifacts(store: Store, keys: set[str]) -> Iterator[pl.DataFrame]:
+    wanted = pl.col("response_key").is_in(list(keys)) & pl.col("text_in").is_null()
+    for folder in (store.artifacts / "generate", delta_folder(store, "generate")):
+        for path in sorted(folder.glob("*.parquet")):
+            with suppress(OSError, pl.exceptions.PolarsError):
+                rows = read_parquet(path, DELTA_SCHEMAS["generate"], REPLY.names(), wanted)
+                if not rows.is_empty():
+                    yield rows.drop_nulls(["stored_at", "asked_by"])
 
 
 def close_abandoned_journals(store: Store) -> None:
     """Turn killed runs' journals into Parquet, so that SQL sees them without a resume."""
+    for lock in store.locks.glob("journal-*.lock"):
+        _close_if_abandoned(store, lock.stem.removeprefix("journal-"))
 
-    def close(name: str) -> None:
-        for path in store.responses.glob(f"*/{name}.jsonl"):
+
+def _close_if_abandoned(store: Store, name: str, shelf: str = "*") -> None:
+    def close() -> None:
+        for path in store.responses.glob(f"{shelf}/{name}.jsonl"):
             with suppress(FileNotFoundError):
                 _turn_into_parquet(path)
 
-    for lock in store.locks.glob("journal-*.lock"):
-        is_alive(store, lock.stem, partial(close, lock.stem.removeprefix("journal-")))
+    # Without room it stays a journal, whose responses are found all the same.
+    with suppress(StoreWriteError):
+        if not is_alive(store, f"journal-{name}", close):
+            close()  # Its lock file may have been deleted.
 
 
 def _turn_into_parquet(journal: Path) -> None:

@@ -2,16 +2,18 @@
 
 import glob
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import polars as pl
 
-from secgauge.schemas.artifacts import STORED_RESPONSES
+from secgauge.schemas.artifacts import STORED_RESPONSES, TEXT_SOURCE
 from secgauge.schemas.run_tables import HOLDOUT_USES, LOADS, RUN_TABLES
 from secgauge.schemas.windows import WINDOWS
 from secgauge.store.artifacts import ARTIFACT_SCHEMAS
+from secgauge.store.deltas import DELTA_SCHEMAS, TEXTS, delta_folder
 from secgauge.store.files import StoreWriteError, parquet_bytes, write_whole
 from secgauge.store.holdouts import uses_folder
 from secgauge.store.layout import Store
@@ -60,31 +62,47 @@ class ParquetTable:
                 return
         except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
             pass
-        try:
+        with suppress(StoreWriteError):  # A read-only store does with an older one, or none.
             write_whole(self.placeholder, parquet_bytes(self.schema.to_frame()))
-        except StoreWriteError:
-            if not self.placeholder.exists():  # An older one will do in a read-only store.
-                raise
 
-    def relation(self, connection: "DuckDBPyConnection", only: Collection[Path] | None) -> str:
-        """Return the SQL for all of the table's rows. `only` limits the artifacts that are read."""
-        is_artifact = self.name in ARTIFACT_SCHEMAS
+    def relation(
+        self,
+        connection: "DuckDBPyConnection",
+        only: Collection[Path] | None,
+        located: bool = False,
+    ) -> str:
+        """Return the SQL for all of the table's rows. `only` limits the artifacts that are read.
+
+        With `located`, an artifact's rows have a `filename` and a `file_row_number`.
+        """
+        is_artifact = self.name in ARTIFACT_SCHEMAS or "text_in" in self.schema
         # DuckDB plans joins by the first file's size, so the placeholder leads only where it must.
         patterns, placeholder = [self.pattern], self.pattern.replace("*", PLACEHOLDER)
         if is_artifact and only is not None:
             patterns = [placeholder, *(path.name for path in only if path.parent.name == self.name)]
         elif self.name == "responses":  # A damaged one, if first, would fail every connection.
             patterns.insert(0, placeholder)
+        if not self.placeholder.exists():
+            patterns = [each for each in patterns if any(self.folder.glob(each))]
+            if not patterns:
+                added = {"digest": "VARCHAR"} if is_artifact else {}
+                added |= {"filename": "VARCHAR", "file_row_number": "BIGINT"} if located else {}
+                types = self._types(connection) | added
+                nulls = ", ".join(f'NULL::{kind} AS "{name}"' for name, kind in types.items())
+                return f"(SELECT {nulls} LIMIT 0)"
         paths = [_quoted(f"{glob.escape(self.folder.as_posix())}/{each}") for each in patterns]
         if not can_be_searched(self.folder):
             files = (file for each in patterns for file in sorted(self.folder.glob(each)))
             paths = [_quoted(str(file)) for file in dict.fromkeys(files)]
         read = f"read_parquet([{', '.join(paths)}], hive_partitioning = false"
         read += self._schema_option(connection)
+        if located:
+            read += ", file_row_number = true"
         if not is_artifact:
             return f"{read})"
-        columns = "* EXCLUDE (filename), parse_filename(filename, true) AS digest"
-        return f"(SELECT {columns} FROM {read}, filename = true))"
+        columns = "*" if located else "* EXCLUDE (filename)"
+        digest = "parse_filename(filename, true) AS digest"
+        return f"(SELECT {columns}, {digest} FROM {read}, filename = true))"
 
     def _schema_option(self, connection: "DuckDBPyConnection") -> str:
         """Return the option by which DuckDB gives null for the columns that older files lack.
@@ -94,12 +112,15 @@ class ParquetTable:
         """
         if _field_count(pl.Struct(self.schema)) == _FIRST_FIELD_COUNTS.get(self.name):
             return ""
-        empty = connection.from_arrow(self.schema.to_frame().__arrow_c_stream__())
         columns = ", ".join(
-            f"{name}: {{name: {name}, type: {_quoted(str(kind))}, default_value: NULL}}"
-            for name, kind in zip(map(_quoted, empty.columns), empty.types, strict=True)
+            f"'{name}': {{name: '{name}', type: {_quoted(kind)}, default_value: NULL}}"
+            for name, kind in self._types(connection).items()
         )
         return f", schema = MAP {{{columns}}}"
+
+    def _types(self, connection: "DuckDBPyConnection") -> dict[str, str]:
+        empty = connection.from_arrow(self.schema.to_frame().__arrow_c_stream__())
+        return dict(zip(empty.columns, map(str, empty.types), strict=True))
 
 
 def can_be_searched(folder: Path) -> bool:
@@ -117,11 +138,52 @@ def stored_tables(store: Store) -> list[ParquetTable]:
             ParquetTable(kind, schema, store.artifacts / kind, "*.parquet")
             for kind, schema in ARTIFACT_SCHEMAS.items()
         ),
+        *(
+            ParquetTable(folder.name, schema, folder, "*.parquet")
+            for kind, schema in DELTA_SCHEMAS.items()
+            for folder in [delta_folder(store, kind)]
+        ),
         ParquetTable("holdout_uses", HOLDOUT_USES, uses_folder(store), "*.parquet"),
         ParquetTable("loads", LOADS, store.loads, "*.parquet"),
         ParquetTable("responses", STORED_RESPONSES, store.responses, "*/*.parquet"),
         ParquetTable("windows", WINDOWS, store.monitor, "*/windows.parquet"),
     ]
+
+
+def relations(
+    store: Store, connection: "DuckDBPyConnection", only: Collection[Path] | None
+) -> dict[str, str]:
+    """Return the SQL that each `$name` in a view stands for. A stage's includes its deltas."""
+    tables = {table.name: table for table in stored_tables(store)}
+    found = {name: table.relation(connection, only) for name, table in tables.items()}
+    for kind in DELTA_SCHEMAS:
+        name = delta_folder(store, kind).name
+        whole, delta = (tables[each].relation(connection, only, True) for each in (kind, name))
+        # A holder's folder is spelled as DuckDB spelled the delta's.
+        beside = r"regexp_replace(d.filename, '_deltas(.)\w+\.parquet$', '\1')"
+        within = r"regexp_replace(d.filename, '\w+\.parquet$', '')"
+        parts = [
+            f"FROM {found[kind]}",
+            f"SELECT * EXCLUDE (text_in, text_row) FROM {found[name]} WHERE text_in IS NULL",
+            _borrowed(delta, whole, beside),
+            _borrowed(delta, f"(FROM {delta} WHERE text_in IS NULL)", within),
+        ]
+        found[kind] = f"({' UNION ALL BY NAME '.join(parts)})"
+    return found
+
+
+def _borrowed(deltas: str, holders: str, folder: str) -> str:
+    """Return the SQL for the rows of deltas whose texts are in the files of one folder.
+
+    It joins by the file's name, not the digest, so that DuckDB leaves the other files unopened.
+    """
+    left_out = ", ".join([*TEXT_SOURCE, "filename", "file_row_number"])
+    texts = ", ".join(f"h.{name} AS {name}" for name in TEXTS)
+    return (
+        f"SELECT d.* EXCLUDE ({left_out}) REPLACE ({texts}) FROM {holders} h JOIN {deltas} d "
+        f"ON h.filename = {folder} || d.text_in || '.parquet' "
+        "AND h.file_row_number = d.text_row"
+    )
 
 
 def _field_count(kind: object) -> int:

@@ -52,12 +52,17 @@ class CachedResponses:
 
     def look_again(self, requests: Iterable[Request]) -> None:
         """Settle those of `requests` that another cell or process has had answered meanwhile."""
-        self._find(requests)
+        self.settled.update(self.shelf.answered({request.key for request in requests}))
 
     def lacking_at(self, model: ModelSpec) -> "CachedResponses":
         """Return the queries that have no response yet, as requests to the model elsewhere."""
         queries = [self.batch.queries[place] for place in self._unsettled()]
         return CachedResponses(replace(self.batch, model=model, queries=queries), self._store)
+
+    def replies(self) -> pl.DataFrame:
+        """Return the responses that the store has now, and the errors that this batch met."""
+        new = {request.key for request in self.requests}.difference(self.stored["response_key"])
+        return pl.concat([self.stored, self.shelf.find(new, errors_of=self.batch.asked_by)])
 
     def adjust(self, adjustment: Adjustment) -> None:
         self.shelf.add_adjustment(self._scope, asdict(adjustment))

@@ -31,7 +31,7 @@ def obtain(batch: RequestBatch, context: Context, early_stop: EarlyStop | None =
             stopped = _request_missing(cache, context, early_stop)
         except RejectedParameterError as error:
             stopped, facts = _rejection(batch, error), {"rejected": asdict(error.adjustment)}
-        replies = cache.shelf.find({each.key for each in cache.requests}, errors_of=batch.asked_by)
+        replies = cache.replies()
     table = _per_query(cache, replies)
     problem = stopped if (table["outcome"] == "not_asked").any() else _errors(batch, table)
     return Output(

@@ -15,7 +15,7 @@ from secgauge.cells import stored
 from secgauge.schemas.artifacts import ATTEMPT
 from secgauge.schemas.run_tables import RUN_SUMMARY, RUN_TABLES
 from secgauge.schemas.windows import LOG_ROWS
-from secgauge.store import Store, catalog, journal, responses, tables
+from secgauge.store import Store, catalog, responses, tables
 from secgauge.store.artifacts import ARTIFACT_SCHEMAS, is_intact, read_table
 from secgauge.store.files import StoreWriteError, read_parquet
 from secgauge.store.holdouts import read_uses
@@ -25,7 +25,7 @@ from secgauge.store.tables import stored_tables
 from tests.fixtures.write_store import HERE, digests
 
 RECORDED = json.loads((HERE / "store-1.json").read_text())
-NAMES = [table.name for table in stored_tables(Store(Path()))]
+NAMES = [table.name for table in stored_tables(Store(Path())) if "text_in" not in table.schema]
 
 
 @pytest.fixture
@@ -44,7 +44,7 @@ def add_columns(store, monkeypatch):
     """Return a function that adds `added` to each table and to its attempts and cells."""
 
     def add():
-        derived = [RUN_SUMMARY, LOG_ROWS, responses.REPLY, journal._LINE]
+        derived = [RUN_SUMMARY, LOG_ROWS, responses.REPLY]
         for schema in [*(table.schema for table in stored_tables(store)), *derived]:
             for name, kind in list(schema.items()):
                 if isinstance(kind, pl.List) and name in ("attempts", "cells"):
@@ -71,7 +71,7 @@ def files_of(table):
 def write_new_files(store):
     """Write a file in today's schema on either side of the old ones. Return the rows to expect."""
     expected = {}
-    for table in stored_tables(store):
+    for table in (each for each in stored_tables(store) if each.name in NAMES):
         old = files_of(table)
         new = read_parquet(old[0], table.schema).with_columns(added=pl.lit(7, pl.Int64))
         for name in ("0", "z"):
@@ -132,6 +132,20 @@ def test_a_store_that_cannot_be_written_is_still_read(store, add_columns, monkey
     monkeypatch.setattr(tables, "write_whole", refuse)
     monkeypatch.setattr(catalog, "write_whole", refuse)
     assert query(store, "SELECT added FROM loads").rows() == [(None,)]
+
+
+def test_a_store_that_cannot_be_written_is_read_without_the_tables_that_it_lacks(
+    tmp_path, monkeypatch
+):
+    def refuse(path, content):
+        raise StoreWriteError(path, PermissionError("read-only"))
+
+    store = Store.at(shutil.copytree(HERE / "store-1", tmp_path / "old"))
+    (store.artifacts / "score" / "empty.parquet").unlink()
+    monkeypatch.setattr(tables, "write_whole", refuse)
+    monkeypatch.setattr(catalog, "write_whole", refuse)
+    assert len(query(store, "FROM samples")) == RECORDED["samples"]["rows"]
+    assert query(store, "FROM causes").is_empty()
 
 
 def test_python_reads_old_files_in_todays_schema(store, add_columns):

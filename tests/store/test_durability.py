@@ -14,7 +14,8 @@ import polars as pl
 import pytest
 
 from secgauge.store import Store
-from secgauge.store.responses import ResponseShelf
+from secgauge.store.files import StoreWriteError
+from secgauge.store.responses import ResponseShelf, close_abandoned_journals
 from tests.support.cli import PROGRAM, run_arguments
 from tests.support.quiz import Quiz, knows, number_in
 from tests.support.server import ScriptedServer
@@ -261,3 +262,44 @@ def test_a_long_journal_is_converted_in_pieces_and_again_after_a_kill(tmp_path, 
     path.write_bytes(content)
     assert len(shelf.find(keys)) == 20
     assert sorted(pl.read_parquet(path.parent / "*.parquet")["response_key"]) == sorted(keys)
+
+
+def test_a_line_is_in_the_file_when_add_returns_and_is_found_as_the_journal_grows(store):
+    shelf, reader = (ResponseShelf(store, {"model": "m"}, "default") for _ in range(2))
+    decoy = '{"response_key": "b"}\n' * 50_000
+    with shelf.writing() as journal:
+        assert all(journal.admit(key, 100_000) for key in "abc")
+        journal.add({"response": None} | stored("a", text=decoy))
+        assert reader.answered(list("abc")) == {"a"}
+        journal.add(stored("b", text="mine"))
+        journal.add(stored("c", "error"))
+        assert reader.answered(list("abc")) == {"a", "b"}
+        assert reader.find(["b", "c"])["response"].to_list() == ["mine"]
+    assert reader.find(list("abc"))["response"].to_list() == [decoy, "mine"]
+
+
+def test_a_look_up_parses_only_the_lines_that_it_wants(store, monkeypatch):
+    shelf, parsed, parse = ResponseShelf(store, {"model": "m"}, "default"), [], pl.read_ndjson
+    with shelf.writing() as journal:
+        for number in range(100):
+            journal.add(stored(f"k{number}", text="x" * 1000))
+        with monkeypatch.context() as patch:
+            patch.setattr(pl, "read_ndjson", lambda b, **k: parsed.append(b) or parse(b, **k))
+            assert (len(shelf.find(["k7"])), shelf.answered(["absent"])) == (1, set())
+    assert [lines.count(b"\n") for lines in parsed] == [1]
+
+
+def test_a_journal_with_no_room_to_become_parquet_is_still_read(store, monkeypatch):
+    def refuse(path, content):
+        raise StoreWriteError(path, OSError(errno.ENOSPC, "No space left on device"))
+
+    shelf = ResponseShelf(store, {"model": "m"}, "default")
+    with monkeypatch.context() as patch:
+        patch.setattr("secgauge.store.responses.write_whole", refuse)
+        with pytest.raises(StoreWriteError), shelf.writing() as journal:
+            journal.add(stored("k"))
+        close_abandoned_journals(store)
+        assert shelf.find(["k"])["response"].to_list() == ["text"]
+    close_abandoned_journals(store)
+    assert [path.suffix for path in (store.responses / shelf.name).iterdir()] == [".parquet"]
+    assert shelf.answered(["k"]) == {"k"}

@@ -14,8 +14,10 @@ from tests.fixtures.write_store import HERE, digests
 # No server is there any more, so whatever is not reused fails.
 pytestmark = pytest.mark.usefixtures("offline")
 
+LATER = [pytest.param(each, marks=pytest.mark.slow) for each in range(2, FORMAT_VERSION + 1)]
 
-@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+
+@pytest.fixture(params=[1, *LATER])
 def version(request, tmp_path):
     shutil.copytree(HERE / f"store-{request.param}", tmp_path / "store")
     return request.param
