@@ -51,7 +51,7 @@ class Serving:
 def serving_key(cell: Cell) -> object:
     """Return the settings that `serving_of` depends on."""
     models = (cell.model, *(cell.pipeline.score.judge if is_judged(cell) else ()))
-    return [cell.draw, *([_kind(each), _is_router(each)] for each in models)]
+    return [cell.draw, *([_kind(each), _is_router(each), each.reuse_from] for each in models)]
 
 
 def serving_of(cell: Cell, responses: pl.DataFrame, calls: pl.DataFrame) -> Serving:
@@ -77,6 +77,8 @@ def serving_of(cell: Cell, responses: pl.DataFrame, calls: pl.DataFrame) -> Serv
             continue
         others = named.filter(pl.col("group") != served["group"][0])["item_id"]
         fix = _fix(cell, model, role, served)
+        if model.reuse_from:
+            fix = f"If {listed(model.reuse_from)} served another model, drop `reuse_from`. {fix}"
         mixtures.append(
             Mixture(model.shown_as, evidence, fix, others.unique(maintain_order=True).to_list())
         )
