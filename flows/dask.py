@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from distributed import secede
 from prefect import flow, task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
@@ -36,11 +37,17 @@ FIRST_WORKER_S = 30
 _ADDRESSES_KEPT_S = 1.0
 
 
+def _send_apart(shard: Shard) -> bool:
+    """Send a shard outside the worker's pool of threads, so that shards can overlap."""
+    secede()
+    return send_shard(shard)
+
+
 @task(name="shard", cache_policy=NO_CACHE, persist_result=False)
 def shard_task(shard: Shard) -> State[Any]:
     block = ShardSet(Store(shard.store), shard.shard_set).job(shard.number).model.api_key_block
     load_blocks([block] if block else [])
-    return Completed() if send_shard(shard) else Failed(message="The generate task says why.")
+    return Completed() if _send_apart(shard) else Failed(message="The generate task says why.")
 
 
 @flow(name="evaluate")
@@ -82,9 +89,9 @@ class DaskWorkers:
             ) from None
 
     def _submit(self, shard: Shard, title: str, address: str) -> Pending:
-        place = {"workers": [address], "allow_other_workers": True, "pure": False}
+        place = {"workers": [address], "allow_other_workers": False, "pure": False}
         if self.flow_variables is None:
-            return _Submitted(self.client.submit(send_shard, shard, **place))
+            return _Submitted(self.client.submit(_send_apart, shard, **place))
         named = shard_task.with_options(task_run_name=for_format_string(f"shard · {title}"))
         return _Submitted(
             self.flow_variables.copy().run(
@@ -99,6 +106,10 @@ class _Submitted:
 
     def done(self) -> bool:
         return bool(self.future.done())
+
+    def cancel(self) -> None:
+        with suppress(Exception):  # As in `addresses`.
+            self.future.cancel()
 
     def result(self) -> object:
         ended = self.future.result()

@@ -3,7 +3,9 @@
 The store's files are the cache, so Prefect's own is off and `Cached` is only shown.
 """
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any, Generic, TypeVar
 from urllib.parse import urlsplit
 
@@ -24,6 +26,8 @@ from secgauge.tasks.context import Context
 from secgauge.tasks.graph import Step, run_step
 
 T = TypeVar("T")
+
+HELD_BACK_S = 10.0
 
 
 class Work(Generic[T]):
@@ -163,8 +167,9 @@ class TaskRunner(Runner):
         if declared is generate:  # Tags on other stages would put them under an endpoint's limit.
             declared = declared.with_options(tags=tags_of(step.cell.model))
         earlier = self._last_stages.get(cell)
-        if state := self._run(declared, work, [earlier] if earlier else []):
-            self._last_stages[cell] = state
+        with _not_waited_for(work, context) if declared.name == "generate" else nullcontext():
+            if state := self._run(declared, work, [earlier] if earlier else []):
+                self._last_stages[cell] = state
         return work.outcome()
 
     def step(self, name: RunStep, function: Callable[[], T]) -> T:
@@ -193,6 +198,23 @@ class TaskRunner(Runner):
             self._has_server = False
         work.do()
         return None
+
+
+@contextmanager
+def _not_waited_for(work: Work[Any], context: Context) -> Iterator[None]:
+    """Under a cap, let the other cells begin if a concurrency limit keeps this one out."""
+
+    def stand_aside() -> None:
+        if not work.has_started:
+            context.seat.make_way()
+
+    timer = threading.Timer(HELD_BACK_S, stand_aside)
+    if context.control.max_cost is not None:
+        timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
 
 
 def tags_of(model: ModelSpec) -> list[str]:

@@ -97,6 +97,11 @@ class ModelSpec(Spec):
         None, pattern=r"^[\w.-]+$", description="The API version, for Azure and Anthropic."
     )
     concurrency: int = Field(16, ge=1, le=4096, description="Most requests in flight.")
+    take_turns: bool | None = Field(
+        None,
+        exclude_if=_is_unset,
+        description="Its server swaps models in, so ask one at a time. True for Ollama if unset.",
+    )
     requests_per_minute: float | None = Field(None, gt=0, description="Retries count too.")
     tokens_per_minute: float | None = Field(None, gt=0, description="Input and output together.")
     timeout_s: float = Field(600, gt=0, description="Most seconds for one attempt, start to end.")

@@ -9,6 +9,7 @@ from secgauge.schemas.model import ModelSpec
 from secgauge.schemas.settings import GenerateSettings
 
 CANDIDATE = "candidate"
+JUDGE = "judge"
 
 
 @dataclass(frozen=True, slots=True)

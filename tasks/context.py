@@ -1,17 +1,16 @@
 """What a stage is given beside its cell and inputs. None of it changes a result."""
 
-import math
 import secrets
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from secgauge.schemas.errors import BadInputError
 from secgauge.store import Store
 from secgauge.tasks.batches import RequestBatch
+from secgauge.tasks.scheduling.budget import Budget
+from secgauge.tasks.scheduling.seat import Seat
 from secgauge.tasks.workers import Workers
 
 
@@ -31,37 +30,45 @@ class Reporter:
 
 
 class Control:
-    """A run's spending, and the reason to stop it, shared by all its threads."""
+    """A run's budget, and the reasons to stop it, shared by all its threads."""
 
     def __init__(self, max_cost: float | None = None) -> None:
-        if max_cost is not None and not 0 <= max_cost < math.inf:
-            raise BadInputError(f"--max-cost {max_cost:g}: give a number of US dollars, 0 or more.")
-        self.max_cost = max_cost
-        self.spent = 0.0
-        self.stop_reason: str | None = None
+        self.budget = Budget(max_cost)
         self.interrupted = False
+        self.has_failed = False
         self.stopped_models: dict[str, str] = {}
         """Why nothing more is asked of a model, by its label."""
-        self._lock = threading.Lock()
+        self.working_models: set[str] = set()
+        """The labels of those that have replied."""
 
-    def stop(self, reason: str) -> None:
-        self.stop_reason = self.stop_reason or reason
+    @property
+    def max_cost(self) -> float | None:
+        return self.budget.cap
+
+    @property
+    def spent(self) -> float:
+        return self.budget.spent
+
+    @property
+    def stop_reason(self) -> str | None:
+        """Why nothing more is asked of any model."""
+        if self.interrupted:
+            return "Interrupted. Give the same command again to resume."
+        return "The run failed." if self.has_failed else None
+
+    @property
+    def shortfall(self) -> str | None:
+        """Why some requests were not sent, whatever their endpoints would have said."""
+        return self.stop_reason or self.budget.refusal
+
+    def reason_to_stop(self, model: str) -> str | None:
+        return self.stopped_models.get(model) or self.stop_reason
 
     def interrupt(self) -> None:
         self.interrupted = True
-        self.stop("Interrupted. Give the same command again to resume.")
 
-    def spend(self, dollars: float) -> None:
-        with self._lock:
-            self.spent += dollars
-        if self.max_cost is not None and self.spent >= self.max_cost and dollars > 0:
-            self.stop_for_cost()
-
-    def stop_for_unknown_cost(self) -> None:
-        self.stop("--max-cost cannot be kept: the endpoint reports no token counts. Leave it out.")
-
-    def stop_for_cost(self) -> None:
-        self.stop(f"The limit of ${self.max_cost:g} is reached. Raise --max-cost to go on.")
+    def fail(self) -> None:
+        self.has_failed = True
 
 
 @dataclass(frozen=True)
@@ -70,6 +77,8 @@ class Context:
     run_id: str = ""
     reporter: Reporter = field(default_factory=Reporter)
     control: Control = field(default_factory=Control)
+    seat: Seat = field(default_factory=Seat)
+    """The cell's place in its run's schedule."""
     keep_going: bool = False
     offline: bool = False
     """Use only the sources that are at hand, as the audit's replays must."""

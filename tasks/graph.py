@@ -1,7 +1,6 @@
 """The stage graph, written once. Flows and direct runs differ only in who executes a step."""
 
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import nullcontext
 from dataclasses import dataclass
 
 from secgauge.schemas.cell import Cell
@@ -11,13 +10,13 @@ from secgauge.schemas.pipeline import STAGE_NAMES, StageName
 from secgauge.schemas.run import Artifact, CellRecord
 from secgauge.store.artifacts import CALLS, StoredTables, put_table, recall, remember
 from secgauge.store.files import StoreWriteError
-from secgauge.store.locks import holding
 from secgauge.tasks.aggregate.stage import STAGE as AGGREGATE
 from secgauge.tasks.context import Context
 from secgauge.tasks.dataset.stage import STAGE as DATASET
 from secgauge.tasks.extract.stage import STAGE as EXTRACT
 from secgauge.tasks.generate.stage import STAGE as GENERATE
 from secgauge.tasks.prompt.stage import STAGE as PROMPT
+from secgauge.tasks.scheduling.turns import turn_at
 from secgauge.tasks.score.stage import STAGE as SCORE
 
 STAGES = {stage.name: stage for stage in (DATASET, PROMPT, GENERATE, EXTRACT, SCORE, AGGREGATE)}
@@ -56,18 +55,14 @@ Executor = Callable[[Step, Context], Artifact]
 def run_step(step: Step, context: Context) -> Artifact:
     """Return the step's artifact: the stored one if its key is known, else a new one."""
     key = step.key(context)
-    waited = False
 
     def give_up() -> bool:
-        nonlocal waited
-        if not waited:
-            context.reporter.say(f"{step.cell.title}: waiting for a run that asks the same.")
-        waited = True
+        if step.stage == "generate":
+            context.seat.make_way()
         return context.control.interrupted
 
-    # Two runs with the same requests take turns, so that the second pays for nothing.
-    costly = step.stage == "generate"
-    with holding(context.store, f"generate-{key}", give_up) if costly else nullcontext():
+    # Of cells that need the same artifact at once, one makes it and the others reuse it.
+    with turn_at(key, None, give_up):
         stored = recall(context.store, step.stage, key)
         if stored is None:
             return _compute(step, key, context)

@@ -17,6 +17,8 @@ class Shard:
 class Pending(Protocol):
     def done(self) -> bool: ...
 
+    def cancel(self) -> None: ...
+
     def result(self) -> object:
         """Raise if the shard could not be run at all."""
 
@@ -26,4 +28,4 @@ class Workers(Protocol):
         """Return the workers that there are now, in a steady order."""
 
     def submit(self, shard: Shard, title: str, address: str) -> Pending:
-        """Have `send_shard` called at `address`, or on another worker if that one is lost."""
+        """Have `send_shard` called at `address` and nowhere else, whatever it is busy with."""

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -13,17 +14,19 @@ import polars as pl
 from secgauge.cells.planned import load_prompts
 from secgauge.providers.base import Attempt, RejectedParameterError, Reply, Request
 from secgauge.providers.lookup import provider_for
+from secgauge.providers.metering import send_metered
 from secgauge.providers.remote.pacing import holding_steady
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError
-from secgauge.schemas.model import LOCAL
+from secgauge.schemas.model import LOCAL, ModelSpec
 from secgauge.schemas.run_tables import LOADS
+from secgauge.schemas.settings import GenerateSettings
 from secgauge.store.files import parquet_bytes, write_whole
 from secgauge.tasks.context import Context
 from secgauge.tasks.generate.cache import CachedResponses
-from secgauge.tasks.generate.receiver import cost_of
 from secgauge.tasks.generate.stage import batch_for
 from secgauge.tasks.generate.uses import record_sending
+from secgauge.tasks.scheduling.purse import Purse
 
 ROUNDS_PER_LEVEL = 8
 LEAST_REQUESTS = 20
@@ -64,22 +67,47 @@ class LoadTest:
 @dataclass
 class _Collector:
     context: Context
-    advance: Callable[[int], None] = lambda steps: None
+    purse: Purse
+    advance: Callable[[int], None]
     attempts: list[Attempt] = field(default_factory=list)
     interrupted: bool = False
 
+    def permit(self, request: Request, wake: Callable[[], object]) -> bool | None:
+        """Return whether there is money at once. Waiting for it would lighten the load."""
+        if answer := self.purse.permit(request, wake):
+            return answer
+        self.purse.give_up(request)
+        return False
+
+    def charge(self, request: Request, attempt: Attempt, is_cost_unknown: bool) -> None:
+        self.purse.charge(request, attempt, is_cost_unknown)
+
     def receive(self, request: Request, reply: Reply) -> None:
         self.attempts += reply.attempts
-        control = self.context.control
-        control.spend(cost_of(reply))
-        is_unpriced = reply.outcome == "ok" and reply.attempts[-1].cost_usd is None
-        if is_unpriced and control.max_cost is not None:
-            control.stop_for_unknown_cost()
+        self.purse.release(request)
         self.advance(1)
 
     @property
     def stopping(self) -> bool:
-        return self.context.control.stop_reason is not None
+        return self.context.control.shortfall is not None
+
+
+def _send(
+    model: ModelSpec,
+    settings: GenerateSettings,
+    requests: Sequence[Request],
+    context: Context,
+    advance: Callable[[int], None] = lambda steps: None,
+) -> list[Attempt]:
+    budget, provider = context.control.budget, provider_for(model)
+    with budget.account(model.shown_as, context.seat) as account:
+        purse = Purse(budget, account, model, provider, settings)
+        collector = _Collector(context, purse, advance)
+        send = partial(send_metered, provider, settings=settings, receiver=collector)
+        purse.spend_on(
+            purse.offer(requests, lambda request: 0), collector, partial(send, permits=collector)
+        )
+    return collector.attempts
 
 
 def cache_for(cell: Cell, context: Context) -> CachedResponses:
@@ -166,9 +194,7 @@ def _warm_up(cache: CachedResponses, context: Context) -> None:
     record_sending(cache, context, role="load")
     while True:
         try:
-            return cache.provider.send(
-                cache.requests[-1:], cache.batch.settings, _Collector(context)
-            )
+            _send(cache.batch.model, cache.batch.settings, cache.requests[-1:], context)
         except RejectedParameterError as rejection:
             adjustment = rejection.adjustment
             if adjustment in cache.adjustments or not cache.batch.allows(adjustment):
@@ -176,6 +202,8 @@ def _warm_up(cache: CachedResponses, context: Context) -> None:
                 message = f"The endpoint rejects {adjustment.field}{cause} Change it with --set."
                 raise BadInputError(message) from None
             cache.adjust(adjustment)
+        else:
+            return
 
 
 def _offer(
@@ -188,10 +216,9 @@ def _offer(
         holding_steady(),
         context.reporter.progress(f"Concurrency {level}", len(requests)) as advance,
     ):
-        collector = _Collector(context, advance)
         started = time.perf_counter()
-        provider_for(model).send(requests, cell.pipeline.generate, collector)
-    return collector.attempts, time.perf_counter() - started
+        attempts = _send(model, cell.pipeline.generate, requests, context, advance)
+    return attempts, time.perf_counter() - started
 
 
 def _figures(attempts: list[Attempt], elapsed_s: float) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from secgauge.gating.evaluation import accept as accept_run
 from secgauge.gating.evaluation import apply_gate
 from secgauge.gating.result import GateResult
 from secgauge.gating.rules import rules_for
-from secgauge.runs.dry_run import forecast_summary
+from secgauge.runs.dry_run import forecast_summary, within_cap
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.gate import ACCEPTED
 from secgauge.tasks.context import Context
@@ -37,6 +37,7 @@ def audit(
     wanted = audit_cells(cells, context).trials
     trials = trial_cells(wanted, TRIAL_ITEMS if limit is None else limit)
     trials, costs = feasible(trials, cells[0], context)
+    costs = within_cap(costs, context.control.max_cost)
     if dry_run:
         return costs
     context.reporter.say(

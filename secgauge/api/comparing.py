@@ -51,11 +51,11 @@ def explain(
     check_one_model(pairs)
     if regenerate:
         from secgauge.api.launch import load_keys
-        from secgauge.runs.dry_run import forecast, forecast_summary
+        from secgauge.runs.dry_run import forecast, forecast_summary, within_cap
         from secgauge.runs.plan import check_plan
 
         plan = plan_regeneration(pairs)
-        expected = forecast(plan, context)
+        expected = within_cap(forecast(plan, context), context.control.max_cost)
         if dry_run:
             return Comparison(expected, [])
         load_keys(plan.cells, context)

@@ -7,13 +7,14 @@ import polars as pl
 from secgauge.analysis.loadtest import LoadTest, Target, cache_for, measure_load
 from secgauge.api.launch import load_keys
 from secgauge.formatting import dollars
-from secgauge.providers.lookup import estimated_cost, refuse_unpriced
+from secgauge.providers.metering import estimated_cost
 from secgauge.runs.dry_run import input_tokens, likely_output_tokens
 from secgauge.runs.plan import plan_cells
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.suite import Suite
 from secgauge.tasks.context import Context
 from secgauge.tasks.generate.cache import CachedResponses
+from secgauge.tasks.generate.cap_notes import check_cap
 
 
 def load_test(
@@ -38,7 +39,7 @@ def load_test(
     _say_size(test, cache, context)
     if dry_run:
         return None
-    refuse_unpriced(cell.model, suite.max_cost)
+    check_cap(cell.model, cell.pipeline.generate, context)
     load_keys([cell], context)
     return measure_load(test, cache, context)
 

@@ -11,7 +11,7 @@ from secgauge.api.launch import launch
 from secgauge.auditing.run import audit_plan
 from secgauge.cells.selection import Selector, select_run
 from secgauge.curation.uses import use_notes
-from secgauge.runs.dry_run import forecast, forecast_summary
+from secgauge.runs.dry_run import forecast, forecast_summary, within_cap
 from secgauge.runs.plan import context_for, plan_evaluation
 from secgauge.runs.rescoring import plan_rescore
 from secgauge.runs.suites import Flags, SuiteSource, build_suite, changed_settings
@@ -54,7 +54,8 @@ def evaluate(
         plan = replace(plan, trial=changed_settings(build_suite(source, Flags()), suite))
     if dry_run:
         cells = [record.cell for record in plan.cells]
-        return DryRun(forecast(plan, context), audit_plan(cells, context))
+        expected = within_cap(forecast(plan, context), suite.max_cost)
+        return DryRun(expected, audit_plan(cells, context))
     follow_ups = FollowUps(
         gate=True,
         # A run made of flags alone is a trial, of which the team need not hear.
@@ -72,7 +73,7 @@ def sweep(
 
     context = context_for(suite, context)
     plan = replace(plan_sweep(suite, name, context), trial=["sweep"])
-    cost = forecast(plan, context)
+    cost = within_cap(forecast(plan, context), suite.max_cost)
     if dry_run:
         return cost
     context.reporter.say(f"{len(plan.cells)} cells: {forecast_summary(cost)}")

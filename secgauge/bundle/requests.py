@@ -21,7 +21,7 @@ from secgauge.schemas.model import IMPORTED, LOCAL, ModelSpec
 from secgauge.schemas.settings import GenerateSettings
 from secgauge.tasks.generate.addresses import origins_in
 from secgauge.tasks.generate.cache import request_for
-from secgauge.tasks.generate.obtain import MOST_ADJUSTMENTS
+from secgauge.tasks.generate.requesting import MOST_ADJUSTMENTS
 from secgauge.tasks.prompt.conversations import shown_items
 from secgauge.tasks.prompt.outline import Outline
 from secgauge.tasks.prompt.variables import ITEM_VARIABLES, ShownItem, variables_of

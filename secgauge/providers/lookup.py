@@ -1,10 +1,8 @@
 """Finding the provider that a model's name selects."""
 
 from secgauge.providers.base import PROVIDERS, Provider
-from secgauge.providers.remote.provider import RemoteProvider
 from secgauge.schemas.errors import BadInputError, suggestion
 from secgauge.schemas.model import ModelSpec
-from secgauge.schemas.settings import GenerateSettings
 
 _PROVIDERS_BY_PREFIX = {"claude": "anthropic", "gemini": "gemini", "deepseek": "deepseek"}
 
@@ -41,20 +39,3 @@ def _not_found(model: ModelSpec) -> str:
         f"The model {model.model!r} names no provider. Did you mean {meant!r}? "
         f"A model is PROVIDER:NAME; the providers are {', '.join(sorted(known))}."
     )
-
-
-def estimated_cost(
-    provider: Provider, settings: GenerateSettings, input_tokens: int, output_tokens: int
-) -> float | None:
-    """Return the US dollars for one request, at the service tier that `settings` ask for."""
-    if isinstance(provider, RemoteProvider):
-        return provider.cost(input_tokens, output_tokens, settings.extra)
-    return provider.cost(input_tokens, output_tokens)
-
-
-def refuse_unpriced(model: ModelSpec, max_cost: float | None, role: str = "model") -> None:
-    if max_cost is not None and not model.prices and provider_for(model).cost(1, 1) is None:
-        raise BadInputError(
-            f"--max-cost cannot be kept: the price of the {role} {model.shown_as} is unknown. "
-            "Give it `prices`."
-        )

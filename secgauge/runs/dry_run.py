@@ -1,26 +1,26 @@
 """What a plan would reuse, request and cost, worked out without a request."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import polars as pl
 
 from secgauge.cells.planned import load_prompts
 from secgauge.formatting import counted, dollars
-from secgauge.providers.lookup import estimated_cost, provider_for
+from secgauge.providers.metering import estimated_cost
+from secgauge.runs.judging_cost import BYTES_PER_TOKEN, USUAL_OUTPUT_TOKENS, judging_costs
 from secgauge.runs.other_addresses import offer_reuse
 from secgauge.runs.plan import Plan, check_replayable_stages
 from secgauge.schemas.cell import Cell
-from secgauge.tasks.batches import SampleQuery
+from secgauge.schemas.errors import BadInputError
+from secgauge.tasks.batches import JUDGE, SampleQuery
 from secgauge.tasks.context import Context
 from secgauge.tasks.generate.cache import CachedResponses
+from secgauge.tasks.generate.cap_notes import check_cap
 from secgauge.tasks.generate.stage import batch_for
 from secgauge.tasks.judge.panel import judges_of
-from secgauge.tasks.score.judge_checks import expected_messages, is_judged
+from secgauge.tasks.score.judge_checks import is_judged
 
-BYTES_PER_TOKEN = 4
 TOKENS_PER_MESSAGE = 4
-USUAL_OUTPUT_TOKENS = 300
 
 FORECAST = pl.Schema(
     {
@@ -29,6 +29,9 @@ FORECAST = pl.Schema(
         **dict.fromkeys(("estimated_cost_usd", "most_cost_usd"), pl.Float64()),
     }
 )
+_COSTS = ("estimated_cost_usd", "most_cost_usd")
+BOUGHT = ("n_within_cap", "n_within_cap_at_least")
+"""The requests that a cap buys at their likely cost, and at their highest."""
 
 
 def forecast(plan: Plan, context: Context) -> pl.DataFrame:
@@ -40,6 +43,7 @@ def forecast(plan: Plan, context: Context) -> pl.DataFrame:
         from secgauge.tasks.prompt.paraphraser import paraphrasing_cells
 
         cells = [*cells, *paraphrasing_cells(cells)]
+    _warn_where_cap_fails(cells, context)
     planned: set[str] = set()
     rows = [_forecast_cell(cell, planned, context) for cell in cells]
     rows += [row for cell in cells if is_judged(cell) for row in _forecast_judges(cell, context)]
@@ -55,29 +59,71 @@ def forecast_summary(table: pl.DataFrame) -> str:
     cost = "at an unknown cost" if likely is None else f"for about {dollars(likely)}"
     if most:
         cost += f" ({dollars(most)} if every response used its whole budget)"
-    return f"{counted(requests, 'response')} to request {cost}, and {reused:,} to reuse."
+    summary = f"{counted(requests, 'response')} to request {cost}, and {reused:,} to reuse."
+    return f"{summary} {_what_the_cap_buys(table)}" if requests and BOUGHT[0] in table else summary
+
+
+def within_cap(table: pl.DataFrame, cap: float | None) -> pl.DataFrame:
+    """Return a forecast with the columns `BOUGHT`, if there is a cap.
+
+    Every row gets the same share, and the worst case of one request is left over.
+    """
+    if cap is None:
+        return table
+    requests, likely, most = (pl.col(name) for name in ("n_requests", *_COSTS))
+    spendable = cap - (most / requests).filter(requests > 0).max().fill_null(0)
+
+    def bought(cost: pl.Expr) -> pl.Expr:
+        covers_all = (most.sum() <= cap) & ~most.has_nulls()
+        share = pl.when(covers_all).then(1).otherwise((spendable / cost.sum()).clip(0, 1))
+        count = pl.when(likely == 0).then(requests).otherwise((share * requests).floor())
+        return pl.when(~cost.has_nulls()).then(count).cast(pl.Int64)
+
+    return table.with_columns(bought(likely).alias(BOUGHT[0]), bought(most).alias(BOUGHT[1]))
+
+
+def _what_the_cap_buys(table: pl.DataFrame) -> str:
+    if table[BOUGHT[0]].has_nulls():
+        return "What --max-cost buys is unknown."
+    requests, likely = int(table["n_requests"].sum()), int(table[BOUGHT[0]].sum())
+    least = None if table[BOUGHT[1]].has_nulls() else int(table[BOUGHT[1]].sum())
+    if least == requests:
+        return "--max-cost covers them all."
+    if not likely:
+        return "--max-cost buys none, since it must cover a request's whole token budget."
+    if_long = "" if least is None else f" ({least:,} if every response used its whole budget)"
+    if likely == requests:
+        return f"--max-cost is likely to cover them all{if_long}."
+    return (
+        f"--max-cost buys about {likely:,} of them{if_long}. Every model would be asked the same "
+        "items, and the scores would be partial."
+    )
+
+
+def _warn_where_cap_fails(cells: list[Cell], context: Context) -> None:
+    asked = [(cell.model, cell.pipeline.generate, "model") for cell in cells]
+    judges = (judge for cell in cells if is_judged(cell) for judge in judges_of(cell))
+    for model, settings, role in [*asked, *((each.model, each.settings, JUDGE) for each in judges)]:
+        try:
+            check_cap(model, settings, context, role)
+        except BadInputError as error:
+            context.reporter.warn(str(error))
 
 
 def _forecast_judges(cell: Cell, context: Context) -> Iterator[dict[str, object]]:
     """Yield each judge's row. All verdicts count as new, since they depend on the responses."""
     items = load_prompts(cell, context).dataset()
-    messages = expected_messages(cell, items) * cell.pipeline.generate.repeats
-    tokens_in = sum(len(message.encode()) for message in messages) // BYTES_PER_TOKEN
-    for judge in judges_of(cell):
-        budget = judge.settings.max_tokens
-        price = partial(estimated_cost, provider_for(judge.model), judge.settings)
-        likely, most = (
-            price(tokens_in // len(messages), tokens) if tokens else None
-            for tokens in (min(USUAL_OUTPUT_TOKENS, budget or USUAL_OUTPUT_TOKENS), budget)
-        )
+    repeats = cell.pipeline.generate.repeats
+    for cost in judging_costs(cell, items):
+        count = cost.requests * repeats
         yield {
-            "model": f"judge {judge.name} on {cell.model.shown_as}, if none is stored",
+            "model": f"judge {cost.judge.name} on {cell.model.shown_as}, if none is stored",
             "benchmark": cell.benchmark.name,
             "pipeline": cell.pipeline.name,
-            "n_requests": len(messages),
-            "input_tokens": tokens_in,
-            "estimated_cost_usd": likely and likely * len(messages),
-            "most_cost_usd": most and most * len(messages),
+            "n_requests": count,
+            "input_tokens": cost.input_tokens * repeats,
+            "estimated_cost_usd": cost.likely and cost.likely * count,
+            "most_cost_usd": cost.whole_budget and cost.whole_budget * count,
         }
 
 

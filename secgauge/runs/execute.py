@@ -1,19 +1,19 @@
 """Executing a plan, and writing the run that it becomes."""
 
 import secrets
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from contextvars import copy_context
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
-from typing import Any, Protocol
+from typing import Protocol
 
 import polars as pl
 
 from secgauge.cells.selection import scored_cells
 from secgauge.cells.versions import with_versions
+from secgauge.runs.lanes import run_cells
 from secgauge.runs.plan import Plan
 from secgauge.runs.runner import Runner
 from secgauge.runs.spending import with_spending
@@ -25,7 +25,6 @@ from secgauge.store.catalog import refresh_catalog
 from secgauge.store.runs import running, write_manifest, write_run_table
 from secgauge.tasks.context import Context
 from secgauge.tasks.generate.uses import record_reuses
-from secgauge.tasks.graph import run_cell
 from secgauge.tasks.score.errata import warn_of_shared_ids
 from secgauge.version import VERSION
 
@@ -63,7 +62,7 @@ def execute(
     context = replace(context, run_id=run.run_id)
     with running(store, run), ThreadPoolExecutor(1) as background:
         catalog = background.submit(refresh_catalog, store)
-        run = run.model_copy(update={"cells": _run_cells(plan, context, runner)})
+        run = run.model_copy(update={"cells": run_cells(plan.cells, context, runner)})
         record_reuses(run, store)
         _check_errata(run, context)
         is_audited = plan.audit and not context.control.interrupted
@@ -95,50 +94,3 @@ def _store_results(run: Run, audit: AuditTables | None, store: Store) -> Run:
     run = run.model_copy(update={"state": state, "finished_at": datetime.now(UTC)})
     write_manifest(store, run)
     return run
-
-
-def _run_cells(plan: Plan, context: Context, runner: Runner) -> list[CellRecord]:
-    records = list(plan.cells)
-
-    def run_lane(indices: list[int]) -> None:
-        try:
-            for index in indices:
-                records[index] = run_cell(records[index], context, runner.stage)
-                advance(1)
-        except BaseException:
-            context.control.stop("The run failed.")
-            raise
-
-    lanes = list(_lanes(plan))
-    with (
-        context.reporter.progress("Cells", len(records)) as advance,
-        ThreadPoolExecutor(len(lanes)) as pool,
-    ):
-        futures = [pool.submit(copy_context().run, run_lane, lane) for lane in lanes]
-        _wait_for(futures, context)
-    for future in futures:
-        future.result()
-    return records
-
-
-def _lanes(plan: Plan) -> Iterator[list[int]]:
-    """Return the cells' indices by endpoint. Those of one take turns, to share its limits."""
-    lanes: dict[str, list[int]] = {}
-    for index, record in enumerate(plan.cells):
-        model = record.cell.model
-        endpoint = "" if record.has_responses else model.base_url or model.provider
-        lanes.setdefault(endpoint, []).append(index)
-    return iter(lanes.values())
-
-
-def _wait_for(futures: list[Future[Any]], context: Context) -> None:
-    try:
-        # Polars' signal handler restarts an endless wait, which Ctrl-C would then never end.
-        while wait(futures, timeout=0.1).not_done:
-            pass
-    except BaseException as stop:
-        context.control.interrupt()
-        context.reporter.say("Stopping. What has arrived is being stored and scored.")
-        wait(futures)
-        if not isinstance(stop, KeyboardInterrupt):
-            raise

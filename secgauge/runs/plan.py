@@ -8,7 +8,7 @@ from pathlib import Path
 
 from secgauge.cells.planned import load_prompts
 from secgauge.cells.stored import StoredCell
-from secgauge.providers.lookup import provider_for, refuse_unpriced
+from secgauge.providers.lookup import provider_for
 from secgauge.runs.other_addresses import offer_reuse
 from secgauge.runs.suites import suite_overrides
 from secgauge.schemas.benchmark import Benchmark
@@ -23,6 +23,7 @@ from secgauge.tasks.context import Context, Control
 from secgauge.tasks.dataset.catalog import find_benchmarks
 from secgauge.tasks.dataset.selection import guarded
 from secgauge.tasks.generate.cache import CachedResponses
+from secgauge.tasks.generate.cap_notes import check_cap
 from secgauge.tasks.generate.stage import batch_for
 from secgauge.tasks.graph import STAGES
 from secgauge.tasks.pipelines import resolve_pipeline
@@ -194,7 +195,7 @@ def _check_model(planned: StoredCell, context: Context) -> None:
     try:
         if context.workers is None:  # Keys and weights are the workers' own.
             provider.check()
-        refuse_unpriced(cell.model, context.control.max_cost)
+        check_cap(cell.model, cell.pipeline.generate, context)
     except SecgaugeError:
         # Where the store has every response, no key or model is needed.
         if _generates(planned, context):

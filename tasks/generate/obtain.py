@@ -1,21 +1,28 @@
 """Getting a batch's responses: from the store where they are there, else from the model."""
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 
 import polars as pl
+from pydantic import JsonValue
 
-from secgauge.providers.base import EndpointError, RejectedParameterError, Reply, Request
+from secgauge.providers.base import Adjustment, EndpointError, RejectedParameterError, Reply
 from secgauge.schemas.artifacts import RESPONSES
 from secgauge.schemas.errors import BadInputError
 from secgauge.tasks.batches import RequestBatch
 from secgauge.tasks.context import Context
 from secgauge.tasks.generate.cache import CachedResponses
 from secgauge.tasks.generate.early_stop import FIRST_RESPONSES, EarlyStop, last_error
-from secgauge.tasks.generate.receiver import StoringReceiver
-from secgauge.tasks.generate.uses import record_sending
+from secgauge.tasks.generate.requesting import request_missing
 from secgauge.tasks.stage import Output
 
-MOST_ADJUSTMENTS = 16
+CAP = "cap"
+
+
+@dataclass(frozen=True)
+class _Stop:
+    cause: str
+    reason: str | None
+    rejected: Adjustment | None = None
 
 
 def obtain(batch: RequestBatch, context: Context, early_stop: EarlyStop | None = None) -> Output:
@@ -23,17 +30,19 @@ def obtain(batch: RequestBatch, context: Context, early_stop: EarlyStop | None =
     if context.recorded:
         return Output(context.recorded(batch), facts={"adjustments": []})
     cache = CachedResponses(batch, context.store)
-    replies, stopped, facts = cache.stored, None, {}
+    replies, stop = cache.stored, None
+    facts: dict[str, JsonValue] = {}
     if cache.missing():
         if early_stop:
             _show_stored(early_stop, cache.stored)
-        try:
-            stopped = _request_missing(cache, context, early_stop)
-        except RejectedParameterError as error:
-            stopped, facts = _rejection(batch, error), {"rejected": asdict(error.adjustment)}
+        stop = _request(cache, context, early_stop)
         replies = cache.replies()
     table = _per_query(cache, replies)
-    problem = stopped if (table["outcome"] == "not_asked").any() else _errors(batch, table)
+    problem = _errors(batch, table)
+    if stop and (table["outcome"] == "not_asked").any():
+        problem, facts["stopped_by"] = stop.reason, stop.cause
+        if stop.rejected:
+            facts["rejected"] = asdict(stop.rejected)
     return Output(
         table,
         complete=table["outcome"].is_in(["ok", "refused"]).all(),
@@ -53,28 +62,29 @@ def _show_stored(early_stop: EarlyStop, stored: pl.DataFrame) -> None:
         early_stop.see(Reply(**row))
 
 
-def _request_missing(
-    cache: CachedResponses, context: Context, early_stop: EarlyStop | None
-) -> str | None:
-    """Send what is missing, and return the reason if that had to stop."""
-    batch, control = cache.batch, context.control
-    label = batch.model.shown_as
-    if not control.stop_reason and label not in control.stopped_models:
-        try:
+def _request(cache: CachedResponses, context: Context, early_stop: EarlyStop | None) -> _Stop:
+    """Send what is missing, and return what would explain a request that was not sent."""
+    control, model = context.control, cache.batch.model
+    label, is_refused = model.shown_as, False
+    try:
+        if not control.reason_to_stop(label):
             if context.workers is None:
                 cache.provider.check()
-            record_sending(cache, context)
-            with (
-                cache.shelf.writing() as journal,
-                context.reporter.progress(batch.title, len(cache.missing())) as advance,
-            ):
-                _send(StoringReceiver(cache, journal, control, advance, early_stop), context)
-        except (EndpointError, BadInputError) as error:
-            named = str(error) if label in str(error) else f"{label}: {error}"
-            control.stopped_models[label] = named
+            is_refused = request_missing(cache, context, early_stop)
+    except RejectedParameterError as error:
+        return _Stop("endpoint", _rejection(cache.batch, error), error.adjustment)
+    except (EndpointError, BadInputError) as error:
+        # Errors name the model as the user wrote it, which a label may hide.
+        control.stopped_models.setdefault(label, f"{label}: {error}" if model.label else str(error))
+    finally:
+        context.seat.make_way()
     if early_stop and early_stop.tripped:
-        return early_stop.reason()
-    return control.stopped_models.get(label) or control.stop_reason
+        return _Stop("early_failures", early_stop.reason())
+    if label in control.stopped_models:
+        return _Stop("endpoint", control.stopped_models[label])
+    if is_refused:
+        return _Stop(CAP, control.budget.refusal)
+    return _Stop("interruption" if control.stop_reason else "endpoint", control.stop_reason)
 
 
 def _rejection(batch: RequestBatch, error: RejectedParameterError) -> str:
@@ -92,50 +102,6 @@ def _rejection(batch: RequestBatch, error: RejectedParameterError) -> str:
         f"{batch.model.shown_as}: the endpoint rejects {field}={value!r}. "
         f"{last_error(batch, str(error))} {because}; try {flag}."
     )
-
-
-def _send(receiver: StoringReceiver, context: Context) -> None:
-    cache = receiver.cache
-    while not receiver.stopping and (requests := _affordable(cache.missing(), receiver)):
-        settled_before = len(cache.settled)
-        try:
-            if context.workers is None:
-                cache.provider.send(requests, cache.batch.settings, receiver)
-            else:
-                from secgauge.tasks.generate.shards import send_in_shards
-
-                send_in_shards(requests, receiver, context.workers, context.store)
-        except RejectedParameterError as rejection:
-            adjustment = rejection.adjustment
-            tried = adjustment in cache.adjustments or len(cache.adjustments) >= MOST_ADJUSTMENTS
-            if tried or not cache.batch.allows(adjustment):
-                raise
-            cache.adjust(adjustment)
-        else:
-            if len(cache.settled) == settled_before:
-                return
-
-
-def _affordable(requests: list[Request], receiver: StoringReceiver) -> list[Request]:
-    """Return the requests that the money left would buy at the highest cost so far.
-
-    While no cost is known, that is the first request alone.
-    """
-    control = receiver.control
-    if control.max_cost is None or not requests:
-        return requests
-    if receiver.highest_cost == 0:
-        if not receiver.cache.provider.cost(1, 1):
-            return requests
-        control.stop_for_unknown_cost()
-        return []
-    left = control.max_cost - control.spent
-    count = (
-        int(left > 0) if receiver.highest_cost is None else int(left / receiver.highest_cost + 1e-9)
-    )
-    if count < 1:
-        control.stop_for_cost()
-    return requests[: max(count, 0)]
 
 
 def _errors(batch: RequestBatch, table: pl.DataFrame) -> str | None:

@@ -1,43 +1,55 @@
-"""Where a provider's replies go: to the journal, the run's spending and the progress bar."""
+"""Where a provider's replies go: to the journal, the run's budget and the progress bar."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any
 
 from secgauge.providers.base import Attempt, Reply, Request
+from secgauge.providers.token_bounds import token_bounds
 from secgauge.schemas.keys import canonical_json
+from secgauge.schemas.settings import GenerateSettings
 from secgauge.store.journal import Journal
 from secgauge.tasks.context import Control
 from secgauge.tasks.generate.cache import CachedResponses
 from secgauge.tasks.generate.early_stop import EarlyStop
+from secgauge.tasks.scheduling.purse import TOKENS_WITHOUT_BUDGET, Purse
 
 _REPLY_FIELDS = [field.name for field in fields(Reply)]
 _ATTEMPT_FIELDS = [field.name for field in fields(Attempt)]
+_BYTES_PER_TOKEN_IN_A_LINE = 12
+"""A line has each token twice, as text and in the raw reply, with JSON's escapes."""
 
 
 @dataclass
 class StoringReceiver:
+    """It is also the permits of its requests, each of which needs money and room on the disk."""
+
     cache: CachedResponses
     journal: Journal
+    purse: Purse
     control: Control
     advance: Callable[[int], None]
     early_stop: EarlyStop | None
-    highest_cost: float | None = None
-    """The most that one response has cost so far."""
+
+    def permit(self, request: Request, wake: Callable[[], object]) -> bool | None:
+        return self.purse.permit(request, wake) and admit(
+            self.journal, request, self.cache.batch.settings
+        )
+
+    def charge(self, request: Request, attempt: Attempt, is_cost_unknown: bool) -> None:
+        self.purse.charge(request, attempt, is_cost_unknown)
 
     def receive(self, request: Request, reply: Reply) -> None:
         self.journal.add(journal_row(request, reply, self.cache.batch.asked_by))
-        cost = cost_of(reply)
-        self.control.spend(cost)
-        http_status = reply.attempts[-1].http_status if reply.attempts else None
-        self.settle(request.key, reply, cost, http_status)
+        self.purse.release(request)
+        self.settle(request.key, reply, reply.attempts[-1].http_status if reply.attempts else None)
         self.advance(1)
 
-    def settle(self, key: str, reply: Reply, cost: float, http_status: int | None) -> None:
+    def settle(self, key: str, reply: Reply, http_status: int | None) -> None:
         """Take note of a reply that has been journalled, here or by a worker."""
         self.cache.settled.add(key)
-        if reply.outcome == "ok" or cost:
-            self.highest_cost = max(self.highest_cost or 0.0, cost)
+        if reply.outcome != "error":
+            self.control.working_models.add(self.cache.batch.model.shown_as)
         if self.early_stop and not self.early_stop.passed:
             if reply.outcome == "ok" and self.cache.is_error(key, reply.response or ""):
                 reply = Reply("error", error=reply.response)
@@ -46,7 +58,7 @@ class StoringReceiver:
     @property
     def stopping(self) -> bool:
         return bool(
-            self.control.stop_reason
+            self.control.reason_to_stop(self.cache.batch.model.shown_as)
             or self.journal.failure
             or (self.early_stop and self.early_stop.tripped)
         )
@@ -56,8 +68,11 @@ class StoringReceiver:
         return self.control.interrupted
 
 
-def cost_of(reply: Reply) -> float:
-    return sum(attempt.cost_usd or 0.0 for attempt in reply.attempts)
+def admit(journal: Journal, request: Request, settings: GenerateSettings) -> bool | None:
+    """Hold room for the longest line that a request can have, as `Journal.admit` does."""
+    bounds = token_bounds(request.body, settings.max_tokens)
+    tokens = TOKENS_WITHOUT_BUDGET if bounds.output is None else bounds.output
+    return journal.admit(request.key, 4096 + 3 * bounds.input + _BYTES_PER_TOKEN_IN_A_LINE * tokens)
 
 
 def journal_row(request: Request, reply: Reply, asked_by: str) -> dict[str, Any]:

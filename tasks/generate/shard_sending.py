@@ -1,111 +1,41 @@
 """A worker's part: sending one shard, and journalling its responses as they arrive."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import replace
 
-import polars as pl
-
-from secgauge.providers.base import RejectedParameterError, Reply, Request
+from secgauge.providers.base import Attempt, RejectedParameterError, Reply, Request
 from secgauge.providers.lookup import provider_for
+from secgauge.providers.metering import asks_for_permits, send_metered
 from secgauge.schemas.errors import BadInputError, SecgaugeError
 from secgauge.store import Store
 from secgauge.store.files import StoreWriteError
 from secgauge.store.journal import Journal
-from secgauge.store.locks import is_alive
 from secgauge.store.responses import ResponseShelf
-from secgauge.tasks.generate.error_replies import with_errors_marked
-from secgauge.tasks.generate.receiver import cost_of, journal_row
-from secgauge.tasks.generate.shard_files import POLL_S, ShardJob, ShardSet, Tally
+from secgauge.tasks.generate.receiver import admit, journal_row
+from secgauge.tasks.generate.shard_files import POLL_S, Order, Report, ShardJob, ShardSet
 from secgauge.tasks.workers import Shard
-
-COST = pl.col("attempts").list.eval(pl.element().struct.field("cost_usd")).list.sum().fill_null(0)
 
 
 def send_shard(shard: Shard) -> bool:
     """Send a shard and return whether all went well.
 
-    A failure goes to the tally, since an error may quote private text.
-
-    A shard that is run again, after its worker was lost, requests only what is not yet stored.
+    A failure goes to the shard's reports, since an error may quote private text.
     """
     shard_set = ShardSet(Store(shard.store), shard.shard_set)
-    job = shard_set.job(shard.number)
-    progress = _Progress(shard_set, shard.number, job.asked_by, shard_set.signal())
     try:
-        _send(job, progress)
+        _send(shard_set, shard.number)
     except SecgaugeError as error:
         adjustment = error.adjustment if isinstance(error, RejectedParameterError) else None
-        progress.report(failure=str(error), adjustment=adjustment)
+        failed = Report(event="failed", failure=str(error), adjustment=adjustment)
+        shard_set.reports(shard.number).add(failed)
         return False
-    progress.report()
     return True
 
 
-@dataclass
-class _Progress:
-    shard_set: ShardSet
-    number: int
-    asked_by: str
-    signal: str
-    received: int = 0
-    spent: float = 0.0
-    _reported: Tally = field(default_factory=Tally)
-
-    def report(self, **ending: object) -> None:
-        tally = Tally.model_validate({"received": self.received, "spent": self.spent, **ending})
-        if tally != self._reported and self.shard_set.folder.is_dir():
-            self.shard_set.put_tally(self.number, tally)
-            self._reported = tally
-
-    @contextmanager
-    def kept_in_touch(self) -> Iterator[None]:
-        ended = threading.Event()
-
-        def keep_in_touch() -> None:
-            while not ended.wait(POLL_S):
-                with suppress(OSError, StoreWriteError):
-                    self._listen()
-                    self.report()
-
-        self._listen()
-        thread = threading.Thread(target=keep_in_touch, daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            ended.set()
-            thread.join()
-
-    def _listen(self) -> None:
-        """Read the run's signal. Stop sending if the run has died, as nobody counts the cost."""
-        is_wanted = is_alive(self.shard_set.store, self.shard_set.lock)
-        signal = self.shard_set.signal()
-        self.signal = "stop" if signal == "go" and not is_wanted else signal
-
-
-@dataclass
-class _Receiver:
-    journal: Journal
-    progress: _Progress
-
-    def receive(self, request: Request, reply: Reply) -> None:
-        self.journal.add(journal_row(request, reply, self.progress.asked_by))
-        self.progress.received += 1
-        self.progress.spent += cost_of(reply)
-
-    @property
-    def stopping(self) -> bool:
-        return self.progress.signal != "go" or self.journal.failure is not None
-
-    @property
-    def interrupted(self) -> bool:
-        return self.progress.signal == "interrupt"
-
-
-def _send(job: ShardJob, progress: _Progress) -> None:
+def _send(shard_set: ShardSet, number: int) -> None:
+    job = shard_set.job(number)
     provider = provider_for(job.model)
     if differing := [
         name for name, value in provider.identity().items() if job.identity.get(name) != value
@@ -115,13 +45,88 @@ def _send(job: ShardJob, progress: _Progress) -> None:
             "process has. Give the model a base_url, or pin its revision with @."
         )
     provider.check()
-    # The run has found these requests missing, so whatever looks like an error message is one.
-    marking = partial(with_errors_marked, lambda key, text: True)
-    shelf = ResponseShelf(progress.shard_set.store, job.identity, job.draw, marking)
-    stored = shelf.find(job.requests, errors_of=job.asked_by)
-    progress.received = len(stored)
-    progress.spent = stored.filter(pl.col("asked_by") == job.asked_by).select(COST.sum()).item()
-    done = set(stored["response_key"])
-    requests = [Request(key, body) for key, body in job.requests.items() if key not in done]
-    with shelf.writing() as journal, progress.kept_in_touch():
-        provider.send(requests, job.settings, _Receiver(journal, progress))
+    requests = [Request(key, body) for key, body in job.requests.items()]
+    with ResponseShelf(shard_set.store, job.identity, job.draw).writing() as journal:
+        link = _Link(shard_set, number, job, journal)
+        if not asks_for_permits(provider):
+            for request in requests:
+                link.report(Report(event="sent", key=request.key))
+        with link.listening():
+            send_metered(provider, requests, job.settings, link, link)
+    if link.failure:
+        raise link.failure
+
+
+class _Link:
+    """A shard's receiver and permits. Each request comes with the money for one billed attempt."""
+
+    def __init__(self, shard_set: ShardSet, number: int, job: ShardJob, journal: Journal) -> None:
+        self.failure: StoreWriteError | None = None
+        self.interrupted = False
+        self._shard_set = shard_set
+        self._reports, self._orders = shard_set.reports(number), shard_set.orders(number)
+        self._job = job
+        self._journal = journal
+        self._is_stopped = False
+        self._has_money: dict[str, bool | None] = dict.fromkeys(job.requests, True)
+        """None while the run's answer is awaited, and no entry once the money is spent."""
+
+    def permit(self, request: Request, wake: Callable[[], object]) -> bool | None:
+        if request.key not in self._has_money:
+            self._has_money[request.key] = None
+            self.report(Report(event="wants_retry", key=request.key))
+        answer = self._has_money[request.key] and admit(self._journal, request, self._job.settings)
+        if answer:
+            self.report(Report(event="sent", key=request.key))
+        return False if self.failure else answer
+
+    def charge(self, request: Request, attempt: Attempt, is_cost_unknown: bool) -> None:
+        if self._job.is_capped and (is_cost_unknown or attempt.cost_usd is not None):
+            self._has_money.pop(request.key, None)
+        attempt.in_flight = attempt.in_flight and attempt.in_flight * self._job.workers
+        told = replace(attempt, error=None)
+        self.report(
+            Report(event="charged", key=request.key, attempt=told, is_cost_unknown=is_cost_unknown)
+        )
+
+    def receive(self, request: Request, reply: Reply) -> None:
+        self._journal.add(journal_row(request, reply, self._job.asked_by))
+        self.report(Report(event="received", key=request.key))
+
+    @property
+    def stopping(self) -> bool:
+        return bool(self._is_stopped or self.failure or self._journal.failure)
+
+    def report(self, report: Report) -> None:
+        try:
+            self._reports.add(report)
+        except StoreWriteError as error:
+            self.failure = error
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        ended = threading.Event()
+
+        def keep_listening() -> None:
+            while not ended.wait(POLL_S):
+                with suppress(OSError, StoreWriteError):
+                    self._listen()
+
+        self._listen()
+        thread = threading.Thread(target=keep_listening, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            thread.join()
+
+    def _listen(self) -> None:
+        """Follow the run's orders. Stop sending if the run has died, as nobody counts the cost."""
+        self._is_stopped |= not self._shard_set.is_wanted
+        for order in map(Order.model_validate_json, self._orders.new_lines()):
+            if order.key:
+                self._has_money[order.key] = order.event == "retry"
+            else:
+                self._is_stopped = True
+                self.interrupted |= order.event == "interrupt"

@@ -1,135 +1,117 @@
 """Sending a batch's requests from workers, in shards, under the limits of a single process."""
 
 import math
-import secrets
-import shutil
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
-import polars as pl
-
-from secgauge.providers.base import EndpointError, RejectedParameterError, Reply, Request
+from secgauge.providers.base import Attempt, EndpointError, RejectedParameterError, Reply, Request
+from secgauge.providers.metering import asks_for_permits, most_cost
 from secgauge.schemas.errors import SecgaugeError
-from secgauge.schemas.model import ModelSpec
 from secgauge.store import Store
-from secgauge.store.locks import alive, is_alive
 from secgauge.tasks.generate.early_stop import FIRST_RESPONSES, HTTP_STATUS
-from secgauge.tasks.generate.receiver import StoringReceiver
-from secgauge.tasks.generate.shard_files import POLL_S, ShardJob, ShardSet, Signal
-from secgauge.tasks.generate.shard_sending import COST
+from secgauge.tasks.generate.receiver import StoringReceiver, journal_row
+from secgauge.tasks.generate.shard_files import (
+    POLL_S,
+    Log,
+    Order,
+    Report,
+    ShardJob,
+    ShardSet,
+    new_shard_set,
+)
+from secgauge.tasks.generate.shard_shares import Share, give_back, shares, take
 from secgauge.tasks.workers import Pending, Shard, Workers
 
 PATIENCE_WITHOUT_WORKERS_S = 60.0
 _PATIENCE_WHEN_INTERRUPTED_S = 5.0
 _SHARDS_FOR_EACH_WORKER = 8
 _LEAST_ROUNDS_IN_A_SHARD = 4
+_MOST_LOSSES = 3
 _REPLY = ("outcome", "response", "finish_reason", "option_logprobs", "error")
+_LOST = "The worker was lost while the request was in flight."
 
 
 def send_in_shards(
     requests: Sequence[Request], receiver: StoringReceiver, workers: Workers, store: Store
 ) -> None:
-    """Send requests as `Provider.send` does, but return early once some have been settled.
-
-    The first few go to one worker alone, so that a wrong key or setting costs no more than usual.
-    """
-    cache, early_stop = receiver.cache, receiver.early_stop
-    on_trial = not early_stop.passed if early_stop else not cache.settled
-    model = cache.batch.model
-    with _new_shard_set(store) as shard_set:
-        dispatch = _Dispatch(shard_set, workers, receiver)
-        if on_trial:
-            dispatch.run([model], [requests[:FIRST_RESPONSES]])
-        else:
-            models = shares(model, len(dispatch.addresses()))
-            dispatch.run(models, _cut(requests, models))
+    """Send requests as `Provider.send` does. Each has its money before it leaves this process."""
+    with new_shard_set(store) as shard_set:
+        _Dispatch(shard_set, workers, receiver, deque(requests), len(requests)).run()
 
 
-def shares(model: ModelSpec, workers: int) -> list[ModelSpec]:
-    """Return `model` for each worker that can be used, with limits that add up to its own."""
-    count = max(1, min(workers, model.concurrency))
-    rates = {
-        name: rate / count
-        for name in ("requests_per_minute", "tokens_per_minute")
-        if (rate := getattr(model, name))
-    }
-    whole, rest = divmod(model.concurrency, count)
-    return [
-        model.model_copy(update={"concurrency": whole + (place < rest), **rates})
-        for place in range(count)
-    ]
-
-
-def _cut(requests: Sequence[Request], models: list[ModelSpec]) -> list[Sequence[Request]]:
-    """Return the requests in shards.
-
-    They are small enough for a quick worker to take more, and large enough to keep its slots full.
-    """
-    even = math.ceil(len(requests) / len(models))
-    least = min(even, _LEAST_ROUNDS_IN_A_SHARD * models[0].concurrency)
-    size = max(least, math.ceil(even / _SHARDS_FOR_EACH_WORKER))
-    return [requests[start : start + size] for start in range(0, len(requests), size)]
-
-
-@contextmanager
-def _new_shard_set(store: Store) -> Iterator[ShardSet]:
-    shard_set = ShardSet(store, secrets.token_hex(8))
-    for left in shard_set.folder.parent.glob("*"):
-        if not is_alive(store, ShardSet(store, left.name).lock):
-            shutil.rmtree(left, ignore_errors=True)
-    with alive(store, shard_set.lock):
-        try:
-            shard_set.put_signal("go")
-            yield shard_set
-        finally:
-            shutil.rmtree(shard_set.folder, ignore_errors=True)
-
-
-@dataclass
+@dataclass(eq=False)
 class _Flight:
-    number: int
-    keys: list[str]
+    requests: dict[str, Request]
+    share: Share
     pending: Pending
-    received: int = 0
-    spent: float = 0.0
+    reports: Log
+    orders: Log
+    sent: set[str] = field(default_factory=set)
+    """The requests with an attempt that has not been charged."""
+    wanting: set[str] = field(default_factory=set)
+    received: set[str] = field(default_factory=set)
+    signal: str = "go"
 
 
 @dataclass
 class _Dispatch:
-    """The sending of shards to workers. Each share of the limits has one in flight at a time."""
-
     shard_set: ShardSet
     workers: Workers
     receiver: StoringReceiver
-    _flights: dict[int, _Flight] = field(default_factory=dict)
+    waiting: deque[Request]
+    total: int
+    _ready: deque[Request] = field(default_factory=deque)
+    """Requests that have their money, and wait for a worker."""
+    _flights: list[_Flight] = field(default_factory=list)
+    _started: int = 0
+    _losses: int = 0
     _failure: SecgaugeError | None = None
-    _signal: Signal = "go"
     _workers_seen_at: float = field(default_factory=time.monotonic)
 
-    def run(self, models: list[ModelSpec], shards: list[Sequence[Request]]) -> None:
-        waiting = deque(enumerate(shards))
+    def run(self) -> None:
         give_up_at = math.inf
-        while (self._flights or (waiting and self._signal == "go")) and (
-            time.monotonic() < give_up_at
-        ):
-            addresses = self.addresses()
-            for share, model in enumerate(models):
-                if share in self._flights:
-                    self._follow(share)
-                self._pass_on_signal()
-                if share not in self._flights and waiting and addresses and self._signal == "go":
-                    address = addresses[share % len(addresses)]
-                    self._flights[share] = self._start(*waiting.popleft(), model, address)
-            if self._signal == "interrupt":
-                give_up_at = min(give_up_at, time.monotonic() + _PATIENCE_WHEN_INTERRUPTED_S)
-            time.sleep(POLL_S)
+        try:
+            while self._has_work and time.monotonic() < give_up_at:
+                addresses = self._addresses()
+                for flight in list(self._flights):
+                    self._follow(flight, addresses)
+                if self._signal == "go":
+                    self._hand_out(shares(self.receiver.cache.batch.model, addresses))
+                elif self._signal == "interrupt":
+                    give_up_at = min(give_up_at, time.monotonic() + _PATIENCE_WHEN_INTERRUPTED_S)
+                if self._has_work:
+                    time.sleep(POLL_S)
+        finally:
+            for flight in self._flights:
+                give_back(flight.share, self._model)
         if self._failure:
             raise self._failure
 
-    def addresses(self) -> list[str]:
+    @property
+    def _has_work(self) -> bool:
+        return bool(self._flights or ((self.waiting or self._ready) and self._signal == "go"))
+
+    @property
+    def _signal(self) -> Literal["go", "stop", "interrupt"]:
+        if self.receiver.interrupted:
+            return "interrupt"
+        return "stop" if self.receiver.stopping or self._failure else "go"
+
+    @property
+    def _model(self) -> object:
+        identity = self.receiver.cache.identity
+        return identity.get("endpoint"), identity.get("model")
+
+    @property
+    def _is_on_trial(self) -> bool:
+        """Whether to use one worker alone, so that a wrong key or setting costs no more."""
+        early_stop = self.receiver.early_stop
+        return not (early_stop.passed if early_stop else self.receiver.cache.settled)
+
+    def _addresses(self) -> list[str]:
         addresses = self.workers.addresses()
         if addresses:
             self._workers_seen_at = time.monotonic()
@@ -140,67 +122,146 @@ class _Dispatch:
             )
         return addresses
 
-    def _start(
-        self, number: int, requests: Sequence[Request], model: ModelSpec, address: str
-    ) -> _Flight:
+    def _hand_out(self, offered: list[Share]) -> None:
         cache = self.receiver.cache
+        model, size = cache.batch.model, FIRST_RESPONSES
+        if self._is_on_trial:
+            offered = [] if self._flights else offered[:1]
+        elif offered:
+            # Small enough for a quick worker to take more, large enough to keep its slots full.
+            even = math.ceil(self.total / len(offered))
+            least = min(even, _LEAST_ROUNDS_IN_A_SHARD * offered[0].model.concurrency)
+            size = max(least, math.ceil(even / _SHARDS_FOR_EACH_WORKER))
+        may_overlap = asks_for_permits(cache.provider)
+        free = [each for each in offered if take(each, self._model, model.concurrency, may_overlap)]
+        try:
+            self._get_money(size * len(free))
+            while free and self._ready:
+                count = min(size, math.ceil(len(self._ready) / len(free)))
+                self._start([self._ready.popleft() for _ in range(count)], free[-1])
+                free.pop()
+        finally:
+            for share in free:
+                give_back(share, self._model)
+
+    def _get_money(self, count: int) -> None:
+        while self.waiting and len(self._ready) < count:
+            answer = self.receiver.purse.permit(self.waiting[0], lambda: None)
+            if answer is None:
+                return
+            if answer:
+                self._ready.append(self.waiting.popleft())
+            else:
+                self.waiting.clear()
+
+    def _start(self, requests: list[Request], share: Share) -> None:
+        cache, shard_set, number = self.receiver.cache, self.shard_set, self._started
         batch = cache.batch
         job = ShardJob(
-            model=model,
+            model=share.model,
             settings=batch.settings,
             identity=cache.identity,
             draw=batch.draw,
             asked_by=batch.asked_by,
+            is_capped=self.receiver.control.max_cost is not None,
+            workers=1 if self._is_on_trial else share.workers,
             requests={request.key: request.body for request in requests},
         )
-        self.shard_set.put_job(number, job)
-        shard = Shard(self.shard_set.store.root, self.shard_set.name, number)
+        shard_set.put_job(number, job)
+        shard = Shard(shard_set.store.root, shard_set.name, number)
         title = f"{len(requests):,} requests · {batch.title}"
-        return _Flight(number, list(job.requests), self.workers.submit(shard, title, address))
+        pending = self.workers.submit(shard, title, share.address)
+        by_key = {request.key: request for request in requests}
+        logs = shard_set.reports(number), shard_set.orders(number)
+        self._flights.append(_Flight(by_key, share, pending, *logs))
+        self._started += 1
+        share.unfinished = len(requests)
 
-    def _follow(self, share: int) -> None:
-        flight = self._flights[share]
+    def _follow(self, flight: _Flight, addresses: list[str]) -> None:
         has_ended = flight.pending.done()
-        tally = self.shard_set.tally(flight.number)
-        self._count(flight, tally.received, tally.spent)
-        if not has_ended:
+        is_lost = not has_ended and flight.share.address not in addresses
+        if is_lost:
+            flight.pending.cancel()
+        signal = "interrupt" if is_lost else self._signal
+        if signal not in ("go", flight.signal):
+            flight.orders.add(Order.model_validate({"event": signal}))
+            flight.signal = signal
+        for report in map(Report.model_validate_json, flight.reports.new_lines()):
+            self._take(report, flight)
+        if has_ended or is_lost:
+            self._end(flight, is_lost)
             return
-        del self._flights[share]
+        for key in list(flight.wanting):
+            answer = self.receiver.purse.permit(flight.requests[key], lambda: None)
+            if answer is not None:
+                flight.wanting.remove(key)
+                flight.orders.add(Order(event="retry" if answer else "no_retry", key=key))
+        flight.share.unfinished = len(flight.requests) - len(flight.received) - len(flight.wanting)
+
+    def _take(self, report: Report, flight: _Flight) -> None:
+        key, purse = report.key, self.receiver.purse
+        if report.event == "sent":
+            flight.sent.add(key)
+        elif report.attempt:
+            flight.sent.discard(key)
+            purse.charge(flight.requests[key], report.attempt, report.is_cost_unknown)
+        elif report.event == "wants_retry":
+            flight.wanting.add(key)
+        elif report.event == "received":
+            flight.received.add(key)
+            flight.wanting.discard(key)
+            purse.release(flight.requests[key])
+            self.receiver.advance(1)
+        else:
+            self._failure = self._failure or (
+                RejectedParameterError(report.adjustment, report.failure or "")
+                if report.adjustment
+                else EndpointError(f"On a worker: {report.failure}")
+            )
+
+    def _end(self, flight: _Flight, is_lost: bool) -> None:
+        self._flights.remove(flight)
+        give_back(flight.share, self._model)
         self._settle(flight)
         try:
-            flight.pending.result()
+            if not is_lost:
+                flight.pending.result()
         except Exception as error:
-            self._failure = self._failure or EndpointError(
-                f"A worker could not run its shard ({type(error).__name__}). See the workers' "
-                "logs; the same command, given again, resumes."
-            )
-        if tally.failure and not self._failure:
-            self._failure = (
-                RejectedParameterError(tally.adjustment, tally.failure)
-                if tally.adjustment
-                else EndpointError(f"On a worker: {tally.failure}")
-            )
+            is_lost = True
+            if flight.share.address in self.workers.addresses():
+                self._give_up(f"A worker could not run its shard ({type(error).__name__}).")
+        if is_lost:
+            self._take_back(flight)
+        else:
+            for request in flight.requests.values():
+                self.receiver.purse.release(request)
 
     def _settle(self, flight: _Flight) -> None:
         cache = self.receiver.cache
-        asked_by = cache.batch.asked_by
-        stored = cache.shelf.find(flight.keys, errors_of=asked_by).with_columns(cost=COST)
-        for row in stored.select("response_key", "cost", HTTP_STATUS, *_REPLY).to_dicts():
-            key, cost, http_status = map(row.pop, ("response_key", "cost", "http_status"))
-            self.receiver.settle(key, Reply(**row), cost, http_status)
-        paid = stored.filter(pl.col("asked_by") == asked_by)
-        self._count(flight, len(stored), float(paid["cost"].sum()))
+        stored = cache.shelf.find(flight.requests, errors_of=cache.batch.asked_by)
+        for row in stored.select("response_key", HTTP_STATUS, *_REPLY).to_dicts():
+            key, http_status = row.pop("response_key"), row.pop("http_status")
+            if key in flight.received or row["outcome"] != "error":
+                self.receiver.settle(key, Reply(**row), http_status)
 
-    def _count(self, flight: _Flight, received: int, spent: float) -> None:
-        received, spent = max(received, flight.received), max(spent, flight.spent)
-        self.receiver.advance(received - flight.received)
-        self.receiver.control.spend(spent - flight.spent)
-        flight.received, flight.spent = received, spent
+    def _take_back(self, flight: _Flight) -> None:
+        """Count a lost shard's attempts in flight at their worst, and queue what it left undone."""
+        receiver, cache = self.receiver, self.receiver.cache
+        for request in map(flight.requests.__getitem__, flight.sent):
+            worst = most_cost(cache.provider, cache.batch.settings, request)
+            attempt = Attempt(time.time(), "error", 0.0, error=_LOST, most_cost_usd=worst)
+            receiver.purse.charge(request, attempt, is_cost_unknown=True)
+            lost = Reply("error", [attempt], error=_LOST)
+            receiver.journal.add(journal_row(request, lost, cache.batch.asked_by))
+        for key, request in reversed(flight.requests.items()):
+            receiver.purse.release(request)
+            if key not in cache.settled:
+                self.waiting.appendleft(request)
+        self._losses += bool(flight.sent) and not flight.received
+        if self._losses >= _MOST_LOSSES:
+            self._give_up("Workers keep being lost before they get a reply.")
 
-    def _pass_on_signal(self) -> None:
-        signal: Signal = "stop" if self.receiver.stopping or self._failure else "go"
-        if self.receiver.interrupted:
-            signal = "interrupt"
-        if signal != self._signal:
-            self.shard_set.put_signal(signal)
-            self._signal = signal
+    def _give_up(self, cause: str) -> None:
+        self._failure = self._failure or EndpointError(
+            f"{cause} See the workers' logs; the same command, given again, resumes."
+        )

@@ -9,14 +9,14 @@ from secgauge.providers.base import Query
 from secgauge.providers.lookup import provider_for
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.pipeline import FIELDS, STANDARD, stage_of
-from secgauge.schemas.run import asker
+from secgauge.schemas.run import CellRecord, asker
 from secgauge.tasks.batches import RequestBatch, SampleQuery
 from secgauge.tasks.context import Context
 from secgauge.tasks.formats import format_or_default
 from secgauge.tasks.generate.addresses import REUSED_FROM, elsewhere, reuse_key
 from secgauge.tasks.generate.cache import CachedResponses
 from secgauge.tasks.generate.early_stop import EarlyStop
-from secgauge.tasks.generate.obtain import obtain
+from secgauge.tasks.generate.obtain import CAP, obtain
 from secgauge.tasks.stage import Output, Stage, Tables
 
 
@@ -39,6 +39,18 @@ def batch_for(cell: Cell, prompts: pl.DataFrame, context: Context) -> RequestBat
         any_text=cell.pipeline.prompt.probe == "completion"
         or format_or_default(cell.benchmark.format).takes_any_text,
         cell=cell,
+    )
+
+
+def was_stopped_by_cap(record: CellRecord) -> bool:
+    generated = record.artifacts.get("generate")
+    return generated is not None and generated.facts.get("stopped_by") == CAP
+
+
+def before_generation(record: CellRecord) -> CellRecord:
+    """Return the cell as it was when it had only its items and prompts."""
+    return CellRecord(
+        cell=record.cell, artifacts={name: record.artifacts[name] for name in ("dataset", "prompt")}
     )
 
 

@@ -1,9 +1,9 @@
 """Getting a usable reply to each request from each judge: stored ones first, then a few tries."""
 
-import threading
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import polars as pl
@@ -13,20 +13,17 @@ from secgauge.schemas.artifacts import CALLS
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.keys import canonical_json
 from secgauge.schemas.run import asker
-from secgauge.tasks.batches import RequestBatch, SampleQuery
+from secgauge.tasks.batches import JUDGE, RequestBatch, SampleQuery
 from secgauge.tasks.context import Context
 from secgauge.tasks.extract.unanswered import CUT_OFF
 from secgauge.tasks.generate.obtain import obtain
 from secgauge.tasks.judge.panel import Judge, judges_of
 from secgauge.tasks.judge.replies import CutOffReplyError, UnusableReplyError
+from secgauge.tasks.scheduling.threads import side_by_side
 
 T = TypeVar("T")
 
-ROLE = "judge"
 TRIES_IN_A_RUN = 3
-
-# Cells that run side by side take turns at a judge, and so share its limits.
-_turns: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
 @dataclass(frozen=True)
@@ -77,11 +74,14 @@ def run_judges(
     outcomes: list[dict[str, JudgeOutcome[T]]] = [{} for _ in requests]
     calls, problems, in_effect = [CALLS.to_frame()], [], {}
     facts: dict[str, Any] = {}
-    for judge in judges_of(cell):
-        distinct = {each.message: JudgeOutcome(each) for each in reversed(requests)}
-        session = _JudgeSession(judge, instructions, cell, context)
-        with _turns[judge.model.base_url or judge.model.provider]:
-            session.settle([*reversed(distinct.values())])
+    sessions = [_JudgeSession[T](judge, instructions, cell, context) for judge in judges_of(cell)]
+    asked = [{each.message: JudgeOutcome(each) for each in reversed(requests)} for _ in sessions]
+    panel = list(zip(sessions, asked, strict=True))
+    parts = [partial(session.settle, [*reversed(distinct.values())]) for session, distinct in panel]
+    if side_by_side(parts, context.control.interrupt):
+        raise KeyboardInterrupt
+    for session, distinct in panel:
+        judge = session.judge
         for request, by_judge in zip(requests, outcomes, strict=True):
             by_judge[judge.name] = distinct[request.message]
         calls += session.calls
@@ -94,6 +94,8 @@ def run_judges(
 
 
 def report_judge_usage(calls: pl.DataFrame, cell: Cell, context: Context) -> None:
+    if context.control.budget.refusal:  # The cell may get another pass, and other counts.
+        return
     sent = calls.filter(pl.col("outcome") != "not_asked")
     if paid := int(sent["asked_by"].eq_missing(asker(context.run_id, cell)).sum()):
         context.reporter.say(
@@ -101,7 +103,7 @@ def report_judge_usage(calls: pl.DataFrame, cell: Cell, context: Context) -> Non
         )
 
 
-class _JudgeSession:
+class _JudgeSession(Generic[T]):
     """One judge's tries at a cell's requests.
 
     A try's number is the repeat of its request. Stored tries are read again in their order, so a
@@ -121,7 +123,7 @@ class _JudgeSession:
             fixed=judge.fixed,
             private=cell.benchmark.private,
             cell=cell,
-            role=ROLE,
+            role=JUDGE,
             setting_flag="--set 'score.judge_generate={{{name}: {value}}}'",
         )
         self.calls: list[pl.DataFrame] = []
@@ -140,7 +142,7 @@ class _JudgeSession:
                     again.append(outcome)
                 faults.append(reply["error"] or outcome.fault)
             calls = replies.with_columns(
-                role=pl.lit(ROLE),
+                role=pl.lit(JUDGE),
                 called_model=pl.lit(self.judge.name),
                 repeat=pl.Series([each.request.repeat for each in waiting]),
                 error=pl.Series(faults, dtype=pl.String),

@@ -1,27 +1,27 @@
 """Paraphrases from a model. They are paid for once, and only inside a run."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from secgauge.providers.base import Query
-from secgauge.providers.lookup import provider_for, refuse_unpriced
+from secgauge.providers.lookup import provider_for
 from secgauge.schemas.artifacts import CALLS
 from secgauge.schemas.cell import DEFAULT_DRAW, Cell
 from secgauge.schemas.errors import BadInputError
-from secgauge.schemas.keys import key_of
 from secgauge.schemas.model import LOCAL, ModelSpec
 from secgauge.schemas.run import asker
 from secgauge.schemas.settings import GenerateSettings, PromptSettings
-from secgauge.store.locks import holding
 from secgauge.tasks.batches import RequestBatch, SampleQuery
 from secgauge.tasks.context import Context
 from secgauge.tasks.extract.reasoning import split_reasoning
 from secgauge.tasks.extract.unanswered import CUT_OFF, is_refusal
 from secgauge.tasks.generate.addresses import reuse_key
 from secgauge.tasks.generate.cache import CachedResponses
+from secgauge.tasks.generate.cap_notes import check_cap
 from secgauge.tasks.generate.obtain import obtain
+from secgauge.tasks.scheduling.seat import Seat
 
 ROLE = "paraphraser"
 
@@ -111,12 +111,11 @@ def request_paraphrases(questions: Mapping[str, str], cell: Cell, context: Conte
         return Paraphrases({})
     batch = _batch(questions, cell, context)
     if not context.run_id and CachedResponses(batch, context.store).missing():
-        refuse_unpriced(batch.model, context.control.max_cost, ROLE)
+        check_cap(batch.model, batch.settings, context, ROLE)
         # A forecast needs prompts of the right size that no stored response answers.
         return Paraphrases({at: [f"{text} …"] for at, text in questions.items()}, complete=False)
-    lock = f"paraphrase-{key_of(paraphraser_key(cell))}"
-    with holding(context.store, lock, lambda: context.control.interrupted):
-        output = obtain(batch, context)
+    # The cell has not made way until its own requests are on offer.
+    output = obtain(batch, replace(context, seat=Seat()))
     replies = output.table.filter(outcome="ok").select("item_id", "response", "finish_reason")
     texts = {
         item_id: [text]

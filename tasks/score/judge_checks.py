@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from secgauge.providers.lookup import provider_for, refuse_unpriced
+from secgauge.providers.lookup import provider_for
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError, SecgaugeError
 from secgauge.schemas.model import ModelSpec
@@ -14,6 +14,7 @@ from secgauge.store.artifacts import StoredTables
 from secgauge.tasks.context import Context, Reporter
 from secgauge.tasks.dataset.stage import load_items
 from secgauge.tasks.generate.addresses import elsewhere, located
+from secgauge.tasks.generate.cap_notes import check_cap
 from secgauge.tasks.judge.panel import judges_of
 from secgauge.tasks.score.base import Sample
 from secgauge.tasks.score.grading import grading_of
@@ -69,7 +70,7 @@ def check_judges(cell: Cell, context: Context, generates: Callable[[], object] =
     judge that has replied before is let through, and is missed only if it is needed.
     """
     for judge in judges_of(cell):
-        refuse_unpriced(judge.model, context.control.max_cost, "judge")
+        check_cap(judge.model, judge.settings, context, "judge")
         if context.workers is not None:  # The key is the workers' own.
             continue
         provider = provider_for(judge.model)

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.support.billing import cap_trial, write_questions
 from tests.support.cli import PROGRAM, in_new_process
 from tests.support.prefect_server import (
     bare_environment,
@@ -119,11 +120,26 @@ def test_a_rate_holds_across_workers(on_dask, server, suite):
     assert times[-1] - times[0] > 0.8 * len(times) / 20
 
 
-def test_the_cost_limit_holds_across_workers(on_dask, server, suite):
-    server.script = lambda request: completion("Answer: B", input_tokens=1000, output_tokens=0)
-    priced = suite(prices={"input": 10, "output": 10})
-    ended = on_dask(priced, "--max-cost", 0.7, status=3)
-    assert (len(server.requests), "--max-cost" in ended.err) == (70, True)
+@pytest.mark.parametrize("shape", [(4, 2, 256, 0.03, False), (5, 1, 16, 0, True)])
+def test_the_cost_limit_holds_across_workers(on_dask, tmp_path, shape):
+    with cap_trial(tmp_path, *shape) as trial:
+        assert "--max-cost" in on_dask(trial.suite, status=3).err
+    assert 0.8 <= trial.used <= 1
+    assert trial.unshared_items <= 1
+
+
+def test_a_slow_reply_holds_up_no_later_cell(on_dask, server, suite, tmp_path):
+    other, later_cell_asked = write_questions(tmp_path / "other.jsonl", 4), threading.Event()
+
+    def script(request):
+        if "other" in request.prompt:
+            later_cell_asked.set()
+        assert "host 30?" not in request.prompt or later_cell_asked.wait(60)
+        return "A"
+
+    server.script = script
+    on_dask(suite(), "--benchmark", tmp_path / "quiz.jsonl", "--benchmark", other)
+    assert (len(server.requests), server.peak_in_flight <= 4) == (ITEMS + 4, True)
 
 
 def test_twenty_failures_stop_the_cell(on_dask, server, suite):
@@ -210,8 +226,10 @@ def test_a_worker_killed_midway_changes_no_sample(cli, on_dask, cluster, server,
     server.script, server.latency = script, 0.1
     on_dask(suite(), "--name", "shared")
     assert cluster.workers[1].poll() == -signal.SIGKILL
-    # Only what was in flight, or had not yet been flushed, is asked for again.
-    assert ITEMS < len(server.requests) <= ITEMS + 12
+    # Only what was in flight is asked for again, and it may have been billed.
+    assert ITEMS < len(server.requests) <= ITEMS + 2
+    (lost,) = cli.sql("SELECT count(*) AS n FROM spending WHERE outcome = 'error'")
+    assert len(server.requests) - ITEMS <= lost["n"] <= 2
     assert server.peak_in_flight <= 4
     server.script, server.latency = answers, 0
     assert_as_alone(cli, suite)

@@ -40,7 +40,7 @@ def test_concurrency_settles_at_what_the_server_takes_and_recovers(capacity):
     assert served > 0.9 * capacity
     assert throttled < (0.2 if capacity > 1 else 0.35)
     simulate(pacing, lambda *_: False, 300)
-    assert pacing.limit >= 64
+    assert pacing.models[MODEL.name].limit >= 64
 
 
 @pytest.mark.parametrize("capacity", [4, 8, 24])

@@ -37,4 +37,4 @@ def command(
         print_audit(table)
     else:
         print_table(audit_rows(table, causes), format)
-    return IncompleteError.exit_status if context.control.stop_reason else 0
+    return IncompleteError.exit_status if context.control.shortfall else 0

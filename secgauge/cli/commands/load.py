@@ -81,8 +81,8 @@ def command(
     )
     if curve is not None:
         print_curve(curve, context, format)
-    if context.control.stop_reason:
-        raise IncompleteError(context.control.stop_reason)
+    if context.control.shortfall:
+        raise IncompleteError(context.control.shortfall)
 
 
 def _levels(text: str | None) -> list[int]:

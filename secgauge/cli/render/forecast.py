@@ -18,6 +18,7 @@ _HEADINGS = {
     "input_tokens": "tokens in",
     "estimated_cost_usd": "likely cost",
     "most_cost_usd": "at most",
+    "n_within_cap": "the cap buys",
 }
 _NUMERIC = list(_HEADINGS.values())[3:]
 
@@ -28,12 +29,13 @@ def _line(row: dict[str, Any]) -> list[str]:
             return dollars(value)
         return UNKNOWN if value is None else value if isinstance(value, str) else f"{value:,}"
 
-    return [shown(name, row.get(name)) for name in _HEADINGS]
+    return [shown(name, row[name]) for name in _HEADINGS if name in row]
 
 
 def print_forecast(table: pl.DataFrame, context: Context, format: TableFormat) -> None:
     if format == "table":
-        print_aligned(list(_HEADINGS.values()), map(_line, table.to_dicts()), _NUMERIC)
+        headings = [heading for name, heading in _HEADINGS.items() if name in table]
+        print_aligned(headings, map(_line, table.to_dicts()), _NUMERIC)
     else:
         print_table(table, format)
     context.reporter.say(f"\n{forecast_summary(table)} Nothing was sent.")

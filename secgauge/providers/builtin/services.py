@@ -174,7 +174,13 @@ SERVICES = {
     "llamacpp": Service(
         ChatApi(), "http://127.0.0.1:8080/v1", "LLAMACPP_BASE_URL", ("LLAMA_API_KEY",)
     ),
-    "ollama": Ollama(ChatApi(), "http://127.0.0.1:11434/v1", "OLLAMA_HOST", ("OLLAMA_API_KEY",)),
+    "ollama": Ollama(
+        ChatApi(),
+        "http://127.0.0.1:11434/v1",
+        "OLLAMA_HOST",
+        ("OLLAMA_API_KEY",),
+        swaps_models=True,
+    ),
 }
 
 for _name, _service in SERVICES.items():

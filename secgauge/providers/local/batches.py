@@ -26,6 +26,7 @@ class Batcher:
         self._window = batch_size * _BATCHES_SORTED_TOGETHER
         self._size = batch_size if allows_padding(model) else 1
         self._started_at = time.time()
+        self._in_flight = 1
 
     @property
     def _stopping(self) -> bool:
@@ -48,7 +49,7 @@ class Batcher:
             live = [waiting.popleft()]
             while waiting and len(live) < self._size and not self._fault(waiting[0]):
                 live.append(waiting.popleft())
-            size = len(live)
+            size = self._in_flight = len(live)
             if self._run(live):
                 continue
             free_memory()
@@ -119,4 +120,5 @@ class Batcher:
             prompt.seconds,
             error=error,
             cost_usd=None if per_hour is None else per_hour * prompt.seconds / _SECONDS_PER_HOUR,
+            in_flight=self._in_flight,
         )

@@ -30,6 +30,8 @@ class Service:
     """Headers, each with the variable that the provider's own SDK reads it from."""
     counts_budget: bool = False
     """Whether the provider's rate limit counts a request's token budget, used or not."""
+    swaps_models: bool = False
+    """Whether the server unloads one model to load another."""
 
     def base_url(self, model: ModelSpec) -> str:
         url = model.base_url or self.url_from_environment() or self.url

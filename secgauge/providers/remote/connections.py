@@ -38,6 +38,22 @@ class Connections:
         self._headers = httpx2.Headers(headers, encoding="utf-8")
         self._options = transport_options(url)
         self._idle: list[httpx2.AsyncHTTPTransport] = []
+        self._users = 0
+
+    @asynccontextmanager
+    async def shared(self) -> AsyncIterator["Connections"]:
+        """Yield these connections, or those in use with the same URL and headers."""
+        key = (self._url, *self._headers.raw)
+        shared = _in_use.setdefault(key, self)
+        shared._users += 1
+        try:
+            yield shared
+        finally:
+            shared._users -= 1
+            if not shared._users:
+                del _in_use[key]
+                for transport in shared._idle:
+                    await transport.aclose()
 
     @asynccontextmanager
     async def post(self, content: bytes, streamed: bool) -> AsyncIterator[httpx2.Response]:
@@ -66,6 +82,5 @@ class Connections:
             raise
         self._idle.append(transport)
 
-    async def close(self) -> None:
-        for transport in self._idle:
-            await transport.aclose()
+
+_in_use: dict[tuple[object, ...], Connections] = {}

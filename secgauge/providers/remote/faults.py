@@ -66,6 +66,7 @@ class FaultKind(Enum):
 
 
 RETRIED = (FaultKind.TRANSIENT, FaultKind.THROTTLED, FaultKind.UNREACHABLE)
+UNBILLED = (FaultKind.THROTTLED, FaultKind.UNREACHABLE, FaultKind.NO_QUOTA)
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,9 +9,12 @@ from urllib.parse import urlsplit
 
 from secgauge.providers.apis.base import Json, ParsedReply, Usage, tier_in
 from secgauge.providers.remote.address import Address, is_loopback
+from secgauge.providers.token_bounds import TokenBounds
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, Provider
+
+_SIZE_STEP = 32
 
 # Nobody hosts these models but their makers, so any other address is a gateway to them.
 _CLOSED_MODELS = {
@@ -31,6 +34,7 @@ class Pricing:
         self._replies_hold_bill = (
             service.price_list == "openrouter" or urlsplit(url).hostname == "openrouter.ai"
         )
+        self._most: dict[tuple[object, ...], float | None] = {}
         self._lists: tuple[tuple[str | None, str | None], ...] = ()
         """The price lists to try, each by its provider's id or address."""
         if self._own or service.price_list is None:
@@ -48,6 +52,11 @@ class Pricing:
     def needs_loading(self) -> bool:
         return bool(self._lists)
 
+    @property
+    def has_prices(self) -> bool:
+        """Whether there are prices to look in, though they may lack this model."""
+        return bool(self._own or self._lists)
+
     def load(self) -> None:
         """Import the price list, which takes a moment."""
         self._listed(None)
@@ -60,6 +69,22 @@ class Pricing:
         if self._own is None or self._own.per_hour is None:
             return by_token
         return (by_token or 0.0) + self._own.per_hour * busy_s / 3600
+
+    def at_most(self, body: Json, bounds: TokenBounds) -> float | None:
+        """Return the most that a request can cost by the token, or None if nothing limits it."""
+        if bounds.output is None:
+            return None
+        # Rounded up, most requests of a cell have the same size, and are priced once.
+        size = -(-bounds.input // _SIZE_STEP) * _SIZE_STEP
+        tier = tier_in(body)
+        key = (size, bounds.output, *tier.items())
+        if key not in self._most:
+            costs = (
+                self.of_tokens(Usage(input=size, cache_writes=written, output=bounds.output), tier)
+                for written in (0, size)
+            )
+            self._most[key] = max((cost for cost in costs if cost is not None), default=None)
+        return self._most[key]
 
     def of_tokens(
         self, usage: Usage, tier: Mapping[str, str], served_model: str | None = None

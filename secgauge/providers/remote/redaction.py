@@ -45,7 +45,7 @@ class ReplyBuilder:
             *([key.value] if key else []), *keys.among(address.added_headers())
         )
 
-    def attempt(self, exchange: Exchange, started_at: float, cost: float | None) -> Attempt:
+    def attempt(self, exchange: Exchange, started_at: float, in_flight: int) -> Attempt:
         usage, outcome = exchange.parsed.usage, outcome_of(exchange)
         return Attempt(
             started_at=started_at,
@@ -59,7 +59,7 @@ class ReplyBuilder:
             cached_tokens=usage.cached,
             output_tokens=usage.output,
             reasoning_tokens=usage.reasoning,
-            cost_usd=cost,
+            in_flight=in_flight,
         )
 
     def reply(self, exchange: Exchange, attempts: list[Attempt], body: Json) -> Reply:

@@ -1,20 +1,24 @@
-"""Sending one cell's requests: concurrently, with retries, until done or told to stop."""
+"""Sending a batch's requests: concurrently, with retries, until done or told to stop."""
 
 import asyncio
 import json
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Coroutine, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 
 from secgauge.providers.apis.base import LABELS, Json
 from secgauge.providers.base import Attempt, Receiver, RejectedParameterError, Request
+from secgauge.providers.permits import Permits, may_be_billed
 from secgauge.providers.remote.address import Address
 from secgauge.providers.remote.connections import Connections
 from secgauge.providers.remote.exchange import Exchange, exchange
-from secgauge.providers.remote.faults import RETRIED, Fault, FaultKind, backoff
-from secgauge.providers.remote.pacing import Slot, pacing_for
+from secgauge.providers.remote.faults import RETRIED, UNBILLED, Fault, FaultKind, backoff
+from secgauge.providers.remote.loop import run_on_loop, wait_for
+from secgauge.providers.remote.pacing import Concurrency, Slot, pacing_for
 from secgauge.providers.remote.pricing import Pricing
 from secgauge.providers.remote.redaction import ReplyBuilder
+from secgauge.providers.token_bounds import token_bounds
 from secgauge.schemas.errors import SecgaugeError
 from secgauge.schemas.settings import GenerateSettings
 
@@ -22,7 +26,7 @@ _POLL_S = 0.05
 _FIRST_ALONE_S = 1.0
 _PATIENCE_FOR_FIRST_CONNECTION_S = 0.7
 _LONG_BACKOFF_S = 0.3
-_MOST_WORKERS_PER_SLOT = 4
+_MOST_REQUESTS_PER_PLACE = 4
 _ATTEMPTS_WHILE_NOTHING_WORKS = 5
 _DENIALS_THAT_STOP = 3
 _ATTEMPTS_THAT_SIGNAL_LOAD = 2
@@ -37,32 +41,52 @@ _HEADERS = {
 _ENCODER = json.JSONEncoder(separators=(",", ":"))
 
 
+@dataclass(slots=True)
+class _Job:
+    """One request on its way."""
+
+    request: Request
+    content: bytes
+    attempts: list[Attempt] = field(default_factory=list)
+    slot: Slot | None = None
+    has_place: bool = True
+
+
 class Sender:
-    """The state of one call of `send`. Workers take requests in order, each with its retries."""
+    """The state of one call of `send`. Requests start in order, each a task with its retries.
+
+    Any number of senders work at once, and share each endpoint's limits and connections.
+    """
 
     _connections: Connections
-    _waiting: Iterator[Request]
 
     def __init__(
-        self, address: Address, pricing: Pricing, settings: GenerateSettings, receiver: Receiver
+        self,
+        address: Address,
+        pricing: Pricing,
+        settings: GenerateSettings,
+        receiver: Receiver,
+        permits: Permits | None,
     ) -> None:
         self._address = address
         self._api = address.api
         self._model = address.model
         self._pricing = pricing
         self._receiver = receiver
+        self._permits = permits
         self._key = address.key()
         self._builder = ReplyBuilder(address, self._key, settings)
         self._pacing = pacing_for(address.base_url)
         self._url = ""
-        self._workers: set[asyncio.Task[None]] = set()
-        self._queue = asyncio.Lock()
-        self._slot_freed = asyncio.Event()
+        self._tasks: dict[asyncio.Task[None], _Job | None] = {}
+        # A request keeps its place while it backs off, so that a failing endpoint gets no more.
+        self._places = asyncio.Semaphore(self._model.concurrency)
         self._first_returned = asyncio.Event()
         self._halted = asyncio.Event()
         self._finished = asyncio.Event()
         self._prices_loaded: asyncio.Future[None] | None = None
         self._failure: BaseException | None = None
+        self._is_abandoned = False
         self._has_connected = False
         self._successes = 0
         self._denials_in_a_row = 0
@@ -73,54 +97,56 @@ class Sender:
         self._url = service.request_url(self._address, self._api.path(requests[0].body))
         usual = _HEADERS | service.headers(self._address, self._key)
         headers = {name.lower(): value for name, value in usual.items()}
-        self._connections = Connections(self._url, headers | self._address.added_headers())
-        self._waiting = iter(requests)
-        asyncio.run(self._supervise(min(self._model.concurrency, len(requests))))
+        connections = Connections(self._url, headers | self._address.added_headers())
+        run_on_loop(self._supervise(requests, connections), self._abandon)
         if self._failure:
             raise self._failure
 
-    async def _supervise(self, workers: int) -> None:
-        self._add_worker(first=True)
-        if self._model.name in self._pacing.working_models:
-            self._first_returned.set()
-        for _ in range(workers - 1):
-            self._add_worker()
+    def _abandon(self) -> None:
+        self._is_abandoned = True
+
+    async def _supervise(self, requests: Sequence[Request], connections: Connections) -> None:
         if self._pricing.needs_loading:
             self._prices_loaded = asyncio.ensure_future(asyncio.to_thread(self._pricing.load))
-        began = time.monotonic()
-        try:
-            while self._workers and not self._receiver.interrupted:
-                if self._receiver.stopping:
-                    self._halted.set()
-                if self._halted.is_set() or time.monotonic() - began > _FIRST_ALONE_S:
-                    self._first_returned.set()
-                await _wait(self._finished, _POLL_S)
-        finally:
-            self._halted.set()
-            for worker in self._workers:
-                worker.cancel()
-            await asyncio.gather(*self._workers, return_exceptions=True)
-            await self._connections.close()
+        async with connections.shared() as self._connections:
+            self._start(self._dispatch(requests))
+            try:
+                while self._tasks and not (self._receiver.interrupted or self._is_abandoned):
+                    if self._receiver.stopping:
+                        self._halt(None)
+                    await wait_for(self._finished, _POLL_S)
+            finally:
+                self._halt(None)
+                for task in self._tasks:
+                    task.cancel()
+                await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    def _add_worker(self, first: bool = False) -> None:
-        worker = asyncio.create_task(self._work(first))
-        self._workers.add(worker)
-        worker.add_done_callback(self._worker_ended)
+    def _start(self, work: Coroutine[None, None, None], job: _Job | None = None) -> None:
+        task = asyncio.create_task(work)
+        self._tasks[task] = job
+        task.add_done_callback(self._task_ended)
 
-    def _worker_ended(self, worker: asyncio.Task[None]) -> None:
-        self._workers.discard(worker)
-        if not worker.cancelled() and (error := worker.exception()):
+    def _task_ended(self, task: asyncio.Task[None]) -> None:
+        if job := self._tasks.pop(task):
+            self._leave_slot(job)
+            self._leave_place(job)
+        if not task.cancelled() and (error := task.exception()):
             self._halt(error)
-        if not self._workers:
+        if not self._tasks:
             self._finished.set()
 
-    def _halt(self, error: BaseException) -> None:
+    def _halt(self, error: BaseException | None) -> None:
         self._failure = self._failure or error
         self._halted.set()
+        self._first_returned.set()
 
     @property
     def _stopping(self) -> bool:
         return self._halted.is_set() or self._receiver.stopping or self._receiver.interrupted
+
+    @property
+    def _concurrency(self) -> Concurrency:
+        return self._pacing.models[self._model.name]
 
     @property
     def _most_attempts(self) -> int:
@@ -129,70 +155,115 @@ class Sender:
             return min(self._model.max_attempts, _ATTEMPTS_WHILE_NOTHING_WORKS)
         return self._model.max_attempts
 
-    async def _work(self, first: bool) -> None:
-        if not first:
-            await self._first_returned.wait()
-        while not self._stopping and (request := next(self._waiting, None)):
-            if await self._complete(request):
+    async def _dispatch(self, requests: Sequence[Request]) -> None:
+        for number, request in enumerate(requests):
+            if number == 1 and not self._concurrency.has_worked:
+                await wait_for(self._first_returned, _FIRST_ALONE_S)
+            await self._places.acquire()
+            sent = {name: value for name, value in request.body.items() if name != LABELS}
+            job = _Job(request, _ENCODER.encode(sent).encode())
+            if not await self._admit(job):
                 return
+            self._start(self._complete(job), job)
 
-    async def _complete(self, request: Request) -> bool:
-        """Make a request's attempts. Return whether another worker has taken this one's place."""
-        sent = {name: value for name, value in request.body.items() if name != LABELS}
-        content = _ENCODER.encode(sent).encode()
-        attempts: list[Attempt] = []
-        last, began, replaced, successes = None, None, False, self._successes
-        reserved = self._address.reserved_tokens(request.body)
-        while slot := await self._slot(len(content) / _BYTES_PER_TOKEN, reserved):
-            began = began or time.monotonic()
-            deadline = began + self._model.deadline_s
-            last = await self._attempt(request.body, content, slot, deadline, attempts)
-            if last.fault is None:
-                break
-            wait = backoff(last.fault, len(attempts))
-            spent = len(attempts) >= self._most_attempts or time.monotonic() + wait >= deadline
-            if error := self._reason_to_stop(last, last.fault, request.body, began, spent):
+    async def _complete(self, job: _Job) -> None:
+        """Make a request's attempts, and hand over how the last one ended."""
+        body, began, successes = job.request.body, time.monotonic(), self._successes
+        deadline, error = began + self._model.deadline_s, None
+        while (last := await self._attempt(job, deadline)).fault:
+            fault, count = last.fault, len(job.attempts)
+            wait = backoff(fault, count)
+            spent = count >= self._most_attempts or time.monotonic() + wait >= deadline
+            if error := self._reason_to_stop(last, fault, body, began, spent):
                 self._halt(error)
-                return replaced
-            self._has_given_up |= spent
-            if spent or last.fault.kind not in RETRIED:
                 break
-            if not replaced and wait > _LONG_BACKOFF_S and self._successes > successes:
-                replaced = self._replace_worker(last.fault)
-            await _wait(self._halted, wait)
-        if last and not (last.fault and isinstance(self._failure, RejectedParameterError)):
-            self._receiver.receive(request, self._builder.reply(last, attempts, request.body))
-        return replaced
+            self._has_given_up |= spent
+            if spent or fault.kind not in RETRIED:
+                break
+            if wait > _LONG_BACKOFF_S and self._successes > successes and self._is_own(fault):
+                self._leave_place(job)
+            await wait_for(self._halted, wait)
+            if not await self._admit(job):
+                break
+        # A failure that is the whole batch's is not kept as this item's, unless it cost something.
+        is_shared = error or (last.fault and isinstance(self._failure, RejectedParameterError))
+        if not is_shared or any(each.cost_usd or each.most_cost_usd for each in job.attempts):
+            self._receiver.receive(job.request, self._builder.reply(last, job.attempts, body))
 
-    def _replace_worker(self, fault: Fault) -> bool:
-        """Add a worker, if that helps, so that an item which keeps failing holds up no others."""
-        crowded = len(self._workers) >= _MOST_WORKERS_PER_SLOT * self._model.concurrency
-        if crowded or fault.retry_after_s or fault.kind is FaultKind.UNREACHABLE:
-            return False
-        self._add_worker()
-        return True
+    def _is_own(self, fault: Fault) -> bool:
+        """Return whether a fault may be this item's alone, which should then hold up no others."""
+        crowded = len(self._tasks) > _MOST_REQUESTS_PER_PLACE * self._model.concurrency
+        return not (crowded or fault.retry_after_s or fault.kind is FaultKind.UNREACHABLE)
 
-    async def _slot(self, input_tokens: float, reserved: int) -> Slot | None:
-        """Wait for the endpoint to take another attempt, first come first served."""
-        async with self._queue:
-            while not self._stopping:
-                granted = self._pacing.enter(self._model, input_tokens, time.monotonic(), reserved)
-                if isinstance(granted, Slot):
-                    return granted
-                self._slot_freed.clear()
-                await _wait(self._slot_freed, min(granted, _POLL_S))
-        return None
+    async def _admit(self, job: _Job) -> bool:
+        """Wait until the run and then the endpoint take another attempt; False if neither will."""
+        return await self._is_permitted(job) and await self._take_slot(job)
 
-    async def _attempt(
-        self, body: Json, content: bytes, slot: Slot, deadline: float, attempts: list[Attempt]
-    ) -> Exchange:
-        started_at = time.time()
-        seconds = min(self._model.timeout_s, max(deadline - time.monotonic(), _POLL_S))
+    async def _is_permitted(self, job: _Job) -> bool:
+        if self._permits is None:
+            return True
+        answered = asyncio.Event()
+        wake = partial(asyncio.get_running_loop().call_soon_threadsafe, answered.set)
+        while not self._stopping:
+            if (answer := self._permits.permit(job.request, wake)) is not None:
+                return answer
+            if job.attempts:  # What a retry waits for may be held by the requests behind it.
+                self._leave_place(job)
+            await wait_for(answered, _POLL_S)
+            answered.clear()
+        return False
+
+    async def _take_slot(self, job: _Job) -> bool:
+        tokens = len(job.content) / _BYTES_PER_TOKEN
+        reserved = self._address.reserved_tokens(job.request.body)
+        own, turn = self._concurrency, asyncio.Event()
+        own.queue.append(turn)
         try:
-            result = await exchange(self._connections, self._api, body, content, seconds)
+            while not self._stopping:
+                wait = _POLL_S
+                if own.queue[0] is turn:
+                    granted = self._pacing.enter(self._model, tokens, time.monotonic(), reserved)
+                    if isinstance(granted, Slot):
+                        job.slot = granted
+                        return True
+                    wait = min(granted, _POLL_S)
+                turn.clear()
+                await wait_for(turn, wait)
         finally:
-            busy_s = self._pacing.leave(slot, time.monotonic())
-            self._slot_freed.set()
+            own.queue.remove(turn)
+            own.wake_next()
+        return False
+
+    def _leave_slot(self, job: _Job) -> float:
+        slot, job.slot = job.slot, None
+        return self._pacing.leave(slot, time.monotonic()) if slot else 0.0
+
+    def _leave_place(self, job: _Job) -> None:
+        if job.has_place:
+            job.has_place = False
+            self._places.release()
+
+    async def _attempt(self, job: _Job, deadline: float) -> Exchange:
+        body, slot, started_at = job.request.body, job.slot, time.time()
+        assert slot is not None
+        seconds = min(self._model.timeout_s, max(deadline - time.monotonic(), _POLL_S))
+        result = await exchange(self._connections, self._api, body, job.content, seconds)
+        busy_s = self._leave_slot(job)
+        self._learn_from(result, slot, len(job.attempts))
+        attempt = self._builder.attempt(result, started_at, slot.load)
+        is_billed = may_be_billed(attempt) and not (result.fault and result.fault.kind in UNBILLED)
+        if self._prices_loaded and (is_billed or result.parsed.usage.input is not None):
+            await asyncio.shield(self._prices_loaded)
+        attempt.cost_usd = self._pricing.of_attempt(body, result.parsed, busy_s)
+        is_cost_unknown = is_billed and attempt.cost_usd is None
+        if is_cost_unknown and self._pricing.has_prices:
+            attempt.most_cost_usd = self._pricing.at_most(body, token_bounds(body))
+        job.attempts.append(attempt)
+        if self._permits:
+            self._permits.charge(job.request, attempt, is_cost_unknown)
+        return result
+
+    def _learn_from(self, result: Exchange, slot: Slot, earlier_attempts: int) -> None:
         kind, usage = result.fault and result.fault.kind, result.parsed.usage
         if kind is not FaultKind.UNREACHABLE:
             self._has_connected = True
@@ -204,14 +275,8 @@ class Sender:
             known = usage.input is not None or usage.output is not None
             tokens = (usage.input or 0) + (usage.output or 0) if known else None
             self._pacing.succeeded(self._model, slot, tokens)
-        elif kind is FaultKind.THROTTLED and len(attempts) < _ATTEMPTS_THAT_SIGNAL_LOAD:
+        elif kind is FaultKind.THROTTLED and earlier_attempts < _ATTEMPTS_THAT_SIGNAL_LOAD:
             self._pacing.throttled(self._model)
-        if self._prices_loaded and usage.input is not None:
-            await asyncio.shield(self._prices_loaded)
-        cost = self._pricing.of_attempt(body, result.parsed, busy_s)
-        attempts.append(self._builder.attempt(result, started_at, cost))
-        attempts[-1].in_flight = slot.level
-        return result
 
     def _reason_to_stop(
         self, last: Exchange, fault: Fault, body: Json, began: float, spent: bool
@@ -232,11 +297,4 @@ class Sender:
         if last.status not in (403, 404) or not last.fault or last.fault.kind is FaultKind.NO_QUOTA:
             return False
         self._denials_in_a_row += last.fault.kind in (FaultKind.BAD_KEY, FaultKind.NOT_FOUND)
-        has_worked = self._model.name in self._pacing.working_models
-        return has_worked and self._denials_in_a_row < _DENIALS_THAT_STOP
-
-
-async def _wait(event: asyncio.Event, seconds: float) -> None:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await event.wait()
+        return self._concurrency.has_worked and self._denials_in_a_row < _DENIALS_THAT_STOP

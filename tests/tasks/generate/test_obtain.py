@@ -1,6 +1,5 @@
 import json
 import random
-import threading
 
 import pytest
 import yaml
@@ -230,36 +229,6 @@ def test_cost_is_counted_once_and_kept_with_reused_responses(cli, suite):
     assert new["usd"] == pytest.approx(0.12)
 
 
-def test_max_cost_is_not_overshot_by_requests_in_flight(cli, suite):
-    with ScriptedServer(priced, latency=0.01) as server:
-        path = suite(served(server, prices={"input": 1, "output": 10}, concurrency=64))
-        ended = cli("run", path, "--direct", "--max-cost", 0.021, status=3)
-        assert (len(server.requests), "--max-cost" in ended.err) == (10, True)
-        cli("run", path, "--direct", "--max-cost", 0.1)
-    assert len(server.requests) == 60
-
-
-def test_max_cost_needs_a_price(cli, quiz):
-    with ScriptedServer() as server:
-        assert "price" in cli.run(server, quiz, "--max-cost", 1, status=2).err
-        assert not server.requests
-        assert cli.run(server, quiz).rows[0]["cost_usd"] is None
-
-
-def test_endpoints_work_side_by_side_and_one_endpoint_keeps_its_limit(cli, suite):
-    both_asked = threading.Barrier(2, timeout=60)
-
-    def script(request):
-        if request.number == 0:
-            both_asked.wait()
-        return "B"
-
-    with ScriptedServer(script, 0.002) as one, ScriptedServer(script) as other:
-        models = [served(one, model=f"openai:{name}", concurrency=4) for name in "ab"]
-        cli("run", suite(*models, served(other)), "--direct")
-    assert one.peak_in_flight <= 4
-
-
 def test_an_adjustment_stays_with_the_settings_that_needed_it(cli, quiz):
     def script(request):
         is_rejected = "temperature" in request.body and "reasoning_effort" in request.body
@@ -277,11 +246,3 @@ def test_settings_say_which_responses_an_adjustment_touched(cli, quiz):
         server.script = lambda r: rejecting("temperature") if "temperature" in r.body else "B"
         assert "3 responses are from before" in cli.run(server, quiz, "--limit", 5).err
         assert "dropped" not in cli.run(server, quiz, "--limit", 2).err
-
-
-def test_max_cost_stops_where_the_endpoint_counts_no_tokens(cli, suite):
-    choice = {"message": {"content": "B"}, "finish_reason": "stop"}
-    with ScriptedServer(lambda request: fault(200, {"choices": [choice]})) as server:
-        path = suite(served(server, prices={"input": 1, "output": 10}))
-        assert "no token counts" in cli("run", path, "--direct", "--max-cost", 1, status=3).err
-    assert len(server.requests) == 1

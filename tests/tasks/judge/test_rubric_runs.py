@@ -116,9 +116,9 @@ def test_the_judge_keeps_to_the_cost_limit_and_the_run_resumes(court):
         "price of the judge"
         in court.cli(*run, *court.judged_by("j"), "--max-cost", 1, status=2).err
     )
-    priced = court.judged_by("j", prices={"input": 1e5, "output": 1e5})
-    assert "Raise --max-cost" in court.cli(*run, *priced, "--max-cost", 0.01, status=3).err
-    assert len(court.judge.requests) == 1
+    priced = court.judged_by("j", prices={"input": 0, "output": 1e4}, set={"max_tokens": 3})
+    assert "Raise --max-cost" in court.cli(*run, *priced, "--max-cost", 0.1, status=3).err
+    assert len(court.judge.requests) == 3
     assert court.cli.rows(*run, *priced)[0]["value"] == 0.5
     assert len(court.judge.requests) == 12
 

@@ -1,0 +1,45 @@
+"""What a user must be told where `--max-cost` cannot be promised."""
+
+from secgauge.formatting import dollars
+from secgauge.providers.lookup import provider_for
+from secgauge.schemas.errors import BadInputError
+from secgauge.schemas.model import ModelSpec
+from secgauge.schemas.settings import GenerateSettings
+from secgauge.tasks.context import Context
+from secgauge.tasks.scheduling.costs import Meter
+
+
+def check_cap(
+    model: ModelSpec, settings: GenerateSettings, context: Context, role: str = "model"
+) -> None:
+    """Refuse a model of unknown price, and warn of one whose requests have no worst case."""
+    if context.control.max_cost is None:
+        return
+    price = provider_for(model).cost(1, 1)
+    if price is None and not model.prices:
+        raise BadInputError(
+            f"--max-cost cannot be kept: the price of the {role} {model.shown_as} is unknown. "
+            "Give it `prices`."
+        )
+    has_budget = settings.max_tokens is not None or settings.mode == "logprob"
+    if (model.prices and model.prices.per_hour) or (price and not has_budget):
+        warn_of_unbounded(model, context)
+
+
+def warn_of_unbounded(model: ModelSpec, context: Context) -> None:
+    cause = (
+        "it is paid for by the hour. The requests in flight can pass --max-cost."
+        if model.prices and model.prices.per_hour
+        else "it is sent no token budget. The last replies can pass --max-cost, unless you set "
+        "its max_tokens."
+    )
+    context.reporter.warn(f"A request to {model.model} has no worst case, since {cause}")
+
+
+def warn_of_overcharge(meter: Meter, context: Context) -> None:
+    if meter.overcharge:
+        cost, worst = map(dollars, meter.overcharge)
+        context.reporter.warn(
+            f"A reply of {meter.name} cost {cost}, though its prices and token budget allow "
+            f"{worst}. More is now reserved for each, but --max-cost can no longer be promised."
+        )

@@ -1,0 +1,1 @@
+"""What decides, for a whole run, which request may be sent next."""

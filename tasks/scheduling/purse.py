@@ -1,0 +1,128 @@
+"""One batch's permits: its requests as the run's budget sees them."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from secgauge.providers.base import Attempt, Provider, Receiver, Request
+from secgauge.providers.metering import estimated_cost, most_cost, takes_turns
+from secgauge.providers.remote.provider import RemoteProvider
+from secgauge.providers.token_bounds import token_bounds
+from secgauge.schemas.model import ModelSpec
+from secgauge.schemas.settings import GenerateSettings
+from secgauge.tasks.scheduling.budget import Account, Budget
+from secgauge.tasks.scheduling.costs import Bid
+from secgauge.tasks.scheduling.turns import turn_at
+
+TOKENS_WITHOUT_BUDGET = 32_768
+"""The length reserved for a reply that nothing limits."""
+
+_POLL_S = 0.1
+
+
+def endpoint_of(model: ModelSpec, provider: Provider) -> str:
+    if isinstance(provider, RemoteProvider):
+        return provider.identity()["endpoint"]
+    return model.base_url or model.provider
+
+
+def bid_for(
+    model: ModelSpec, provider: Provider, settings: GenerateSettings, request: Request, place: int
+) -> Bid:
+    worst = most_cost(provider, settings, request)
+    is_hourly = bool(model.prices and model.prices.per_hour)
+    if worst is not None:
+        return Bid(request.key, place, worst, is_bounded=not is_hourly)
+    size = token_bounds(request.body).input
+    guess = estimated_cost(provider, settings, size, TOKENS_WITHOUT_BUDGET) or 0.0
+    return Bid(request.key, place, guess, is_bounded=not (guess or is_hourly))
+
+
+@dataclass
+class Purse:
+    budget: Budget
+    account: Account
+    model: ModelSpec
+    provider: Provider
+    settings: GenerateSettings
+    on_start: Callable[[int], None] = lambda unstarted: None
+    """Called as each request is about to start, with the number that have yet to."""
+    _unstarted: set[str] = field(default_factory=set)
+    _is_patient: bool = True
+
+    def offer(self, requests: Sequence[Request], place: Callable[[Request], int]) -> list[Request]:
+        """Tell the budget of the requests, and return them in the order to send them in."""
+        self._unstarted = {request.key for request in requests}
+        if self.budget.cap is None:
+            return list(requests)
+        given = self.model, self.provider, self.settings
+        bids = {each.key: bid_for(*given, each, place(each)) for each in requests}
+        self.budget.offer(self.account, bids.values())
+        return sorted(requests, key=lambda request: bids[request.key].position)
+
+    @property
+    def is_refused(self) -> bool:
+        return bool(self.account.refused)
+
+    @property
+    def is_bounded(self) -> bool:
+        return all(bid.is_bounded for bid in self.account.bids.values())
+
+    def permit(self, request: Request, wake: Callable[[], object]) -> bool | None:
+        if request.key in self._unstarted:
+            self._unstarted.remove(request.key)
+            self.on_start(len(self._unstarted))
+        answer = self.budget.permit(self.account, request.key, wake)
+        return False if answer is None and not self._is_patient else answer
+
+    def charge(self, request: Request, attempt: Attempt, is_cost_unknown: bool) -> None:
+        if attempt.cost_usd is None and not is_cost_unknown:
+            return
+        by_price = None
+        if self.budget.cap is not None and not self.model.prices and attempt.output_tokens:
+            tokens = attempt.input_tokens or 0, attempt.output_tokens
+            by_price = estimated_cost(self.provider, self.settings, *tokens)
+        self.budget.charge(self.account, request.key, attempt.cost_usd, by_price)
+
+    def release(self, request: Request) -> None:
+        self.budget.release(self.account, request.key)
+
+    def give_up(self, request: Request) -> None:
+        """Count a request as refused, since it cannot wait for its money."""
+        self.budget.refuse(self.account, request.key)
+
+    def spend_on(
+        self,
+        requests: Sequence[Request],
+        receiver: Receiver,
+        send: Callable[[Sequence[Request]], None],
+    ) -> None:
+        """Have `send` send the requests, at once or, where models take turns, in paid-up parts."""
+        if not takes_turns(self.provider):
+            send(requests)
+            return
+        endpoint, waiting = endpoint_of(self.model, self.provider), deque(requests)
+        party = self.model.name if isinstance(self.provider, RemoteProvider) else None
+        # The money that a retry would wait for may be held by one who waits for this turn.
+        self._is_patient = False
+        while part := self._take_permitted(waiting, receiver):
+            with turn_at(endpoint, party, lambda: receiver.stopping) as has_turn:
+                if has_turn:
+                    send(part)
+            for request in part:
+                self.release(request)
+
+    def _take_permitted(self, waiting: deque[Request], receiver: Receiver) -> list[Request]:
+        part: list[Request] = []
+        answered = threading.Event()
+        while waiting and not receiver.stopping:
+            answer = self.budget.permit(self.account, waiting[0].key, answered.set)
+            if answer:
+                part.append(waiting.popleft())
+            elif part or answer is False:
+                break
+            else:
+                answered.wait(_POLL_S)
+                answered.clear()
+        return part

@@ -1,0 +1,157 @@
+"""`--max-cost` end to end, against servers that keep their own bill."""
+
+import json
+
+import pytest
+
+from secgauge.plugins import Attempt, Reply
+from secgauge.providers.base import PROVIDERS
+from tests.support.billing import Bill, cap_trial, write_questions
+from tests.support.server import ScriptedServer, completion, fault, in_turn
+
+
+@pytest.fixture
+def run(cli, tmp_path):
+    def run(models, cap, *more, max_tokens=1000, size=40, status=3):
+        suite = {
+            "models": models,
+            "benchmarks": [write_questions(tmp_path / "quiz.jsonl", size)],
+            "set": {"generate.max_tokens": max_tokens},
+        }
+        (tmp_path / "suite.yaml").write_text(json.dumps(suite))
+        capped = () if cap is None else ("--max-cost", cap)
+        return cli("run", tmp_path / "suite.yaml", "--direct", *capped, *more, status=status)
+
+    return run
+
+
+def priced(server, **fields):
+    prices = {"input": 0, "output": 100}
+    return {"model": "openai:m", "base_url": server.url, "prices": prices, **fields}
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        (1, 3, 256, 0, False),
+        pytest.param((2, 2, 64, 0.03, False), marks=pytest.mark.slow),
+        pytest.param((3, 2, 16, 0.03, True), marks=pytest.mark.slow),
+    ],
+)
+def test_seeded_trials(cli, tmp_path, shape):
+    with cap_trial(tmp_path, *shape) as trial:
+        assert "Raise --max-cost" in cli("run", trial.suite, "--direct", status=3).err
+    assert 0.8 <= trial.used <= 1
+    assert trial.unshared_items <= 1
+    asked = trial.bill.asked["m0"]
+    assert {"big" in prompt for prompt in asked} == {True, False}
+    if shape[-1]:
+        answered = sum(len(set(trial.bill.asked[name])) for name in trial.models)
+        assert len(set(trial.bill.asked["judge"])) > 0.85 * answered
+
+
+def test_a_higher_cap_goes_on_without_paying_again(run):
+    bill = Bill({"m": 100}, tokens=lambda chance: 1000)
+    with ScriptedServer(bill) as server:
+        run([bill.spec("m", server)], 1.05)
+        assert len(server.requests) == 10
+        run([bill.spec("m", server)], 3.2, status=0)
+    assert len({request.prompt for request in server.requests}) == len(server.requests) == 40
+
+
+def test_a_cap_below_one_request_says_so(run):
+    with ScriptedServer() as server:
+        assert "buys nothing, since one request to openai:m can cost $0.10" in (
+            run([priced(server)], 0.09).err
+        )
+    assert not server.requests
+
+
+def test_a_model_needs_a_price(cli, quiz):
+    with ScriptedServer() as server:
+        assert "price" in cli.run(server, quiz, "--max-cost", 1, status=2).err
+    assert not server.requests
+
+
+@pytest.mark.parametrize(
+    ("reply", "sent"),
+    [
+        (fault(200, {"choices": [{"message": {"content": "A"}, "finish_reason": "stop"}]}), 5),
+        (fault(504), 5),
+        (fault(503), 8),
+    ],
+)
+def test_an_attempt_that_may_be_billed_counts_at_its_worst(run, cli, reply, sent):
+    with ScriptedServer(lambda request: reply) as server:
+        run([priced(server, max_attempts=1)], 0.55, size=8)
+    assert len(server.requests) == sent
+
+
+def test_retries_that_cost_nothing_need_no_more_money(run):
+    dear = completion("A", output_tokens=1000)
+    with ScriptedServer(in_turn(fault(429), fault(500), dear)) as server:
+        run([priced(server)], 0.1, size=1, status=0)
+
+
+def test_no_token_budget_is_warned_of_before_spending(run):
+    with ScriptedServer(lambda request: completion("A", output_tokens=1000)) as server:
+        for more, status in ((["--dry-run"], 0), ([], 3)):
+            ended = run([priced(server)], 0.55, *more, max_tokens=None, status=status)
+            assert "has no worst case, since it is sent no token budget" in ended.err
+    assert len(server.requests) == 5
+
+
+def test_an_hourly_price_is_warned_of(run):
+    with ScriptedServer() as server:
+        ended = run([priced(server, prices={"per_hour": 1})], 1, size=2, status=0)
+    assert "paid for by the hour" in ended.err
+
+
+def test_a_server_that_ignores_the_token_budget_is_found_out_by_its_first_reply(run):
+    with ScriptedServer(lambda request: completion("A", output_tokens=1000), 0.01) as server:
+        ended = run([priced(server, concurrency=64)], 1, max_tokens=10)
+    assert "cost $0.10, though its prices and token budget allow $0.001" in ended.err
+    assert 8 <= len(server.requests) <= 10
+
+
+def test_a_dry_run_says_what_the_cap_buys(run):
+    with ScriptedServer(lambda request: completion("A", output_tokens=300)) as server:
+        models = [priced(server, model=f"openai:{name}") for name in "ab"]
+        planned = run(models, 1, "--dry-run", "--format", "json", status=0)
+        assert "buys about 30 of them (8 if every response used its whole budget)" in planned.err
+        assert [row["n_within_cap"] for row in planned.rows] == [15, 15]
+        assert "covers them all" in run(models, 8.5, "--dry-run", status=0).err
+        assert "buys none" in run(models, 0.05, "--dry-run", status=0).err
+        assert not server.requests
+        run(models, 1)
+    assert len(server.requests) == 30
+
+
+def test_a_plugin_that_knows_nothing_of_permits_keeps_to_the_cap(run, monkeypatch):
+    asked = {"a": [], "b": []}
+
+    class Plugin:
+        def __init__(self, model):
+            self.name = model.name
+
+        def identity(self):
+            return {"endpoint": "plugin", "model": self.name}
+
+        def check(self):
+            pass
+
+        def body(self, query, settings, adjustments):
+            return {"text": query.messages[-1]["content"]}
+
+        def cost(self, input_tokens, output_tokens):
+            return output_tokens / 1e4
+
+        def send(self, requests, settings, receiver):
+            for request in requests:
+                asked[self.name].append(request.body["text"])
+                receiver.receive(request, Reply("ok", [Attempt(0, "ok", 0, cost_usd=0.05)], "A"))
+
+    monkeypatch.setitem(PROVIDERS._from_plugins, "own", Plugin)
+    run(["own:a", "own:b"], 1)
+    assert asked["a"] == asked["b"]
+    assert len(asked["a"]) == 9
