@@ -5,18 +5,40 @@ import pytest
 from hypothesis import settings
 
 from secgauge.providers.remote import pacing
-from secgauge.store import Store
+from secgauge.store import Store, catalog
 from secgauge.tasks.context import Context
 from secgauge.tasks.dataset import downloads
 from tests.support.cli import Cli
 from tests.support.quiz import Quiz
 
-pytest_plugins = ["tests.support.shared_data"]
+pytest_plugins = [
+    "tests.support.prefect_server",
+    "tests.support.recorded",
+    "tests.support.shared_data",
+]
 
 OWN_PREFIXES = ("SECGAUGE_", "OPENAI_", "ANTHROPIC_")
+WITH_CATALOG = ("cli/", "docs/", "monitoring/test_drift.py", "release/", "store/", "test_api.py")
+"""The tests that write `results.duckdb`, which takes long and is read only by other programs."""
+LONGEST_FIRST = ("flows/test_serve.py", "flows/", "native/", "store/", "test_plugins.py")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
+
+
+def _place(test):
+    return test.nodeid.removeprefix("tests/")
+
+
+def pytest_collection_modifyitems(items):
+    """Start the long files first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda test: [not _place(test).startswith(each) for each in LONGEST_FIRST])
+
+
+@pytest.fixture(autouse=True)
+def _catalog_where_needed(request, monkeypatch):
+    if not _place(request.node).startswith(WITH_CATALOG):
+        monkeypatch.setattr(catalog, "_write_catalog", lambda store, stamp: None)
 
 
 @pytest.fixture(autouse=True)

@@ -85,17 +85,13 @@ def table(rows: list[Row], published: dict[Key, str]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def page(mirror: Path) -> str:
+def page(runs: list[Row], sheets: list[Row], logs: list[Row]) -> str:
     with (HERE / "published_scores.csv").open(newline="") as file:
         published = {
             (row["model"], row["benchmark"], row["metric"]): row["value"]
             for row in csv.DictReader(file)
         }
-    with tempfile.TemporaryDirectory() as home:
-        context = Context(Store.at(home))
-        runs = with_means(scores(mirror / RUNS, "athenabench-mini", context))
-        sheets = scores(mirror / SHEETS, "cti-bench", context)
-        logs = scores(mirror / LOGS, "cti-bench", context)
+    runs = with_means(runs)
     native = by_key(runs + sheets, "native")
     reproduced = sum(
         f"{on_screen(native[key]):.{len(value.partition('.')[2])}f}" == value
@@ -120,7 +116,12 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=HERE.parent / "published-scores.md")
     arguments = parser.parse_args()
     os.environ["SECGAUGE_MIRROR"] = str(arguments.mirror)
-    arguments.output.write_text(page(arguments.mirror), encoding="utf-8")
+    with tempfile.TemporaryDirectory() as home:
+        context = Context(Store.at(home))
+        runs = scores(arguments.mirror / RUNS, "athenabench-mini", context)
+        sheets = scores(arguments.mirror / SHEETS, "cti-bench", context)
+        logs = scores(arguments.mirror / LOGS, "cti-bench", context)
+    arguments.output.write_text(page(runs, sheets, logs), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -68,6 +68,10 @@ def refresh_catalog(store: Store) -> None:
     with suppress(OSError):
         if stamp.read_text() == _catalog_key(store):
             return
+    _write_catalog(store, stamp)
+
+
+def _write_catalog(store: Store, stamp: Path) -> None:
     import duckdb
 
     try:

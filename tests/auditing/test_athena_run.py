@@ -1,12 +1,10 @@
 """The ranges and the causes in AthenaBench's published outputs."""
 
 import shlex
-import shutil
 
 import polars as pl
 import pytest
 
-from secgauge.cli.app import run_command
 from secgauge.store import Store
 from secgauge.store.runs import find_run, read_run_table
 
@@ -16,20 +14,8 @@ QWEN, PRIMUS, LLAMA = "Qwen/Qwen3-8B", "Llama-Primus-Merged", "meta-llama/Llama-
 
 
 @pytest.fixture(scope="module")
-def home(shared, tmp_path_factory):
-    home = tmp_path_factory.mktemp("store")
-    outputs = shared / "upstream/Athena-Software-Group/athenabench/runs-mini"
-    flags = "--benchmark athenabench-mini --pipeline standard --pipeline native --direct"
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("SECGAUGE_HOME", str(home))
-        patch.setenv("SECGAUGE_MIRROR", str(shared / "upstream"))
-        run_command(["import", str(outputs), *flags.split()])
-    return home
-
-
-@pytest.fixture(scope="module")
-def tables(home):
-    store = Store.at(home)
+def tables(athena_outputs):
+    store = Store.at(athena_outputs.home)
     run_id = find_run(store, "latest").run_id
     task = pl.col("benchmark").str.strip_prefix("athenabench-mini/")
     return {
@@ -118,9 +104,8 @@ def test_shortcuts_and_shared_items(found):
 
 
 @pytest.fixture
-def causes(home, mirror, tmp_path, monkeypatch, cli):
-    shutil.copytree(home, tmp_path / "copy")
-    monkeypatch.setenv("SECGAUGE_HOME", str(tmp_path / "copy"))
+def causes(athena_outputs, mirror, store, cli):
+    athena_outputs.copy_to(store.root)
     return cli.rows("audit", "latest", "--causes")
 
 

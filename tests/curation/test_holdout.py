@@ -144,10 +144,10 @@ def test_a_marker_in_holdout_items_appears_only_in_the_store(
     assert MARKER in cli("sql", "SELECT prompt, error FROM samples").out
 
 
-def test_the_marker_does_not_reach_prefect(cli, quiz, tmp_path):
+def test_the_marker_does_not_reach_prefect(cli, quiz, tmp_path, prefect_home):
     quiz.path.write_text(quiz.path.read_text().replace("ontrol", f"ontrol {MARKER}"))
     cli("subset", "split", quiz, "--holdout", "0.4")
-    (tmp_path / "prefect").mkdir()
+    prefect_home(tmp_path / "prefect")
     with prefect_server(tmp_path / "prefect") as prefect, ScriptedServer(echoing) as server:
         arguments = run_arguments(server, "quiz-holdout.yaml")
         ended = in_new_process(*arguments, env=os.environ | prefect.env)

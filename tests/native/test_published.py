@@ -4,22 +4,19 @@ import csv
 import json
 import re
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 import secgauge
+from docs.generate import published_scores
 from secgauge.tasks.extract.reasoning import split_reasoning
-from tests.support.cli import in_new_process
+from tests.support.recorded import BOTH, RUNS, import_published
 
 pytestmark = pytest.mark.slow
 
-RUNS = "Athena-Software-Group/athenabench/runs-mini"
 LOGS = "xashru/cti-bench/logs"
 SHEETS = "xashru/cti-bench/evaluation/responses"
-BOTH = ("--pipeline", "native", "--pipeline", "standard")
 METRICS = {"correct": "accuracy", "correct_or_plausible": "plausible_accuracy"}
 ROOT = Path(__file__).parents[2]
 
@@ -27,18 +24,14 @@ ROOT = Path(__file__).parents[2]
 class Imported:
     """By model, benchmark and pipeline: results by metric, and samples in the benchmark's order."""
 
-    def __init__(self, shared, home):
+    def __init__(self, shared, athena_outputs, home):
         self.results, self.samples = {}, {}
-        environment = {"SECGAUGE_HOME": str(home), "SECGAUGE_MIRROR": str(shared / "upstream")}
-        for folder, family in [
-            (RUNS, "athenabench-mini"),
-            (LOGS, "cti-bench"),
-            (SHEETS, "cti-bench"),
-        ]:
-            command = ("import", shared / "upstream" / folder, "--benchmark", family, *BOTH)
-            ended = in_new_process(*command, "--direct", "--format", "json", env=environment)
-            assert ended.status == 0, ended.err
-            for row in ended.rows:
+        athena_outputs.copy_to(home)
+        self.printed = {RUNS: athena_outputs.rows} | {
+            folder: import_published(shared, folder, "cti-bench", home) for folder in (LOGS, SHEETS)
+        }
+        for rows in self.printed.values():
+            for row in rows:
                 self.results.setdefault(_cell(row), {})[row["metric"]] = row
         columns = "model, benchmark, pipeline, item_id, response, status, answer, valid, score"
         places = _places(shared / "upstream" / RUNS)
@@ -59,8 +52,8 @@ def _places(runs):
 
 
 @pytest.fixture(scope="module")
-def imported(shared, tmp_path_factory):
-    return Imported(shared, tmp_path_factory.mktemp("store"))
+def imported(shared, athena_outputs, tmp_path_factory):
+    return Imported(shared, athena_outputs, tmp_path_factory.mktemp("store"))
 
 
 @pytest.fixture(scope="module")
@@ -229,7 +222,7 @@ def test_a_log_that_fits_two_members_of_a_family_is_not_guessed(cli, mirror, tmp
     assert "fits cti-bench/rcm and cti-bench/rcm-2021 equally" in ended.err
 
 
-def test_the_page_of_published_scores_is_current(mirror, tmp_path):
-    script, page = ROOT / "docs/generate/published_scores.py", tmp_path / "page.md"
-    subprocess.run([sys.executable, script, mirror, "--output", page], check=True)
-    assert page.read_text() == (ROOT / "docs/published-scores.md").read_text()
+def test_the_page_of_published_scores_is_current(imported, mirror, context):
+    logs = published_scores.scores(mirror / LOGS, "cti-bench", context)
+    page = published_scores.page(imported.printed[RUNS], imported.printed[SHEETS], logs)
+    assert page == (ROOT / "docs/published-scores.md").read_text()

@@ -119,10 +119,8 @@ def check_the_leaders_on_athenabench(cli, report):
 
 
 @pytest.mark.slow
-def test_the_recorded_athenabench_models(cli, mirror, tmp_path):
-    folder = mirror / "Athena-Software-Group/athenabench/runs-mini"
-    pipelines = ("--pipeline", "native", "--pipeline", "standard")
-    cli("import", folder, "--benchmark", "athenabench-mini", *pipelines)
+def test_the_recorded_athenabench_models(cli, athena_outputs, mirror, store, tmp_path):
+    athena_outputs.copy_to(store.root)
     cli("report", "latest", "--output", path := tmp_path / "report.html")
     report = Page(path)
     assert {"results", "findings", "ranks", "shifts"} <= report.check_numbers(cli)

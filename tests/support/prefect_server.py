@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -10,9 +11,11 @@ from contextlib import contextmanager, suppress
 
 import httpx
 import polars as pl
+import pytest
 
 from secgauge.store import Store
 from tests.support.cli import PROGRAM
+from tests.support.once import made_once
 
 START_S = 240
 
@@ -40,6 +43,10 @@ class PrefectServer:
         reply = eventually(served)
         assert reply.is_success, reply.text
         return reply.json() if reply.content else None
+
+    def is_healthy(self):
+        with suppress(httpx.TransportError):
+            return self._client.get(f"{self.api_url}/health").is_success
 
     def read(self, kind, **body):
         """Such as `read("flow_runs", sort="START_TIME_DESC")`."""
@@ -143,6 +150,18 @@ def files_holding(text, *folders):
     return found
 
 
+@pytest.fixture(scope="session")
+def prefect_home(tmp_path_factory):
+    """A function that makes a home with Prefect's empty database, which takes seconds to create."""
+
+    def create(home):
+        with prefect_server(home):
+            pass
+
+    empty = made_once(tmp_path_factory, "empty-prefect", create)
+    return lambda home: shutil.copytree(empty, home)
+
+
 @contextmanager
 def prefect_server(home):
     port = free_port()
@@ -155,15 +174,10 @@ def prefect_server(home):
         stderr=subprocess.DEVNULL,
     ) as process:
         try:
-            eventually(lambda: _healthy(server), START_S)
+            eventually(server.is_healthy, START_S)
             yield server
         finally:
             process.terminate()
-
-
-def _healthy(server):
-    with suppress(httpx.TransportError):
-        return httpx.get(f"{server.api_url}/health").is_success
 
 
 def eventually(condition, within_s=90):
