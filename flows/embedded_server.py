@@ -82,7 +82,7 @@ def checked_address(host: str, port: int) -> str:
 _temporary: EmbeddedServer | None = None
 
 
-def temporary_server(reporter: Reporter) -> Server:
+def temporary_server(reporter: Reporter) -> EmbeddedServer:
     """Return a server with no UI or scheduler, which this process's runs share until it ends."""
     global _temporary
     if _temporary is None or _temporary.process.poll() is not None:
@@ -94,7 +94,7 @@ def temporary_server(reporter: Reporter) -> Server:
         stack = ExitStack()
         _temporary = stack.enter_context(embedded_server(LOOPBACK, port, "temporary"))
         atexit.register(stack.close)  # By then Prefect has sent its last logs and events.
-    return _temporary.server
+    return _temporary
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from prefect import flow
 from prefect.client.schemas.objects import State
 
 from secgauge.escaping import for_format_string
-from secgauge.flows.connection import using_server
+from secgauge.flows.connection import drop_reports_if_down, using_server
 from secgauge.flows.progress import FlowReporter
 from secgauge.flows.runs import final_state, run_in_flow, title_of
 from secgauge.runs.plan import Plan
@@ -41,6 +41,7 @@ def run_as_flow(
                 return_state=True,
             )
         except Exception as error:
+            drop_reports_if_down()
             if not finished:
                 raise IncompleteError(
                     f"Prefect could not run the flow ({type(error).__name__}). "

@@ -1,5 +1,6 @@
 """Prefect's server as a program that ends with its input, and so never outlives its parent."""
 
+import gc
 import os
 import signal
 import sys
@@ -20,17 +21,15 @@ def _end_with_input() -> None:
 def main(host: str, port: str, kind: str) -> None:
     threading.Thread(target=_end_with_input, daemon=True).start()
 
+    gc.disable()  # Starting makes a great many objects, nearly all of which last.
     import uvicorn
     from prefect.server.api.server import create_app
 
+    app = create_app(ephemeral=kind == "temporary", final=True)
+    gc.freeze()
+    gc.enable()
     # An open browser tab would otherwise hold the server up for ever.
-    uvicorn.run(
-        create_app(ephemeral=kind == "temporary", final=True),
-        host=host,
-        port=int(port),
-        log_level="warning",
-        timeout_graceful_shutdown=2,
-    )
+    uvicorn.run(app, host=host, port=int(port), log_level="warning", timeout_graceful_shutdown=2)
 
 
 if __name__ == "__main__":

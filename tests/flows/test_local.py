@@ -21,8 +21,8 @@ KEY = "sk-planted-7f3a9c1e5b2d"
 
 
 @pytest.fixture(scope="module")
-def prefect(tmp_path_factory):
-    with prefect_server(tmp_path_factory.mktemp("prefect")) as server:
+def prefect(tmp_path_factory, prefect_home):
+    with prefect_server(prefect_home(tmp_path_factory.mktemp("local") / "prefect")) as server:
         yield server
 
 
@@ -116,11 +116,8 @@ def test_a_limit_on_an_endpoints_tag_makes_two_runs_take_turns(prefect, quiz):
     assert len(list(groupby(asked))) == 2
 
 
-def test_a_run_outlives_its_server(quiz, tmp_path):
-    env = os.environ | {
-        "PREFECT_HOME": str(tmp_path / "prefect"),
-        "PREFECT_CLIENT_MAX_RETRIES": "0",
-    }
+def test_a_run_outlives_its_server_and_does_not_wait_for_it(quiz, tmp_path, prefect_home):
+    env = os.environ | {"PREFECT_HOME": str(prefect_home(tmp_path / "prefect"))}
     with ScriptedServer(knows(), latency=0.5) as server:
         arguments = [*run_arguments(server, quiz, "openai:a"), "--model", "openai:b"]
         command = [*PROGRAM, *arguments, "--limit", "4", "--concurrency", "1", "--format", "json"]
@@ -129,7 +126,7 @@ def test_a_run_outlives_its_server(quiz, tmp_path):
                 eventually(lambda: server.requests, within_s=240)
                 [temporary] = psutil.Process(process.pid).children()
                 temporary.kill()
-                out, _ = process.communicate(timeout=240)
+                out, _ = process.communicate(timeout=55)  # One call's retries take 62 s.
             finally:
                 process.kill()
     assert (process.returncode, [row["value"] for row in json.loads(out)]) == (0, [1, 1])
@@ -206,8 +203,10 @@ def test_a_configured_server_that_is_down_gets_a_clear_message(quiz, tmp_path):
     assert "--direct" in ended.err
 
 
-def test_ctrl_c_at_a_terminal_leaves_the_temporary_server_up_to_hear_of_it(quiz, tmp_path):
-    env = os.environ | {"PREFECT_HOME": str(tmp_path / "prefect")}
+def test_ctrl_c_at_a_terminal_leaves_the_temporary_server_up_to_hear_of_it(
+    quiz, tmp_path, prefect_home
+):
+    env = os.environ | {"PREFECT_HOME": str(prefect_home(tmp_path / "prefect"))}
     with ScriptedServer(latency=1) as server:
         command = [*PROGRAM, *run_arguments(server, quiz), "--concurrency", "1"]
         with subprocess.Popen(
@@ -223,8 +222,8 @@ def test_ctrl_c_at_a_terminal_leaves_the_temporary_server_up_to_hear_of_it(quiz,
     assert not any(word in err for word in ("Traceback", "ERROR", "did not take"))
 
 
-def test_a_killed_run_leaves_no_temporary_server_behind(quiz, tmp_path):
-    env = os.environ | {"PREFECT_HOME": str(tmp_path / "prefect")}
+def test_a_killed_run_leaves_no_temporary_server_behind(quiz, tmp_path, prefect_home):
+    env = os.environ | {"PREFECT_HOME": str(prefect_home(tmp_path / "prefect"))}
     with ScriptedServer(latency=1) as server:
         command = [*PROGRAM, *run_arguments(server, quiz), "--concurrency", "1"]
         with subprocess.Popen(command, env=env, stderr=subprocess.DEVNULL) as process:
