@@ -14,4 +14,16 @@ def schema_of(*groups: tuple[Any, *tuple[str, ...]]) -> pl.Schema:
 def frame_of(rows: Iterable[Mapping[str, Any]], schema: pl.Schema) -> pl.DataFrame:
     """Return a frame of rows that may lack some of the schema's columns, or have more."""
     every = list(rows)
-    return pl.DataFrame({name: [row.get(name) for row in every] for name in schema}, schema=schema)
+    columns = {
+        name: _column([row.get(name) for row in every], kind) for name, kind in schema.items()
+    }
+    return pl.DataFrame(columns, schema=schema)
+
+
+def _column(values: list[Any], kind: pl.DataType) -> list[Any] | pl.Series:
+    """Polars takes a quarter of a millisecond for each list of structs, so empty ones share one."""
+    if not (isinstance(kind, pl.List) and isinstance(kind.inner, pl.Struct) and [] in values):
+        return values
+    is_own = pl.Series([value != [] for value in values])
+    distinct = pl.Series([[], *(value for value in values if value != [])], dtype=kind)
+    return distinct.gather(is_own.cum_sum() * is_own)
