@@ -108,7 +108,10 @@ def test_both_pipelines_are_resampled_on_the_same_items():
 
 
 @pytest.mark.slow
-def test_a_means_interval_covers_and_equal_models_share_a_group():
+def test_a_means_interval_covers_and_equal_models_share_a_group(monkeypatch):
+    # Fewer draws in each trial add a little noise to it, and leave time for many trials.
+    monkeypatch.setattr("secgauge.stats.paired._FLIPS", 1999)
+    monkeypatch.setattr("secgauge.analysis.composite.RESAMPLES", 1500)
     generator, trials = np.random.default_rng(0), 600
     covered, apart = 0, []
     for trial in range(trials):

@@ -142,7 +142,10 @@ def simulated(rate_a, rate_b, repeats, items, trials):
     ("rate_a", "rate_b", "repeats"),
     [(0.1, 0.1, (1, 1)), (0.9, 0.5, (1, 1)), (0.5, 0.5, (5, 5)), (0.9, 0.9, (1, 4))],
 )
-def test_intervals_cover_and_equal_models_are_seldom_told_apart(rate_a, rate_b, repeats):
+def test_intervals_cover_and_equal_models_are_seldom_told_apart(
+    rate_a, rate_b, repeats, monkeypatch
+):
+    monkeypatch.setattr("secgauge.stats.paired._FLIPS", 1999)  # The test is exact with any number.
     results = list(simulated(rate_a, rate_b, repeats, items=200, trials=1000))
     covered = np.mean([each.ci_low <= rate_a - rate_b <= each.ci_high for each in results])
     assert 0.93 <= covered <= 0.97
