@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --disable-pip-version-check --constraint constraints.txt
-# An editable install is not byte-compiled as a wheel is, and would start more slowly.
-COMPILE := $(BIN)/python -m compileall -q secgauge data flows schemas tasks
+PIP := $(BIN)/python -m pip install --disable-pip-version-check --constraint constraints.txt --no-compile
+# pip would byte-compile on one core, every package's own tests too, and not an editable install.
+# Like pip, this passes over files that are written for another Python.
+COMPILE := $(BIN)/python -m compileall -qq -j 0 -x '/site-packages/.*/tests/' \
+	.venv/lib secgauge data flows schemas tasks || true
 
 .PHONY: run serve test test-slow lint docs
 
@@ -15,8 +17,9 @@ serve: .venv/for-running
 test: .venv/for-developing
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -m "not slow"
 
+# Many of these wait for a server, so three workers keep two cores busy.
 test-slow: .venv/for-developing
-	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder -m slow
 
 lint: .venv/for-developing
 	$(BIN)/ruff check .

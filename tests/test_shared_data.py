@@ -15,7 +15,7 @@ NEEDS_NO_DATA = "def test_it(): pytest.skip('no browser')"
 NO_DATA = "needs other people's data"
 
 
-def run_ci(folder, test):
+def run_ci(folder, test, failing=None):
     """Run the real script in a project of one test. Every other program that it calls is idle."""
     project, programs = folder / "project", folder / "bin"
     for name in (".ci/run", "tests/support/shared_data.py"):
@@ -26,11 +26,11 @@ def run_ci(folder, test):
     for name in ("bash", "dirname"):
         (programs / name).symlink_to(shutil.which(name))
     pytest_command = f"'{sys.executable}' -m pytest -ra -p shared_data test_one.py"
+    idle = f'case "$0 $1" in *"{failing}"*) exit 7;; esac'
     scripts = {
-        programs / "make": f'if [ "$1" = test ]; then {pytest_command}; fi',
-        programs / "chromium": "",
-        programs / "soffice": "",
-        project / ".ci/install-llama-server": "",
+        programs / "make": f'if [ "$1" = test ]; then {pytest_command}; else {idle}; fi',
+        programs / "apt-get": idle,
+        project / ".ci/install-llama-server": idle,
     }
     for path, script in scripts.items():
         path.write_text(f"#!/bin/sh\n{script}\n")
@@ -66,3 +66,11 @@ def test_a_test_of_the_data_skips_only_where_the_folder_is_absent(
     ended = run_ci(tmp_path, test)
     assert ended.returncode == status, ended.stdout + ended.stderr
     assert all(words in ended.stdout for words in said), ended.stdout
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "failing", ["apt-get update", "make .venv", "install-llama-server", "make lint"]
+)
+def test_a_step_that_runs_beside_another_still_fails_the_whole(tmp_path, failing):
+    assert run_ci(tmp_path, NEEDS_NO_DATA, failing).returncode == 7
