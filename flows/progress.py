@@ -11,7 +11,7 @@ from prefect import get_run_logger
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
 
 from secgauge.escaping import for_markdown, on_one_line
-from secgauge.tasks.context import Reporter
+from secgauge.tasks.context import MOST_SHOWN, Reporter
 
 UPDATE_EVERY_S = 1.0
 _LAST_UPDATE_S = 3.0
@@ -98,7 +98,7 @@ class FlowReporter(Reporter):
         percent = min(100.0, round(100 * done / max(whole.total, 1), 1))
         text = "; ".join(
             f"{for_markdown(each.title)}: {each.done:,} of {each.total:,}"
-            for each in (whole, *parts)
+            for each in (whole, *parts)[:MOST_SHOWN]
         )
         if self._artifact is None:
             self._artifact = create_progress_artifact(percent, "progress", text)  # type: ignore[assignment]

@@ -24,6 +24,7 @@ from secgauge.schemas.model import ModelSpec
 from secgauge.schemas.run import Artifact, Run
 from secgauge.tasks.context import Context
 from secgauge.tasks.graph import Step, run_step
+from secgauge.tasks.scheduling.seat import Seat
 
 T = TypeVar("T")
 
@@ -160,6 +161,7 @@ class TaskRunner(Runner):
         self._last_stages: dict[tuple[str, str, str], State[Any]] = {}
         self._steps: dict[RunStep, State[Any]] = {}
         self._has_server = True
+        self._patience_s = HELD_BACK_S
 
     def stage(self, step: Step, context: Context) -> Artifact:
         work = Work(f"{step.stage} · {step.cell.title}", lambda: run_step(step, context))
@@ -167,7 +169,8 @@ class TaskRunner(Runner):
         if declared is generate:  # Tags on other stages would put them under an endpoint's limit.
             declared = declared.with_options(tags=tags_of(step.cell.model))
         earlier = self._last_stages.get(cell)
-        with _not_waited_for(work, context) if declared.name == "generate" else nullcontext():
+        is_awaited = step.stage == "generate" and context.control.max_cost is not None
+        with self._unless_held_back(work, context.seat) if is_awaited else nullcontext():
             if state := self._run(declared, work, [earlier] if earlier else []):
                 self._last_stages[cell] = state
         return work.outcome()
@@ -181,6 +184,22 @@ class TaskRunner(Runner):
 
     def publish(self, run: Run, context: Context) -> None:
         publish_run(run, context)
+
+    @contextmanager
+    def _unless_held_back(self, work: Work[Any], seat: Seat) -> Iterator[None]:
+        """Let the other cells begin without this one, if a concurrency limit keeps it out."""
+
+        def stand_aside() -> None:
+            if not work.has_started:
+                self._patience_s = 0.0
+                seat.make_way()
+
+        timer = threading.Timer(self._patience_s, stand_aside)
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
 
     def _run(
         self, declared: Task[[Work[Any]], State[Any]], work: Work[Any], earlier: list[State[Any]]
@@ -198,23 +217,6 @@ class TaskRunner(Runner):
             self._has_server = False
         work.do()
         return None
-
-
-@contextmanager
-def _not_waited_for(work: Work[Any], context: Context) -> Iterator[None]:
-    """Under a cap, let the other cells begin if a concurrency limit keeps this one out."""
-
-    def stand_aside() -> None:
-        if not work.has_started:
-            context.seat.make_way()
-
-    timer = threading.Timer(HELD_BACK_S, stand_aside)
-    if context.control.max_cost is not None:
-        timer.start()
-    try:
-        yield
-    finally:
-        timer.cancel()
 
 
 def tags_of(model: ModelSpec) -> list[str]:

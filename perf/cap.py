@@ -1,7 +1,4 @@
-"""Seeded trials of --max-cost against servers that keep their own bill.
-
-python -m perf.cap [--trials 40] [--dask tcp://HOST:PORT]
-"""
+"""Seeded trials of --max-cost against servers that keep their own bill: `python -m perf.cap`."""
 
 import argparse
 import os
@@ -14,7 +11,7 @@ from pathlib import Path
 from tests.support.billing import cap_trial
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=40)
     parser.add_argument("--first-seed", type=int, default=0)

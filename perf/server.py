@@ -1,12 +1,19 @@
-"""A chat endpoint on loopback that costs almost no CPU: `python -m perf.server PORT`."""
+"""A chat endpoint on loopback that costs almost no CPU: `python -m perf.server PORT`.
+
+A prompt that says "takes 2.5 s" does. `GET /span` gives the seconds from the first request to
+the last reply, and starts counting afresh.
+"""
 
 import asyncio
 import json
 import re
 import sys
+import time
 
 LATENCY_S = 0.05
 _LENGTH = re.compile(rb"content-length:\s*(\d+)", re.IGNORECASE)
+_TAKES = re.compile(rb"takes ([\d.]+) s")
+_span: list[float] = []
 
 
 def _reply(text: str) -> bytes:
@@ -28,10 +35,18 @@ _ANSWER = _reply("ANSWER: B")
 async def _converse(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     try:
         while True:
-            length = _LENGTH.search(await reader.readuntil(b"\r\n\r\n"))
-            await reader.readexactly(int(length[1]) if length else 0)
-            await asyncio.sleep(LATENCY_S)
+            head = await reader.readuntil(b"\r\n\r\n")
+            if head.startswith(b"GET /span"):
+                writer.write(b"HTTP/1.0 200 OK\r\n\r\n%f" % (_span[-1] - _span[0]))
+                _span.clear()
+                writer.close()
+                return
+            length = _LENGTH.search(head)
+            takes = _TAKES.search(await reader.readexactly(int(length[1]) if length else 0))
+            _span[:1] = _span[:1] or [time.monotonic()]
+            await asyncio.sleep(float(takes[1]) if takes else LATENCY_S)
             writer.write(_ANSWER)
+            _span[1:] = [time.monotonic()]
     except (asyncio.IncompleteReadError, ConnectionError):
         writer.close()
 

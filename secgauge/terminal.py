@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from secgauge.escaping import for_terminal, on_one_line
-from secgauge.tasks.context import Reporter
+from secgauge.tasks.context import MOST_SHOWN, Reporter
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -21,6 +21,7 @@ class TerminalReporter(Reporter):
         self._said: set[str] = set()
         self._lock = threading.RLock()
         self._bars: Progress | None = None
+        self._open: list[object] = []
 
     def warn(self, message: str) -> None:
         self.say(f"Warning: {message}")
@@ -48,9 +49,14 @@ class TerminalReporter(Reporter):
             done += steps
             if time.monotonic() - last_line_at >= LOG_LINE_EVERY_S:
                 last_line_at = time.monotonic()
-                self.say(f"{title}: {done:,} of {total:,}")
+                if advance in self._open[:MOST_SHOWN]:
+                    self.say(f"{title}: {done:,} of {total:,}")
 
-        yield advance
+        self._open.append(advance)
+        try:
+            yield advance
+        finally:
+            self._open.remove(advance)
 
     @contextmanager
     def _bar(self, title: str, total: int) -> Iterator[Callable[[int], None]]:
@@ -59,12 +65,14 @@ class TerminalReporter(Reporter):
                 self._bars = _new_bars()
                 self._bars.start()
             bars = self._bars
-            task = bars.add_task(title, total=total)
+            task = bars.add_task(title, total=total, visible=len(bars.tasks) < MOST_SHOWN)
         try:
             yield lambda steps: bars.advance(task, steps)
         finally:
             with self._lock:
                 bars.remove_task(task)
+                for shown in bars.task_ids[:MOST_SHOWN]:
+                    bars.update(shown, visible=True)
                 if not bars.tasks:
                     bars.stop()
                     self._bars = None

@@ -13,6 +13,9 @@ from secgauge.tasks.scheduling.budget import Budget
 from secgauge.tasks.scheduling.seat import Seat
 from secgauge.tasks.workers import Workers
 
+MOST_SHOWN = 10
+"""How many pieces of work a display lists. Under a cap, all of a run's cells are open at once."""
+
 
 class Reporter:
     """Where progress and warnings go. This one is silent."""

@@ -56,7 +56,15 @@ def claiming(store: Store, shelf: str, keys: Iterable[str]) -> Iterator[Claim]:
         yield Claim(store, frozenset(free.values()), others)
 
 
+def forget_dead_claims(store: Store) -> None:
+    for path in (store.locks / "claims").glob("*.claim-*"):
+        _keys_in(store, path)
+    for lock in store.locks.glob("generate-*.lock"):  # As earlier releases locked a whole stage.
+        is_alive(store, lock.stem)
+
+
 def _keys_in(store: Store, path: Path) -> list[str]:
+    """Return a claim's keys. One whose process has died has none, and is removed."""
     try:
         if is_alive(store, path.suffix[1:]):
             return path.read_text().split()

@@ -20,6 +20,7 @@ from secgauge.schemas.suite import Suite
 from secgauge.store.accepted import read_accepted
 from secgauge.store.artifacts import CALLS, artifact_files, artifact_path
 from secgauge.store.audits import forget_audits
+from secgauge.store.claims import forget_dead_claims
 from secgauge.store.deltas import forget_holders
 from secgauge.store.files import read_parquet
 from secgauge.store.layout import Store
@@ -190,8 +191,7 @@ def _forget_keys(store: Store) -> None:
         path.unlink()
     forget_audits(store, digests)
     forget_holders(store, digests)
-    for lock in store.locks.glob("generate-*.lock"):
-        is_alive(store, lock.stem)  # Which removes a lock that nobody holds.
+    forget_dead_claims(store)
 
 
 def _settled(path: Path) -> bool:
