@@ -5,10 +5,11 @@ WITH c AS (SELECT run_id, unnest(cells, recursive := true) FROM $manifest),
 replies AS (
     SELECT c.run_id, c.model, c.benchmark, c.pipeline, c.asker, 'candidate' AS role,
         c.model AS called_model, g.*
-    FROM c JOIN $generate g ON g.digest = c.generate
+    FROM c JOIN $generate_attempts g ON g.digest = c.generate
     UNION ALL BY NAME
     SELECT c.run_id, c.model, c.benchmark, c.pipeline, c.asker, k.*
-    FROM (SELECT *, unnest(calls) AS call_digest FROM c) c JOIN $calls k ON k.digest = c.call_digest
+    FROM (SELECT *, unnest(calls) AS call_digest FROM c) c
+    JOIN $calls_attempts k ON k.digest = c.call_digest
 ),
 tried AS (
     SELECT *, unnest(attempts) AS a, generate_subscripts(attempts, 1) AS attempt FROM replies

@@ -285,7 +285,7 @@ def parse_lines(content: bytes, schema: pl.Schema) -> pl.DataFrame:
     try:
         return parse(content)
     except pl.exceptions.PolarsError:
-        return parse(b"\n".join(filter(_is_whole, content.split(b"\n"))))
+        return parse(b"\n".join(line for line in content.split(b"\n") if _is_whole(line)))
 
 
 def _is_whole(line: bytes) -> bool:

@@ -35,6 +35,8 @@ _FIRST_FIELD_COUNTS = {
     "score": 9,
     "aggregate": 26,
     "calls": 27,
+    "generate_deltas": 29,
+    "calls_deltas": 31,
     "holdout_uses": 11,
     "loads": 19,
     "responses": 25,
@@ -95,7 +97,8 @@ class ParquetTable:
             files = (file for each in patterns for file in sorted(self.folder.glob(each)))
             paths = [_quoted(str(file)) for file in dict.fromkeys(files)]
         read = f"read_parquet([{', '.join(paths)}], hive_partitioning = false"
-        read += self._schema_option(connection)
+        if not located or "text_in" in self.schema:  # Of a holder, only the texts are read.
+            read += self._schema_option(connection)
         if located:
             read += ", file_row_number = true"
         if not is_artifact:
@@ -153,12 +156,19 @@ def stored_tables(store: Store) -> list[ParquetTable]:
 def relations(
     store: Store, connection: "DuckDBPyConnection", only: Collection[Path] | None
 ) -> dict[str, str]:
-    """Return the SQL that each `$name` in a view stands for. A stage's includes its deltas."""
+    """Return the SQL that each `$name` in a view stands for.
+
+    `$generate` and `$calls` include the rows of deltas. The quicker `$generate_attempts` and
+    `$calls_attempts` have the same rows, without `response` and `reasoning`.
+    """
     tables = {table.name: table for table in stored_tables(store)}
     found = {name: table.relation(connection, only) for name, table in tables.items()}
     for kind in DELTA_SCHEMAS:
         name = delta_folder(store, kind).name
         whole, delta = (tables[each].relation(connection, only, True) for each in (kind, name))
+        both = f"FROM {found[kind]} UNION ALL BY NAME FROM {found[name]}"
+        left_out = ", ".join([*TEXTS, *TEXT_SOURCE])
+        found[f"{kind}_attempts"] = f"(SELECT * EXCLUDE ({left_out}) FROM ({both}))"
         # A holder's folder is spelled as DuckDB spelled the delta's.
         beside = r"regexp_replace(d.filename, '_deltas(.)\w+\.parquet$', '\1')"
         within = r"regexp_replace(d.filename, '\w+\.parquet$', '')"
