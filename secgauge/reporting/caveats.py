@@ -7,11 +7,13 @@ import polars as pl
 
 from secgauge.analysis.conclusions import against_constant
 from secgauge.analysis.rank_inputs import UnlikeTest
+from secgauge.cells.results import IS_PARTIAL
 from secgauge.formatting import Row
 from secgauge.monitoring.drift import has_another_load
 from secgauge.reporting.data import CellLabel, ReportData, cell_labels, sweep_rows
 from secgauge.reporting.fragile_leads import FragileLead, fragile_leads
 from secgauge.stats.sign_test import ALPHA
+from secgauge.tasks.aggregate.reliability import MOST_LOST
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Caveats:
     missing: list[CellLabel]
     partial: list[CellLabel]
     unreliable: list[CellLabel]
-    """The scores that are not reliable, though every sample was asked."""
+    """The scores that are not reliable, other than only for being partial."""
     unlike: dict[str, list[CellLabel]]
     """By what differs, the cells that are ranked together though they took unlike tests."""
     sweep_sensitive: list[SweepSensitive]
@@ -51,10 +53,11 @@ class Caveats:
 def find_caveats(data: ReportData) -> Caveats:
     partial = [data.label_of(cell) for cell in data.scored if cell.is_partial]
     doubted = cell_labels(data.primary.filter(~pl.col("reliable")))
+    failing = cell_labels(data.primary.filter(_loses_many()))
     return Caveats(
         missing=[data.label_of(cell) for cell in data.cells if not cell.is_scored],
         partial=partial,
-        unreliable=[cell for cell in doubted if cell not in partial],
+        unreliable=[cell for cell in doubted if cell not in partial or cell in failing],
         unlike=_unlike(data),
         sweep_sensitive=sorted(
             _sweep_sensitive(data), key=lambda s: -abs(s.furthest["drop"] if s.furthest else 0)
@@ -65,6 +68,14 @@ def find_caveats(data: ReportData) -> Caveats:
         below_constant=cell_labels(data.primary.filter(against_constant() == "worse")),
         weak=cell_labels(data.primary.filter(against_constant() == "undecided")),
     )
+
+
+def _loses_many() -> pl.Expr:
+    """Return which rows lack a usable response for too many of the requests that were sent."""
+    asked = pl.col("n_samples") - pl.col("n_not_asked")
+    sent = pl.max_horizontal(asked, pl.col("n_requests") + pl.col("n_reused"))
+    lost = pl.sum_horizontal("n_errors", "n_truncated", "n_empty")
+    return IS_PARTIAL & (lost > MOST_LOST * sent)
 
 
 def _unlike(data: ReportData) -> dict[str, list[CellLabel]]:

@@ -36,7 +36,7 @@ def claim_of(data: ReportData, judged: dict[Configuration, str]) -> Claim:
 def _with_rules(data: ReportData, judged: dict[Configuration, str]) -> Claim:
     passed = [each for each, outcome in judged.items() if outcome == "pass"]
     if not passed:
-        if data.scored and all(cell.is_partial for cell in data.scored):
+        if _only_stopped(data):
             return Claim("Not every item was asked, so the acceptance rules cannot be applied.")
         if set(judged.values()) == {"broken"}:
             return Claim("The run is too broken to judge by the acceptance rules.")
@@ -63,7 +63,7 @@ def _without_rules(data: ReportData) -> Claim:
     rows = data.primary.filter(pipeline=data.pipelines[0])
     if data.primary.is_empty():
         return Claim("There are no results to conclude anything from.")
-    if all(cell.is_partial for cell in data.scored):
+    if _only_stopped(data):
         return _all_partial(data)
     if not data.primary["reliable"].any():
         return Claim("No score here is reliable enough to decide on.")
@@ -80,6 +80,12 @@ def _without_rules(data: ReportData) -> Claim:
     bounds = ["The 95% interval of its ", row["metric"], " is ", cite_span("results", row, "ci")]
     detail: Text = "" if row["ci_low"] is None else [bounds, ". "]
     return Claim([model, score], cell_labels(cells), detail=detail)
+
+
+def _only_stopped(data: ReportData) -> bool:
+    """Return whether every score is partial, other than because every request failed."""
+    has_failed = data.primary["n_errors"].sum() and not data.primary["n_answered"].sum()
+    return bool(data.scored) and all(cell.is_partial for cell in data.scored) and not has_failed
 
 
 def _all_partial(data: ReportData) -> Claim:
@@ -227,7 +233,8 @@ def _clauses(data: ReportData, claim: Claim, caveats: Caveats) -> Iterator[Text]
     if cells := [each for each in unsound if each in rivals]:
         yield [who(cells, " has", " have"), " no reliable score", on(cells)]
     tests = {(each.benchmark, each.pipeline) for each in claim.cells if claim.is_ranking}
-    if cells := [each for each in caveats.partial if (each.benchmark, each.pipeline) in tests]:
+    stopped = [each for each in caveats.partial if each not in unsound]
+    if cells := [each for each in stopped if (each.benchmark, each.pipeline) in tests]:
         yield [who(cells, " was", " were"), " not asked every item", on(cells)]
     if doubt := _depends_on_pipeline(data, claim, caveats.fragile):
         yield doubt
