@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from secgauge.cells.matrix import score_matrix
 from secgauge.cells.metrics import common_metric
 from secgauge.cells.stored import StoredCell
-from secgauge.formatting import counted, figure, metric_title, span
+from secgauge.formatting import counted, figure, listed, metric_title, span
 from secgauge.schemas.metric import Metric
 from secgauge.stats.intervals import Interval
 
 FEWEST_ITEMS = 10
-NO_RANKING = "This is no ranking. `secgauge compare` tests the difference between two models."
 
 
 @dataclass(frozen=True)
@@ -23,6 +22,8 @@ class CommonGround:
     metric: Metric
     n_items: int
     scores: dict[str, tuple[float, Interval]]
+    is_as_scored: bool
+    """Whether no model was asked any other item, so that these are their own scores."""
 
     @property
     def title(self) -> str:
@@ -54,6 +55,15 @@ def common_grounds(cells: Sequence[StoredCell]) -> Iterator[CommonGround]:
             yield found
 
 
+def how_to_compare(found: Sequence[CommonGround]) -> str:
+    """Return where the scores as they stand are on the same items, and how to test a difference."""
+    alike = dict.fromkeys(each.benchmark for each in found)
+    for each in (each for each in found if not each.is_as_scored):
+        alike.pop(each.benchmark, None)
+    same = f"On {listed(list(alike))}, the scores can be compared: they are on the same items. "
+    return f"{same * bool(alike)}`secgauge compare` tests the difference between two models."
+
+
 def _common_ground(rivals: Sequence[StoredCell]) -> CommonGround | None:
     cells = [cell for cell in map(StoredCell.in_memory, rivals) if _takes_part(cell)]
     if len(cells) < 2 or not any(cell.is_partial for cell in cells):
@@ -71,7 +81,12 @@ def _common_ground(rivals: Sequence[StoredCell]) -> CommonGround | None:
         return None
     values = zip(matrix.models, matrix.values.tolist(), strict=True)
     scores = {model: (value, matrix.interval(at)) for at, (model, value) in enumerate(values)}
-    return CommonGround(cells[0].benchmark, cells[0].pipeline, metric, len(items), scores)
+    is_alike = len(cells) == len(rivals) and all(_n_asked(cell) == len(items) for cell in cells)
+    return CommonGround(cells[0].benchmark, cells[0].pipeline, metric, len(items), scores, is_alike)
+
+
+def _n_asked(cell: StoredCell) -> int:
+    return len(cell.item_ids()) - len(cell.unasked_ids())
 
 
 def _takes_part(cell: StoredCell) -> bool:
@@ -79,6 +94,5 @@ def _takes_part(cell: StoredCell) -> bool:
     result = cell.result()
     if result["is_mixed"] or not (result["reliable"] or cell.is_partial):
         return False
-    n_asked = len(cell.item_ids()) - len(cell.unasked_ids())
     is_usable = cell.generation_facts.get("stopped_by") != "early_failures"
-    return is_usable and n_asked >= FEWEST_ITEMS and cell.value() is not None
+    return is_usable and _n_asked(cell) >= FEWEST_ITEMS and cell.value() is not None

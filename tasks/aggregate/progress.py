@@ -1,10 +1,12 @@
 """How far a cell got: which samples were asked, and which of them its score is over."""
 
+from functools import partial
+
 import polars as pl
 
 from secgauge.schemas.cell import Cell
-from secgauge.tasks.dataset.sampling import seeded_order
 from secgauge.tasks.extract.base import JUDGE_NOT_ASKED, JUDGE_RULES
+from secgauge.tasks.scheduling.order import position
 from secgauge.tasks.score.base import NOT_ASKED, has_in_detail
 from secgauge.tasks.stage import Tables
 
@@ -39,12 +41,16 @@ def progress(cell: Cell, tables: Tables) -> pl.DataFrame:
     return pl.DataFrame({"asked": sent & ~unread & ~ungraded, "reached": reached})
 
 
+def order_key(cell: Cell) -> tuple[str, str]:
+    """Return what fixes the order in which the cell's items are asked."""
+    return cell.draw, cell.benchmark.name
+
+
 def _first(cell: Cell, item_ids: pl.Series, among: pl.Series, share: float) -> pl.Series:
     """Return which samples belong to the first `share` of these items, in the order of asking.
 
     A refusal or an error is scored without a judge. If all of those counted beside a part of the
     answers, a judge that stopped early would make any model look bad.
     """
-    ids = item_ids.filter(among).unique(maintain_order=True)
-    order = seeded_order(ids.to_list(), cell.pipeline.dataset.seed)
-    return item_ids.is_in(ids.gather(order[: round(share * len(ids))]).implode())
+    ids = sorted(set(item_ids.filter(among)), key=partial(position, *order_key(cell)))
+    return item_ids.is_in(pl.Series(ids[: round(share * len(ids))], dtype=pl.String).implode())

@@ -17,7 +17,7 @@ from secgauge.store.artifacts import calls_behind
 from secgauge.tasks.aggregate.baseline_verdict import BaselineTest, against_baseline
 from secgauge.tasks.aggregate.baselines import Constants
 from secgauge.tasks.aggregate.clusters import clusters_of
-from secgauge.tasks.aggregate.progress import progress
+from secgauge.tasks.aggregate.progress import order_key, progress
 from secgauge.tasks.aggregate.reliability import causes, is_reliable, is_sound, sample_counts
 from secgauge.tasks.aggregate.sample_scores import NoValue, SampleScores, estimate, scored_samples
 from secgauge.tasks.aggregate.served_models import COLUMNS, serving_key, serving_of
@@ -27,6 +27,7 @@ from secgauge.tasks.formats import AnswerKind, format_or_default
 from secgauge.tasks.score import stage as score_stage
 from secgauge.tasks.score.base import metrics_of, scorer_of
 from secgauge.tasks.score.errata import with_references
+from secgauge.tasks.score.judge_checks import is_judged
 from secgauge.tasks.score.values import MetricColumns
 from secgauge.tasks.stage import Output, Stage, Tables
 
@@ -68,7 +69,7 @@ def settings(cell: Cell, context: Context) -> object:
         "score": score_stage.settings(cell, context),
         "private": cell.benchmark.private,
         "serving": serving_key(cell),
-        "order": pipeline.dataset.seed,
+        "order": order_key(cell) if is_judged(cell) else None,
         "template": pipeline.prompt.template,  # What it shows decides which items are duplicates.
         "named_in_notes": [
             pipeline.generate.max_tokens,

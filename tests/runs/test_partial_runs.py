@@ -47,7 +47,7 @@ def test_a_partial_score_is_over_those_asked_and_is_compared_but_not_ranked(cli,
     [row] = cli.sql("FROM results WHERE model = 'big'")
     counts = [row[name] for name in ("n_samples", "n_counted", "n_not_asked", "n_errors")]
     assert (row["value"], row["range_low"], counts) == (1, 1, [40, 24, 16, 0])
-    assert row["note"].startswith("Only 24 of 40 items were asked, because")
+    assert row["note"].startswith("Only 24 of 40 items were asked, because the model's endpoint")
     by_asked = "SELECT asked, count(*) n, avg(score) s FROM samples WHERE model = 'big' GROUP BY 1"
     assert {r["asked"]: (r["n"], r["s"]) for r in cli.sql(by_asked)} == {
         True: (24, 1),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from secgauge.analysis.common_ground import NO_RANKING, common_grounds
+from secgauge.analysis.common_ground import common_grounds, how_to_compare
 from secgauge.analysis.conclusions import is_part_of_score
 from secgauge.api.running import say_how_it_ended
 from secgauge.cells.partial import SCORED_OVER_ALL
@@ -96,11 +96,12 @@ def print_run(cells: Sequence[StoredCell], results: pl.DataFrame, every_metric: 
 
 def _print_common_grounds(cells: Sequence[StoredCell]) -> None:
     found = list(common_grounds(cells))
-    for each in found:
+    for each in (each for each in found if not each.is_as_scored):
         print(f"\n{on_one_line(each.title)}")
         print_lines(each.lines, _FIGURES)
     if found:
-        print(NO_RANKING)
+        print()
+        print_prose(how_to_compare(found))
 
 
 def _print_notes(heading: str, cells: pl.DataFrame) -> None:

@@ -4,7 +4,7 @@ from itertools import permutations
 
 import polars as pl
 
-from secgauge.analysis.common_ground import NO_RANKING, common_grounds
+from secgauge.analysis.common_ground import common_grounds, how_to_compare
 from secgauge.analysis.conclusions import is_part_of_score, signed
 from secgauge.analysis.gaps import level_means
 from secgauge.cells.results import IS_PARTIAL, IS_UNRELIABLE
@@ -98,13 +98,14 @@ def fitness_badge(data: ReportData, benchmark: str) -> Text:
 
 
 def _common_grounds(data: ReportData) -> list[Block]:
-    cells = [cell.labelled(data.name_of(cell)) for cell in data.scored]
+    found = list(common_grounds([cell.labelled(data.name_of(cell)) for cell in data.scored]))
     tables: list[Block] = [
         Group("plain", each.title, [TableBlock.of(map(_capitalized, each.lines))])
-        for each in common_grounds(cells)
+        for each in found
+        if not each.is_as_scored
     ]
-    blocks = [*tables, note(with_code(NO_RANKING))]
-    return [Group("fold", "On the same items", blocks, is_open=True)] if tables else []
+    told: list[Block] = [Paragraph(with_code(how_to_compare(found)))] if found else []
+    return [Group("fold", "On the same items", tables + told, is_open=True)] if tables else told
 
 
 def _capitalized(line: dict[str, str]) -> dict[str, Text]:
@@ -153,7 +154,8 @@ def _chart(data: ReportData, panel: list[Row]) -> Chart:
         groups.setdefault(row["name"], []).append(row | {"colour": paint, "group": letters})
     first, lines = panel[0], min(2, len(data.pipelines))
     fewest, most = (pick(row["n_samples"] for row in panel) for pick in (min, max))
-    baseline = first["baseline"] if len(panel) == 1 or not how_partial(first) else None
+    differ = len({row["baseline"] for row in panel} - {None}) > 1
+    baseline = None if differ and how_partial(first) else first["baseline"]
     size = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
     return Chart(
         first["benchmark"],

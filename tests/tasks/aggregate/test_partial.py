@@ -1,12 +1,15 @@
 """A score over the samples that were asked."""
 
 import json
+from functools import partial
 from random import Random
 
 import polars as pl
 import pytest
 
 from secgauge.tasks.aggregate import stage as aggregate
+from secgauge.tasks.aggregate.progress import order_key
+from secgauge.tasks.scheduling.order import position
 from secgauge.tasks.score.base import NOT_ASKED, PENDING
 from tests.support.scoring import make_cell, make_tables, primary, results, scored
 
@@ -29,11 +32,11 @@ def test_every_figure_is_that_of_a_benchmark_of_just_the_items_asked(denominator
     answers = [random.choices(["A", "A,B", "C", "refused", "error"], k=2) for _ in range(24)]
     topics = [{"topic": number % 2} for number in range(60)]
     stopped = make_tables(golds, answers + [["not_asked"] * 2] * 36, topics)
-    partial = results(cell, stopped, context)
+    some = results(cell, stopped, context)
     alone = results(cell, make_tables(golds[:24], answers, topics[:24]), context)
-    assert partial.drop(*_OF_THE_WHOLE, *_TESTS).equals(alone.drop(*_OF_THE_WHOLE, *_TESTS))
-    assert set(partial["n_samples", "n_not_asked"].rows()) == {(120, 72), (60, 36)}
-    assert not partial["reliable"].any() and partial[_TESTS[0]].is_null().all()
+    assert some.drop(*_OF_THE_WHOLE, *_TESTS).equals(alone.drop(*_OF_THE_WHOLE, *_TESTS))
+    assert set(some["n_samples", "n_not_asked"].rows()) == {(120, 72), (60, 36)}
+    assert not some["reliable"].any() and some[_TESTS[0]].is_null().all()
 
 
 @pytest.mark.parametrize(("policy", "value"), [("mean", 2 / 3), ("vote", 1), ("best", 1)])
@@ -61,8 +64,10 @@ def test_a_row_that_imported_files_lack_is_not_excused(context):
 @pytest.mark.parametrize(("judged", "value"), [(20, 0.8), (0, None)])
 def test_refusals_do_not_outweigh_the_few_answers_that_a_judge_got_to(judged, value, context):
     cell = make_cell()
-    tables = scored(cell, make_tables(["A"] * 100, ["A"] * 80 + ["refused"] * 20), context)
-    waits = pl.int_range(100).is_between(judged, 79)
+    order = sorted(map(str, range(1, 101)), key=partial(position, *order_key(cell)))
+    answers = ["refused" if order.index(str(n)) % 5 == 0 else "A" for n in range(1, 101)]
+    tables = scored(cell, make_tables(["A"] * 100, answers), context)
+    waits = pl.col("valid") & ~pl.col("item_id").is_in(order[: judged * 5 // 4])
     tables["score"] = tables["score"].with_columns(
         score=pl.when(~waits).then("score"),
         detail=pl.when(waits).then(pl.lit(json.dumps({PENDING: "", NOT_ASKED: True}))),
