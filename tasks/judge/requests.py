@@ -170,9 +170,10 @@ class _JudgeSession(Generic[T]):
         )
 
     def problem(self, outcomes: Sequence[JudgeOutcome[T]]) -> str | None:
-        faults = Counter(each.fault for each in outcomes if each.fault)
+        faults = Counter(each.fault for each in outcomes if each.fault and each.is_asked)
         if not faults:
-            return None
+            unasked = any(each.fault for each in outcomes)
+            return (self.request_problem or "The judge was not asked.") if unasked else None
         causes = "; ".join(f"{count:,} as {fault}" for fault, count in faults.most_common())
         advice = "The same command, given again, asks only for those."
         if self.request_problem:
