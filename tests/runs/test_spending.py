@@ -45,8 +45,10 @@ def test_a_run_accounts_for_all_that_it_paid_or_may_have(cli, quiz, context):
     told = summary(run, read_run_table(context.store, run.run_id, "results"))
     assert "$7.00 spent, and up to $5.00 more for 2 attempts of unknown cost;" in told
     (row,) = cli.sql(
-        "SELECT cost_usd, spent_usd, n_unknown_cost, most_unknown_cost_usd, in_flight_max, "
-        "(SELECT sum(most_cost_usd) FROM spending), (SELECT max(in_flight) FROM requests) "
-        "FROM serving"
+        "SELECT cost_usd, spent_usd, n_unknown_cost, most_unknown_cost_usd, "
+        "(SELECT sum(most_cost_usd) FROM spending), in_flight_max, "
+        "(SELECT max(in_flight) FROM requests WHERE model = 'openai:kept') FROM serving"
     )
-    assert list(row.values()) == pytest.approx([3, 3.5, 1, 2.5, 1, 5, 1])
+    *money, load, of_requests = row.values()
+    assert money == pytest.approx([3, 3.5, 1, 2.5, 5])
+    assert load == of_requests and load in (1, 2)  # The two models may overlap.
