@@ -12,7 +12,7 @@ from secgauge.schemas.keys import key_of
 from secgauge.schemas.model import LOCAL, ModelSpec
 from secgauge.schemas.settings import GenerateSettings
 from secgauge.store import Store
-from secgauge.store.borrowing import BorrowingShelf
+from secgauge.store.responses import ResponseShelf
 from secgauge.tasks.batches import RequestBatch, SampleQuery
 from secgauge.tasks.extract.error_text import is_error_text
 from secgauge.tasks.generate.addresses import elsewhere
@@ -29,7 +29,7 @@ class CachedResponses:
         self.provider = provider_for(batch.model)
         self.identity = dict(self.provider.identity())
         marking = partial(with_errors_marked, self.is_error)
-        self.shelf = BorrowingShelf(store, self.identity, batch.draw, marking)
+        self.shelf = ResponseShelf(store, self.identity, batch.draw, marking)
         self._queries: dict[str, Query] = {}
         # What an endpoint rejects can depend on the other settings, such as the reasoning effort.
         self._scope = key_of(batch.settings.model_dump(mode="json", exclude=_NOT_SENT))[:16]
@@ -103,7 +103,7 @@ class CachedResponses:
                 self.requests[place], self._borrowed[place] = request, adjustments
                 self._queries[request.key] = self.batch.queries[place].query
         self.settled |= theirs.settled
-        self.shelf.borrow(theirs.stored)
+        # They keep their keys and are not copied, so each is stored and counted once.
         self.stored = pl.concat([self.stored, theirs.stored])
 
     def _unsettled(self) -> list[int]:

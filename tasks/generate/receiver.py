@@ -32,9 +32,9 @@ class StoringReceiver:
     early_stop: EarlyStop | None
 
     def permit(self, request: Request, wake: Callable[[], object]) -> bool | None:
-        return self.purse.permit(request, wake) and admit(
-            self.journal, request, self.cache.batch.settings
-        )
+        if not (has_money := self.purse.permit(request, wake)):
+            self.journal.release(request.key)  # The money may be held by one that waits for room.
+        return has_money and admit(self.journal, request, self.cache.batch.settings)
 
     def charge(self, request: Request, attempt: Attempt, is_cost_unknown: bool) -> None:
         self.purse.charge(request, attempt, is_cost_unknown)

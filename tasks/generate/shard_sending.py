@@ -74,6 +74,7 @@ class _Link:
     def permit(self, request: Request, wake: Callable[[], object]) -> bool | None:
         if request.key not in self._has_money:
             self._has_money[request.key] = None
+            self._journal.release(request.key)  # The money may be held by one that waits for room.
             self.report(Report(event="wants_retry", key=request.key))
         answer = self._has_money[request.key] and admit(self._journal, request, self._job.settings)
         if answer:
