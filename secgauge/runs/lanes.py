@@ -12,6 +12,7 @@ from secgauge.providers.metering import takes_turns
 from secgauge.runs.judging_cost import judging_costs
 from secgauge.runs.runner import Runner
 from secgauge.schemas.run import Artifact, CellRecord
+from secgauge.store.files import allow_many_open_files
 from secgauge.tasks.context import Context
 from secgauge.tasks.generate.stage import before_generation, was_stopped_by_cap
 from secgauge.tasks.graph import Step, run_cell
@@ -69,6 +70,7 @@ class _Lanes:
     def _run_lane(self, seats: dict[int, Seat]) -> None:
         is_capped = self.context.control.max_cost is not None
         futures = []
+        allow_many_open_files()
         with ThreadPoolExecutor(len(seats) if is_capped else MOST_OPEN_CELLS) as pool:
             for index, seat in seats.items():
                 futures.append(pool.submit(copy_context().run, self._run_cell, index, seat))

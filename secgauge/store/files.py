@@ -4,9 +4,10 @@ import io
 import os
 import secrets
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,6 +19,8 @@ _ANY_STRUCT_FIELDS = pl.ScanCastOptions(
     missing_struct_fields="insert", extra_struct_fields="ignore"
 )
 
+_OPEN_FILES = 10_240
+"""The most that macOS allows."""
 _SMALL_BYTES = 48 << 10
 _MOST_SMALL_TABLES = 500
 _small_tables: dict[bytes, pl.DataFrame] = {}
@@ -33,6 +36,18 @@ class StoreWriteError(IncompleteError):
             f"Cannot write {path}: {self.cause}. {loss}What was stored before is safe. "
             "Make room, or check the folder's permissions, and give the same command again."
         )
+
+
+def allow_many_open_files() -> None:
+    """Raise this process's soft limit, often 256 or 1,024. An open cell takes about five files."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+        if soft != resource.RLIM_INFINITY and soft < wanted:
+            with suppress(OSError, ValueError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from secgauge.store.files import parquet_bytes, read_parquet, writing_slowly
+from secgauge.store.files import allow_many_open_files, parquet_bytes, read_parquet, writing_slowly
 
 SCHEMA = pl.Schema({"score": pl.Float64})
 
@@ -26,3 +26,14 @@ def test_an_export_has_no_name_until_it_is_whole(tmp_path):
         file.write(b"whole")
         assert list(path.parent.iterdir()) == []
     assert [each.read_bytes() for each in path.parent.iterdir()] == [b"whole"]
+
+
+def test_a_low_limit_on_open_files_is_raised():
+    resource = pytest.importorskip("resource")
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    try:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (256, hard))
+        allow_many_open_files()
+        assert resource.getrlimit(resource.RLIMIT_NOFILE)[0] >= 1024
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
