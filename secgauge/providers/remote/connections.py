@@ -39,6 +39,7 @@ class Connections:
         self._options = transport_options(url)
         self._idle: list[httpx2.AsyncHTTPTransport] = []
         self._users = 0
+        self.have_worked = False
 
     @asynccontextmanager
     async def shared(self) -> AsyncIterator["Connections"]:

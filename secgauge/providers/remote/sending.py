@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import time
 from collections.abc import Coroutine, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +15,7 @@ from secgauge.providers.remote.address import Address
 from secgauge.providers.remote.connections import Connections
 from secgauge.providers.remote.exchange import Exchange, exchange
 from secgauge.providers.remote.faults import RETRIED, UNBILLED, Fault, FaultKind, backoff
-from secgauge.providers.remote.loop import run_on_loop, wait_for
+from secgauge.providers.remote.loop import POLL_S, run_on_loop, wait_for, watching
 from secgauge.providers.remote.pacing import Concurrency, Slot, pacing_for
 from secgauge.providers.remote.pricing import Pricing
 from secgauge.providers.remote.redaction import ReplyBuilder
@@ -22,7 +23,7 @@ from secgauge.providers.token_bounds import token_bounds
 from secgauge.schemas.errors import SecgaugeError
 from secgauge.schemas.settings import GenerateSettings
 
-_POLL_S = 0.05
+_LONGEST_POLL_S = 2.0
 _FIRST_ALONE_S = 1.0
 _PATIENCE_FOR_FIRST_CONNECTION_S = 0.7
 _LONG_BACKOFF_S = 0.3
@@ -84,10 +85,10 @@ class Sender:
         self._first_returned = asyncio.Event()
         self._halted = asyncio.Event()
         self._finished = asyncio.Event()
+        self._awaited: set[asyncio.Event] = set()
         self._prices_loaded: asyncio.Future[None] | None = None
         self._failure: BaseException | None = None
         self._is_abandoned = False
-        self._has_connected = False
         self._successes = 0
         self._denials_in_a_row = 0
         self._has_given_up = False
@@ -111,15 +112,19 @@ class Sender:
         async with connections.shared() as self._connections:
             self._start(self._dispatch(requests))
             try:
-                while self._tasks and not (self._receiver.interrupted or self._is_abandoned):
-                    if self._receiver.stopping:
-                        self._halt(None)
-                    await wait_for(self._finished, _POLL_S)
+                with watching(self._look_for_stop):
+                    await self._finished.wait()
             finally:
                 self._halt(None)
                 for task in self._tasks:
                     task.cancel()
                 await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _look_for_stop(self) -> None:
+        if self._receiver.interrupted or self._is_abandoned:
+            self._finished.set()
+        elif self._receiver.stopping:
+            self._halt(None)
 
     def _start(self, work: Coroutine[None, None, None], job: _Job | None = None) -> None:
         task = asyncio.create_task(work)
@@ -137,8 +142,17 @@ class Sender:
 
     def _halt(self, error: BaseException | None) -> None:
         self._failure = self._failure or error
-        self._halted.set()
-        self._first_returned.set()
+        for event in (self._halted, self._first_returned, *self._awaited):
+            event.set()
+
+    async def _wait(self, event: asyncio.Event, seconds: float) -> None:
+        """Wait for the event, or for a halt, and clear it for the next time."""
+        self._awaited.add(event)
+        try:
+            await wait_for(event, seconds)
+        finally:
+            self._awaited.remove(event)
+        event.clear()
 
     @property
     def _stopping(self) -> bool:
@@ -202,15 +216,15 @@ class Sender:
     async def _is_permitted(self, job: _Job) -> bool:
         if self._permits is None:
             return True
-        answered = asyncio.Event()
+        answered, poll_s = asyncio.Event(), POLL_S
         wake = partial(asyncio.get_running_loop().call_soon_threadsafe, answered.set)
         while not self._stopping:
             if (answer := self._permits.permit(job.request, wake)) is not None:
                 return answer
             if job.attempts:  # What a retry waits for may be held by the requests behind it.
                 self._leave_place(job)
-            await wait_for(answered, _POLL_S)
-            answered.clear()
+            await self._wait(answered, poll_s)
+            poll_s = min(2 * poll_s, _LONGEST_POLL_S)
         return False
 
     async def _take_slot(self, job: _Job) -> bool:
@@ -220,15 +234,14 @@ class Sender:
         own.queue.append(turn)
         try:
             while not self._stopping:
-                wait = _POLL_S
+                wait = math.inf
                 if own.queue[0] is turn:
                     granted = self._pacing.enter(self._model, tokens, time.monotonic(), reserved)
                     if isinstance(granted, Slot):
                         job.slot = granted
                         return True
-                    wait = min(granted, _POLL_S)
-                turn.clear()
-                await wait_for(turn, wait)
+                    wait = granted
+                await self._wait(turn, wait)
         finally:
             own.queue.remove(turn)
             own.wake_next()
@@ -246,7 +259,7 @@ class Sender:
     async def _attempt(self, job: _Job, deadline: float) -> Exchange:
         body, slot, started_at = job.request.body, job.slot, time.time()
         assert slot is not None
-        seconds = min(self._model.timeout_s, max(deadline - time.monotonic(), _POLL_S))
+        seconds = min(self._model.timeout_s, max(deadline - time.monotonic(), POLL_S))
         result = await exchange(self._connections, self._api, body, job.content, seconds)
         busy_s = self._leave_slot(job)
         self._learn_from(result, slot, len(job.attempts))
@@ -266,7 +279,7 @@ class Sender:
     def _learn_from(self, result: Exchange, slot: Slot, earlier_attempts: int) -> None:
         kind, usage = result.fault and result.fault.kind, result.parsed.usage
         if kind is not FaultKind.UNREACHABLE:
-            self._has_connected = True
+            self._connections.have_worked = True
         if kind not in RETRIED:
             self._first_returned.set()
         if kind is None:
@@ -283,7 +296,7 @@ class Sender:
     ) -> SecgaugeError | None:
         if fault.kind is FaultKind.UNREACHABLE:
             waited = time.monotonic() - began > _PATIENCE_FOR_FIRST_CONNECTION_S
-            hopeless = spent or (waited and not self._has_connected)
+            hopeless = spent or (waited and not self._connections.have_worked)
         elif fault.kind is FaultKind.UNSUPPORTED:
             hopeless = not self._successes
         elif fault.kind in RETRIED or self._may_be_item_denial(last):
