@@ -64,7 +64,8 @@ class _Charging:
     def receive(self, request: Request, reply: Reply) -> None:
         for attempt in reply.attempts or [Attempt(0.0, reply.outcome, 0.0)]:
             is_cost_unknown = attempt.cost_usd is None and may_be_billed(attempt)
-            if is_cost_unknown:
+            # Without a cap, a plugin need not be able to price a request.
+            if is_cost_unknown and hasattr(self.provider, "cost"):
                 attempt.most_cost_usd = most_cost(self.provider, self.settings, request)
             self.permits.charge(request, attempt, is_cost_unknown)
         self.receiver.receive(request, reply)

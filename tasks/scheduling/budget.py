@@ -230,17 +230,18 @@ class Budget:
                 for other in list(account.funded):
                     self._release(account, other)
                     account.unfunded.add(other)
-            self._close(account.meter, account.bids[key])
+            self._close([(account, account.bids[key])], [])
 
-    def _close(self, meter: Meter, bid: Bid) -> None:
-        assert self.cap is not None
-        cap, worst = f"--max-cost {self.cap:g}", dollars(meter.least_reserve(bid))
+    def _close(self, wanted: list[tuple[Account, Bid]], judgings: list[Judging]) -> None:
+        costs = [(account.meter.least_reserve(bid), account.meter.name) for account, bid in wanted]
+        worst, name = max(costs + [(judging.worst, "a judge") for judging in judgings])
+        cap = f"--max-cost {self.cap:g}"
+        dearest = f"one request to {name} can cost {dollars(worst)}"
         self.refusal = self.refusal or (
-            f"{cap} is reached: what is left may not cover another item, as one request to "
-            f"{meter.name} can cost {worst}. Raise --max-cost to go on."
-            if self.spent or not bid.is_bounded
-            else f"{cap} buys nothing, since one request to {meter.name} can cost {worst}. "
-            "Raise --max-cost, or lower that model's max_tokens."
+            f"{cap} buys nothing, since {dearest}. Raise --max-cost, or lower its max_tokens."
+            if worst > (self.cap or 0) and not self.spent
+            else f"{cap} is reached: what is left may not cover another item"
+            f"{f', as {dearest}' if worst else ''}. Raise --max-cost to go on."
         )
 
     def _fund_rounds(self) -> bool:
@@ -260,8 +261,7 @@ class Budget:
                     break
                 if not self._fits_at_last(entries):
                     self._refused_round = list(entries)
-                    *_, account, bid = max(entries, key=lambda each: each[2].meter.reserve(each[3]))
-                    self._close(account.meter, bid)
+                    self._close([(account, bid) for *_, account, bid in entries], self._judged)
                     return True
             for *_, account, bid in entries:
                 account.unfunded.remove(bid.key)

@@ -9,7 +9,7 @@ from secgauge.providers.base import Attempt, Provider, Receiver, Request
 from secgauge.providers.metering import estimated_cost, most_cost, takes_turns
 from secgauge.providers.remote.provider import RemoteProvider
 from secgauge.providers.token_bounds import token_bounds
-from secgauge.schemas.model import ModelSpec
+from secgauge.schemas.model import LOCAL, ModelSpec, Prices
 from secgauge.schemas.settings import GenerateSettings
 from secgauge.tasks.scheduling.budget import Account, Budget
 from secgauge.tasks.scheduling.costs import Bid
@@ -30,13 +30,18 @@ def endpoint_of(model: ModelSpec, provider: Provider) -> str:
 def bid_for(
     model: ModelSpec, provider: Provider, settings: GenerateSettings, request: Request, place: int
 ) -> Bid:
+    prices = model.prices or Prices(input=0, output=0)
     worst = most_cost(provider, settings, request)
-    is_hourly = bool(model.prices and model.prices.per_hour)
     if worst is not None:
-        return Bid(request.key, place, worst, is_bounded=not is_hourly)
-    size = token_bounds(request.body).input
-    guess = estimated_cost(provider, settings, size, TOKENS_WITHOUT_BUDGET) or 0.0
-    return Bid(request.key, place, guess, is_bounded=not (guess or is_hourly))
+        return Bid(request.key, place, worst, is_bounded=not prices.per_hour)
+    is_remote = isinstance(provider, RemoteProvider)
+    bounds = token_bounds(request.body, None if is_remote else settings.max_tokens)
+    tokens = bounds.input, bounds.output or TOKENS_WITHOUT_BUDGET
+    guess = estimated_cost(provider, settings, *tokens)
+    if guess is None and model.provider != LOCAL:  # A plugin may bill by the spec's prices.
+        guess = (tokens[0] * (prices.input or 0) + tokens[1] * (prices.output or 0)) / 1e6
+    is_bounded = not prices.per_hour and (bounds.output is not None or not guess)
+    return Bid(request.key, place, guess or 0.0, is_bounded)
 
 
 @dataclass

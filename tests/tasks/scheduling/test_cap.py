@@ -67,6 +67,14 @@ def test_a_cap_below_one_request_says_so(run):
     assert not server.requests
 
 
+def test_a_cap_below_one_verdict_names_the_judge(run):
+    with ScriptedServer() as server:
+        judge = f"score.judge={json.dumps(priced(server, model='openai:j'))}"
+        free = priced(server, prices={"input": 0, "output": 0})
+        ended = run([free], 0.5, "--set", judge, "--set", "extract.method=judge")
+    assert "buys nothing, since one request to a judge can cost $0.82" in ended.err
+
+
 def test_a_model_needs_a_price(cli, quiz):
     with ScriptedServer() as server:
         assert "price" in cli.run(server, quiz, "--max-cost", 1, status=2).err
@@ -127,7 +135,8 @@ def test_a_dry_run_says_what_the_cap_buys(run):
     assert len(server.requests) == 30
 
 
-def test_a_plugin_that_knows_nothing_of_permits_keeps_to_the_cap(run, monkeypatch):
+@pytest.mark.parametrize("prices", [None, {"input": 0, "output": 100}])
+def test_a_plugin_that_knows_nothing_of_permits_keeps_to_the_cap(run, monkeypatch, prices):
     asked = {"a": [], "b": []}
 
     class Plugin:
@@ -144,7 +153,7 @@ def test_a_plugin_that_knows_nothing_of_permits_keeps_to_the_cap(run, monkeypatc
             return {"text": query.messages[-1]["content"]}
 
         def cost(self, input_tokens, output_tokens):
-            return output_tokens / 1e4
+            return None if prices else output_tokens / 1e4
 
         def send(self, requests, settings, receiver):
             for request in requests:
@@ -152,6 +161,6 @@ def test_a_plugin_that_knows_nothing_of_permits_keeps_to_the_cap(run, monkeypatc
                 receiver.receive(request, Reply("ok", [Attempt(0, "ok", 0, cost_usd=0.05)], "A"))
 
     monkeypatch.setitem(PROVIDERS._from_plugins, "own", Plugin)
-    run(["own:a", "own:b"], 1)
+    run([{"model": f"own:{name}", "prices": prices} for name in asked], 1)
     assert asked["a"] == asked["b"]
     assert len(asked["a"]) == 9
