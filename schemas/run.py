@@ -58,6 +58,10 @@ class CellRecord(Spec):
         return "generate" in self.artifacts
 
     @property
+    def generation_facts(self) -> dict[str, JsonValue]:
+        return self.artifacts["generate"].facts if self.has_responses else {}
+
+    @property
     def scored(self) -> bool:
         return "aggregate" in self.artifacts
 

@@ -40,8 +40,7 @@ def other_origins(records: Iterable[CellRecord]) -> Counter[str]:
     """Return how many of the cells' responses came from each address other than their own."""
     counts: Counter[str] = Counter()
     for record in records:
-        generated = record.artifacts.get("generate")
-        for origin in origins_in(generated.facts if generated else {}):
+        for origin in origins_in(record.generation_facts):
             counts[on_one_line(origin["identity"].get("endpoint", ""))] += origin["count"]
     return counts
 

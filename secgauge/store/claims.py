@@ -16,7 +16,7 @@ _made_here: set[str] = set()
 
 
 @dataclass(frozen=True)
-class Claim:
+class RequestClaim:
     store: Store
     mine: frozenset[str]
     """The keys that nobody else will request while this claim lasts."""
@@ -32,7 +32,7 @@ class Claim:
 
 
 @contextmanager
-def claiming(store: Store, shelf: str, keys: Iterable[str]) -> Iterator[Claim]:
+def claiming(store: Store, shelf: str, keys: Iterable[str]) -> Iterator[RequestClaim]:
     """Claim those of a shelf's `keys` that are free, until the block or the process ends.
 
     Look them up again once they are claimed: an earlier claim may just have ended.
@@ -53,7 +53,7 @@ def claiming(store: Store, shelf: str, keys: Iterable[str]) -> Iterator[Claim]:
                 stack.enter_context(holding(store, name))
                 stack.callback(path.unlink, missing_ok=True)
                 write_whole(path, "\n".join(free).encode(), durable=False)
-        yield Claim(store, frozenset(free.values()), others)
+        yield RequestClaim(store, frozenset(free.values()), others)
 
 
 def forget_dead_claims(store: Store) -> None:

@@ -7,7 +7,7 @@ from functools import partial
 
 from secgauge.providers.base import RejectedParameterError, Request
 from secgauge.providers.metering import send_metered
-from secgauge.store.claims import Claim, claiming
+from secgauge.store.claims import RequestClaim, claiming
 from secgauge.tasks.batches import CANDIDATE, JUDGE
 from secgauge.tasks.context import Context
 from secgauge.tasks.generate.cache import CachedResponses
@@ -130,7 +130,7 @@ class _Requesting:
             raise rejection
         cache.adjust(adjustment)
 
-    def _wait_for(self, claim: Claim, requests: list[Request]) -> None:
+    def _wait_for(self, claim: RequestClaim, requests: list[Request]) -> None:
         """Wait until others have had these requests answered, or one of them has ended."""
         if self._stopping:
             return

@@ -43,8 +43,7 @@ def batch_for(cell: Cell, prompts: pl.DataFrame, context: Context) -> RequestBat
 
 
 def was_stopped_by_cap(record: CellRecord) -> bool:
-    generated = record.artifacts.get("generate")
-    return generated is not None and generated.facts.get("stopped_by") == CAP
+    return record.generation_facts.get("stopped_by") == CAP
 
 
 def before_generation(record: CellRecord) -> CellRecord:
