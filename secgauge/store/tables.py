@@ -4,6 +4,7 @@ import glob
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -60,12 +61,12 @@ class ParquetTable:
     def renew_placeholder(self) -> None:
         """Write the placeholder if it is missing, damaged, or has other columns."""
         try:
-            if pl.read_parquet_schema(self.placeholder.read_bytes()) == self.schema:
+            if _schema_in(self.placeholder.read_bytes()) == self.schema:
                 return
         except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
             pass
         with suppress(StoreWriteError):  # A read-only store does with an older one, or none.
-            write_whole(self.placeholder, parquet_bytes(self.schema.to_frame()))
+            write_whole(self.placeholder, _file_without_rows(*self.schema.items()))
 
     def relation(
         self,
@@ -124,6 +125,16 @@ class ParquetTable:
     def _types(self, connection: "DuckDBPyConnection") -> dict[str, str]:
         empty = connection.from_arrow(self.schema.to_frame().__arrow_c_stream__())
         return dict(zip(empty.columns, map(str, empty.types), strict=True))
+
+
+@lru_cache(64)
+def _schema_in(content: bytes) -> pl.Schema:
+    return pl.Schema(pl.read_parquet_schema(content))
+
+
+@lru_cache(64)
+def _file_without_rows(*columns: tuple[str, pl.DataType]) -> bytes:
+    return parquet_bytes(pl.Schema(columns).to_frame())
 
 
 def can_be_searched(folder: Path) -> bool:
