@@ -41,6 +41,7 @@ def text_bytes(table: pl.DataFrame) -> int:
 
 def as_delta(kind: str, table: pl.DataFrame, holders: dict[str, Path]) -> pl.DataFrame:
     """Return the table with `TEXT_SOURCE` in place of the texts that `holders` have."""
+    table = table.rechunk()  # Or a join would copy every text.
     least = _least_worth_sharing(table)
     rows = table.select("response_key", *TEXTS, size=_TEXT_BYTES).with_row_index()
     offers = [_matches(kind, rows, digest, path) for digest, path in holders.items()]
@@ -61,7 +62,7 @@ def _matches(kind: str, rows: pl.DataFrame, digest: str, path: Path) -> pl.DataF
     )
     same = (pl.col(name).eq_missing(pl.col(f"{name}_right")) for name in TEXTS)
     return (
-        rows.join(held, on="response_key")
+        rows.join(held.rechunk(), on="response_key")
         .filter(pl.col("size") > 0, *same)
         .select("index", "size", pl.col("text_row").cast(pl.Int64), text_in=pl.lit(digest))
     )

@@ -125,7 +125,8 @@ def _per_query(cache: CachedResponses, replies: pl.DataFrame) -> pl.DataFrame:
     )
     not_asked = pl.col("outcome").is_null()
     return (
-        queries.join(replies, on="response_key", how="left", maintain_order="left")
+        # A join copies every text unless the table is in one chunk.
+        queries.join(replies.rechunk(), on="response_key", how="left", maintain_order="left")
         .with_columns(
             outcome=pl.col("outcome").fill_null("not_asked"),
             error=pl.when(not_asked).then(pl.lit("Not asked: the run stopped.")).otherwise("error"),

@@ -129,17 +129,13 @@ def test_two_runs_at_once_pay_once(cli, quiz):
 
 @pytest.mark.slow
 def test_runs_that_overlap_agree_on_every_response(cli, quiz):
-    both_asking = threading.Barrier(2, timeout=60)
-
     def script(request):
-        if request.number < 2:
-            both_asking.wait()
         return f"Reply {request.number}.\nAnswer: B"
 
     with ScriptedServer(script, latency=0.02) as server:
         processes = [start(server, quiz, "--concurrency", 1, "--limit", n) for n in (59, 60)]
         assert [(each.communicate(), each.returncode)[1] for each in processes] == [0, 0]
-    assert len(server.requests) > 60
+    assert len(server.requests) == 60
     rows = cli.sql("SELECT count(DISTINCT response) AS n FROM samples GROUP BY item_id")
     assert rows == [{"n": 1}] * 60
 
