@@ -70,9 +70,20 @@ class StoringReceiver:
 
 def admit(journal: Journal, request: Request, settings: GenerateSettings) -> bool | None:
     """Hold room for the longest line that a request can have, as `Journal.admit` does."""
+    return journal.admit(request.key, _longest_line(request, settings))
+
+
+def admit_all(
+    journal: Journal, request: Request, settings: GenerateSettings, concurrency: int
+) -> None:
+    """Keep room for so many like `request`, for a provider that asks for no permits."""
+    journal.admit("in flight", concurrency * _longest_line(request, settings))
+
+
+def _longest_line(request: Request, settings: GenerateSettings) -> int:
     bounds = token_bounds(request.body, settings.max_tokens)
     tokens = TOKENS_WITHOUT_BUDGET if bounds.output is None else bounds.output
-    return journal.admit(request.key, 4096 + 3 * bounds.input + _BYTES_PER_TOKEN_IN_A_LINE * tokens)
+    return 4096 + 3 * bounds.input + _BYTES_PER_TOKEN_IN_A_LINE * tokens
 
 
 def journal_row(request: Request, reply: Reply, asked_by: str) -> dict[str, Any]:

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from functools import partial
 
 from secgauge.providers.base import RejectedParameterError, Request
-from secgauge.providers.metering import send_metered
+from secgauge.providers.metering import asks_for_permits, send_metered
 from secgauge.store.claims import RequestClaim, claiming
 from secgauge.tasks.batches import CANDIDATE, JUDGE
 from secgauge.tasks.context import Context
 from secgauge.tasks.generate.cache import CachedResponses
 from secgauge.tasks.generate.cap_notes import warn_of_overcharge, warn_of_unbounded
 from secgauge.tasks.generate.early_stop import EarlyStop
-from secgauge.tasks.generate.receiver import StoringReceiver
+from secgauge.tasks.generate.receiver import StoringReceiver, admit_all
 from secgauge.tasks.generate.uses import record_sending
 from secgauge.tasks.scheduling.order import position
 from secgauge.tasks.scheduling.purse import Purse
@@ -110,7 +110,11 @@ class _Requesting:
     def _send_through(self, receiver: StoringReceiver, requests: Sequence[Request]) -> None:
         cache, workers = self.cache, self.context.workers
         if workers is None:
-            send_metered(cache.provider, requests, cache.batch.settings, receiver, receiver)
+            settings = cache.batch.settings
+            if not asks_for_permits(cache.provider):
+                admit_all(receiver.journal, requests[0], settings, cache.batch.model.concurrency)
+            if not receiver.stopping:
+                send_metered(cache.provider, requests, settings, receiver, receiver)
         else:
             from secgauge.tasks.generate.shards import send_in_shards
 

@@ -13,7 +13,7 @@ from secgauge.store import Store
 from secgauge.store.files import StoreWriteError
 from secgauge.store.journal import Journal
 from secgauge.store.responses import ResponseShelf
-from secgauge.tasks.generate.receiver import admit, journal_row
+from secgauge.tasks.generate.receiver import admit, admit_all, journal_row
 from secgauge.tasks.generate.shard_files import POLL_S, Order, Report, ShardJob, ShardSet
 from secgauge.tasks.workers import Shard
 
@@ -49,6 +49,7 @@ def _send(shard_set: ShardSet, number: int) -> None:
     with ResponseShelf(shard_set.store, job.identity, job.draw).writing() as journal:
         link = _Link(shard_set, number, job, journal)
         if not asks_for_permits(provider):
+            admit_all(journal, requests[0], job.settings, job.model.concurrency)
             for request in requests:
                 link.report(Report(event="sent", key=request.key))
         with link.listening():

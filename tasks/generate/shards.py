@@ -126,7 +126,7 @@ class _Dispatch:
         cache = self.receiver.cache
         model, size = cache.batch.model, FIRST_RESPONSES
         if self._is_on_trial:
-            offered = [] if self._flights else offered[:1]
+            offered = [] if any(each.share.unfinished for each in self._flights) else offered[:1]
         elif offered:
             # Small enough for a quick worker to take more, large enough to keep its slots full.
             even = math.ceil(self.total / len(offered))
@@ -253,9 +253,13 @@ class _Dispatch:
             receiver.purse.charge(request, attempt, is_cost_unknown=True)
             lost = Reply("error", [attempt], error=_LOST)
             receiver.journal.add(journal_row(request, lost, cache.batch.asked_by))
+        if self.waiting:  # It may hold money that those put before it would wait for.
+            receiver.purse.put_back(self.waiting[0])
         for key, request in reversed(flight.requests.items()):
-            receiver.purse.release(request)
-            if key not in cache.settled:
+            if key in cache.settled:
+                receiver.purse.release(request)
+            else:
+                receiver.purse.put_back(request)
                 self.waiting.appendleft(request)
         self._losses += bool(flight.sent) and not flight.received
         if self._losses >= _MOST_LOSSES:

@@ -152,7 +152,22 @@ class Budget:
             account.meter.record(bid, amount, by_price)
             if account.is_judge:
                 account.judging.spent += amount
-            self.release(account, key)
+            self.put_back(account, key)
+
+    def note_free_attempt(self, account: Account) -> None:
+        if self.cap is not None and not account.meter.is_tried:
+            account.meter.is_tried = True
+            self._decide()
+
+    def put_back(self, account: Account, key: str) -> None:
+        """Free a request's hold. Its item stays funded, so that a retry need not queue again."""
+        with self._lock:
+            self._waiting.pop((account, key), None)
+            if key in account.holds:
+                self._release(account, key)
+                if account.in_rounds:
+                    self._fund(account, account.bids[key])
+            self._decide()
 
     def release(self, account: Account, key: str) -> None:
         """Free what a request holds."""
@@ -161,6 +176,11 @@ class Budget:
                 self._waiting.pop((account, key), None)
                 self._release(account, key)
                 self._decide()
+
+    def _fund(self, account: Account, bid: Bid) -> None:
+        account.funded[bid.key] = account.meter.reserve(bid)
+        account.meter.funded += 1
+        self._funded += account.funded[bid.key]
 
     def _release(self, account: Account, key: str) -> None:
         if key in account.holds:
@@ -212,7 +232,8 @@ class Budget:
             return False if self.refusal else None
         if bid.is_free and not meter.floor:
             return True
-        if meter.held and not meter.count:  # The first bill shows whether the prices are right.
+        # The first bill shows whether the prices are right, or what to expect without any.
+        if meter.held and not (meter.is_tried if bid.is_bounded else meter.count):
             return None
         left = self._left if is_funded else self._left - self._funded
         if meter.reserve(bid) <= left and left > _ROUNDING:
@@ -248,13 +269,13 @@ class Budget:
         """Fund as many rounds as there is money for, and return whether anything changed."""
         while self._awaited and self._awaited[-1].made_way.is_set():
             self._awaited.pop()
-        # Retries and verdicts come first, since they complete what has been paid for.
+        # Verdicts come first, since they complete what has been paid for.
         if any(key not in each.unfunded and key not in each.funded for each, key in self._waiting):
             return False
         has_changed = False
         while not (self.refusal or self._awaited) and (entries := self._next_round()):
             meters = self._meters.values()
-            if any(not meter.count and (meter.funded or meter.held) for meter in meters):
+            if any(not meter.is_tried and (meter.funded or meter.held) for meter in meters):
                 break
             if not self._fits_at_worst(entries):
                 if self._is_busy(counting_funded=True):
@@ -265,10 +286,8 @@ class Budget:
                     return True
             for *_, account, bid in entries:
                 account.unfunded.remove(bid.key)
-                account.funded[bid.key] = account.meter.reserve(bid)
-                account.meter.funded += 1
                 account.judging.samples += 1
-                self._funded += account.funded[bid.key]
+                self._fund(account, bid)
             self._round, has_changed = [], True
         return has_changed
 

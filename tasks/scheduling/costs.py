@@ -27,6 +27,8 @@ class Meter:
     """One model's charges in this run."""
 
     name: str
+    is_tried: bool = False
+    """Whether any attempt has ended, billed or not."""
     count: int = 0
     total: float = 0.0
     dearest: float = 0.0
@@ -44,6 +46,7 @@ class Meter:
             self.floor = _MARGIN_AFTER_SURPRISE * dollars
             if bid.is_bounded and not self.overcharge:
                 self.overcharge = dollars, bid.worst
+        self.is_tried = True
         self.count += 1
         self.total += dollars
         self.dearest = max(self.dearest, dollars)

@@ -54,7 +54,8 @@ class Purse:
     on_start: Callable[[int], None] = lambda unstarted: None
     """Called as each request is about to start, with the number that have yet to."""
     _unstarted: set[str] = field(default_factory=set)
-    _is_patient: bool = True
+    _turn: set[str] = field(default_factory=set)
+    """The keys of the requests in this turn, where models take turns."""
 
     def offer(self, requests: Sequence[Request], place: Callable[[Request], int]) -> list[Request]:
         """Tell the budget of the requests, and return them in the order to send them in."""
@@ -79,10 +80,14 @@ class Purse:
             self._unstarted.remove(request.key)
             self.on_start(len(self._unstarted))
         answer = self.budget.permit(self.account, request.key, wake)
-        return False if answer is None and not self._is_patient else answer
+        # Money held outside this turn may be with someone who waits for the turn to end.
+        if answer is None and self._turn and self._turn.isdisjoint(list(self.account.holds)):
+            return False
+        return answer
 
     def charge(self, request: Request, attempt: Attempt, is_cost_unknown: bool) -> None:
         if attempt.cost_usd is None and not is_cost_unknown:
+            self.budget.note_free_attempt(self.account)
             return
         by_price = None
         if self.budget.cap is not None and not self.model.prices and attempt.output_tokens:
@@ -92,6 +97,9 @@ class Purse:
 
     def release(self, request: Request) -> None:
         self.budget.release(self.account, request.key)
+
+    def put_back(self, request: Request) -> None:
+        self.budget.put_back(self.account, request.key)
 
     def give_up(self, request: Request) -> None:
         """Count a request as refused, since it cannot wait for its money."""
@@ -109,9 +117,8 @@ class Purse:
             return
         endpoint, waiting = endpoint_of(self.model, self.provider), deque(requests)
         party = self.model.name if isinstance(self.provider, RemoteProvider) else None
-        # The money that a retry would wait for may be held by one who waits for this turn.
-        self._is_patient = False
         while part := self._take_permitted(waiting, receiver):
+            self._turn = {request.key for request in part}
             with turn_at(endpoint, party, lambda: receiver.stopping) as has_turn:
                 if has_turn:
                     send(part)

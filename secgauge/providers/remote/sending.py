@@ -264,7 +264,8 @@ class Sender:
         busy_s = self._leave_slot(job)
         self._learn_from(result, slot, len(job.attempts))
         attempt = self._builder.attempt(result, started_at, slot.load)
-        is_billed = may_be_billed(attempt) and not (result.fault and result.fault.kind in UNBILLED)
+        was_turned_away = result.fault and result.fault.kind in UNBILLED and result.ttft_s is None
+        is_billed = may_be_billed(attempt) and not was_turned_away
         if self._prices_loaded and (is_billed or result.parsed.usage.input is not None):
             await asyncio.shield(self._prices_loaded)
         attempt.cost_usd = self._pricing.of_attempt(body, result.parsed, busy_s)

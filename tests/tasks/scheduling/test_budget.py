@@ -49,6 +49,7 @@ def simulate(seed, worst_by_model, cap, cost, items=150, unknown=0.0):
             else:
                 billed += (dollars := worst * cost(chance))
                 budget.charge(account, key, dollars)
+                budget.release(account, key)
                 answered[account.meter.name].add(int(key))
     assert budget.spent == pytest.approx(billed)
     return billed, answered

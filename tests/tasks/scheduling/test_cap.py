@@ -1,13 +1,18 @@
 """`--max-cost` end to end, against servers that keep their own bill."""
 
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
+from secgauge.api import launch
 from secgauge.plugins import Attempt, Reply
 from secgauge.providers.base import PROVIDERS
+from secgauge.tasks.generate.shard_sending import send_shard
 from tests.support.billing import Bill, cap_trial, write_questions
-from tests.support.server import ScriptedServer, completion, fault, in_turn
+from tests.support.server import ScriptedServer, completion, events, fault, in_turn
 
 
 @pytest.fixture
@@ -99,6 +104,81 @@ def test_retries_that_cost_nothing_need_no_more_money(run):
     dear = completion("A", output_tokens=1000)
     with ScriptedServer(in_turn(fault(429), fault(500), dear)) as server:
         run([priced(server)], 0.1, size=1, status=0)
+
+
+def test_a_stream_that_is_throttled_midway_counts_at_its_worst(run):
+    words = {"choices": [{"delta": {"content": "Some words"}}]}
+    with ScriptedServer(lambda request: events([words, {"error": {"code": 429}}])) as server:
+        assert "3 attempts of unknown cost" in run([priced(server)], 0.35).err
+    assert len(server.requests) == 3
+
+
+def test_a_failing_model_holds_up_no_other_while_there_is_money(run):
+    all_asked = threading.Event()
+
+    def script(request):
+        if request.body["model"] == "sound":
+            if sum(each.body["model"] == "sound" for each in server.requests) == 8:
+                all_asked.set()
+            return "A"
+        is_first = [each for each in server.requests if each.body["model"] == "m"] == [request]
+        assert is_first or all_asked.wait(60)
+        return fault(503)
+
+    with ScriptedServer(script) as server:
+        run([priced(server, max_attempts=2), priced(server, model="openai:sound")], 5, size=8)
+
+
+class ThreadWorkers:
+    """Two workers, which send real shards from this process."""
+
+    def __init__(self, pool):
+        self.pool, self.alive = pool, ["one", "other"]
+
+    def addresses(self):
+        return list(self.alive)
+
+    def submit(self, shard, title, address):
+        return self.pool.submit(send_shard, shard)
+
+
+@pytest.fixture
+def workers(monkeypatch):
+    with ThreadPoolExecutor(8) as pool:
+        workers, usual = ThreadWorkers(pool), launch._carry_out
+
+        def carry_out(plan, follow_ups, context, direct):
+            return usual(plan, follow_ups, replace(context, workers=workers), direct)
+
+        monkeypatch.setattr(launch, "_carry_out", carry_out)
+        yield workers
+
+
+@pytest.mark.parametrize("place", ["in turns", "on workers"])
+def test_a_billed_failure_is_retried_although_all_money_is_promised(run, request, place):
+    if place == "on workers":
+        request.getfixturevalue("workers")
+    bill = Bill({"m": 100}, tokens=lambda chance: 500)
+    with ScriptedServer(lambda r: fault(504) if r.number in (0, 3) else bill(r)) as server:
+        model = bill.spec("m", server, take_turns=place == "in turns")
+        [result] = run([model], 0.8, "--format", "json").rows
+    assert (result["n_errors"], result["n_unknown_cost"]) == (0, 2)
+    assert 0.45 < bill.total <= 0.6
+
+
+@pytest.mark.slow
+def test_a_lost_workers_requests_go_to_the_other(run, workers):
+    bill = Bill({"m": 100}, tokens=lambda chance: 200)
+
+    def script(request):
+        if request.number == 6:
+            workers.alive.pop()
+        return bill(request)
+
+    with ScriptedServer(script, 0.1) as server:
+        [result] = run([bill.spec("m", server)], 1.5, "--format", "json", size=100).rows
+    assert result["n_errors"] == 0
+    assert bill.total <= 1.5 < bill.total + result["most_unknown_cost_usd"] + 0.3
 
 
 def test_no_token_budget_is_warned_of_before_spending(run):
