@@ -11,6 +11,9 @@ import polars as pl
 Status = Literal["answered", "refused", "truncated", "empty", "ambiguous", "no_answer", "error"]
 STATUSES: tuple[Status, ...] = get_args(Status)
 
+ABANDONED = "abandoned"
+"""The finish reason of an error that is kept only for its cost: the run gave the request up."""
+
 TIME = pl.Datetime("us", "UTC")
 
 ITEMS = pl.Schema(

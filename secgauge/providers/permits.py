@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from secgauge.providers.base import Attempt, Request
+from secgauge.providers.base import Attempt, Reply, Request
+from secgauge.schemas.artifacts import ABANDONED
 
 _GATEWAY_GAVE_UP = (502, 504, 524)
 
@@ -23,3 +24,8 @@ def may_be_billed(attempt: Attempt) -> bool:
     """Return whether a model may have worked on an attempt that reached its endpoint."""
     status = attempt.http_status
     return status is None or status < 300 or status in _GATEWAY_GAVE_UP or attempt.outcome == "ok"
+
+
+def abandoned(attempts: list[Attempt]) -> Reply:
+    """Return what is stored of a request that the run gave up, so that its cost is on record."""
+    return Reply("error", attempts, finish_reason=ABANDONED, error=attempts[-1].error)

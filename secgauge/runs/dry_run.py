@@ -6,12 +6,15 @@ import polars as pl
 
 from secgauge.cells.planned import load_prompts
 from secgauge.formatting import counted, dollars
-from secgauge.providers.metering import estimated_cost
+from secgauge.providers.lookup import provider_for
+from secgauge.providers.metering import estimated_cost, most_cost
 from secgauge.runs.judging_cost import BYTES_PER_TOKEN, USUAL_OUTPUT_TOKENS, judging_costs
 from secgauge.runs.other_addresses import offer_reuse
 from secgauge.runs.plan import Plan, check_replayable_stages
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError
+from secgauge.schemas.run import cell_mark
+from secgauge.store.shelf_search import answered_for, shelf_folder
 from secgauge.tasks.batches import JUDGE, SampleQuery
 from secgauge.tasks.context import Context
 from secgauge.tasks.generate.cache import CachedResponses
@@ -26,12 +29,12 @@ FORECAST = pl.Schema(
     {
         **dict.fromkeys(("model", "benchmark", "pipeline"), pl.String()),
         **dict.fromkeys(("n_samples", "n_reused", "n_requests", "input_tokens"), pl.Int64()),
-        **dict.fromkeys(("estimated_cost_usd", "most_cost_usd"), pl.Float64()),
+        **dict.fromkeys(("estimated_cost_usd", "most_cost_usd", "reserve_usd"), pl.Float64()),
     }
 )
 _COSTS = ("estimated_cost_usd", "most_cost_usd")
-BOUGHT = ("n_within_cap", "n_within_cap_at_least")
-"""The requests that a cap buys at their likely cost, and at their highest."""
+BOUGHT = ("n_within_cap", "n_within_cap_if_long")
+"""The requests that a cap buys if replies are of a likely length, and if all use their budget."""
 
 
 def forecast(plan: Plan, context: Context) -> pl.DataFrame:
@@ -66,15 +69,15 @@ def forecast_summary(table: pl.DataFrame) -> str:
 def within_cap(table: pl.DataFrame, cap: float | None) -> pl.DataFrame:
     """Return a forecast with the columns `BOUGHT`, if there is a cap.
 
-    Every row gets the same share, and the worst case of one request is left over.
+    Every row gets the same share, and the largest reserve for one request is left over.
     """
     if cap is None:
         return table
     requests, likely, most = (pl.col(name) for name in ("n_requests", *_COSTS))
-    spendable = cap - (most / requests).filter(requests > 0).max().fill_null(0)
+    spendable = cap - pl.col("reserve_usd").max().fill_null(0)
+    covers_all = ((requests * pl.col("reserve_usd")).sum() <= cap) & ~most.has_nulls()
 
     def bought(cost: pl.Expr) -> pl.Expr:
-        covers_all = (most.sum() <= cap) & ~most.has_nulls()
         share = pl.when(covers_all).then(1).otherwise((spendable / cost.sum()).clip(0, 1))
         count = pl.when(likely == 0).then(requests).otherwise((share * requests).floor())
         return pl.when(~cost.has_nulls()).then(count).cast(pl.Int64)
@@ -88,10 +91,10 @@ def _what_the_cap_buys(table: pl.DataFrame) -> str:
     requests, likely = int(table["n_requests"].sum()), int(table[BOUGHT[0]].sum())
     least = None if table[BOUGHT[1]].has_nulls() else int(table[BOUGHT[1]].sum())
     if least == requests:
-        return "--max-cost covers them all."
+        return "--max-cost covers them all, even if every response uses its whole budget."
     if not likely:
         return "--max-cost buys none, since it must cover a request's whole token budget."
-    if_long = "" if least is None else f" ({least:,} if every response used its whole budget)"
+    if_long = "" if least is None else f" (about {least:,} if every response used its whole budget)"
     if likely == requests:
         return f"--max-cost is likely to cover them all{if_long}."
     return (
@@ -111,19 +114,32 @@ def _warn_where_cap_fails(cells: list[Cell], context: Context) -> None:
 
 
 def _forecast_judges(cell: Cell, context: Context) -> Iterator[dict[str, object]]:
-    """Yield each judge's row. All verdicts count as new, since they depend on the responses."""
+    """Yield each judge's row.
+
+    Its requests depend on responses to come. So the verdicts stored for a cell of these names are
+    taken to apply still, and to be as long as the new ones.
+    """
     items = load_prompts(cell, context).dataset()
-    repeats = cell.pipeline.generate.repeats
     for cost in judging_costs(cell, items):
-        count = cost.requests * repeats
+        judge, provider = cost.judge, provider_for(cost.judge.model)
+        shelf = shelf_folder(context.store, provider.identity(), cell.draw)
+        stored = answered_for(shelf, [cell_mark(cell)])
+        wanted = cost.requests * cell.pipeline.generate.repeats
+        count, likely = wanted - min(wanted, len(stored)), cost.likely
+        if tokens_in := _mean_tokens(stored, "input_tokens"):
+            tokens_out = likely_output_tokens(stored, judge.settings.max_tokens)
+            likely = estimated_cost(provider, judge.settings, tokens_in, tokens_out)
+        condition = "if those stored still apply" if len(stored) else "if none is stored"
         yield {
-            "model": f"judge {cost.judge.name} on {cell.model.shown_as}, if none is stored",
+            "model": f"judge {judge.name} on {cell.model.shown_as}, {condition}",
             "benchmark": cell.benchmark.name,
             "pipeline": cell.pipeline.name,
+            "n_reused": wanted - count or None,
             "n_requests": count,
-            "input_tokens": cost.input_tokens * repeats,
-            "estimated_cost_usd": cost.likely and cost.likely * count,
+            "input_tokens": cost.input_tokens * count // cost.requests,
+            "estimated_cost_usd": likely and likely * count,
             "most_cost_usd": cost.whole_budget and cost.whole_budget * count,
+            "reserve_usd": cost.worst if count else 0.0,
         }
 
 
@@ -134,7 +150,8 @@ def _forecast_cell(cell: Cell, planned: set[str], context: Context) -> dict[str,
         request.key: sample
         for request, sample in zip(cache.requests, cache.batch.queries, strict=True)
     }
-    new = [each.key for each in cache.missing() if each.key not in planned]
+    requests = [each for each in cache.missing() if each.key not in planned]
+    new = [each.key for each in requests]
     planned.update(new)
     tokens_in = sum(input_tokens(queries[key]) for key in new)
 
@@ -148,6 +165,8 @@ def _forecast_cell(cell: Cell, planned: set[str], context: Context) -> dict[str,
         return None if each is None else each * len(new)
 
     budget = cell.pipeline.generate.max_tokens
+    longest = max(requests, key=lambda request: input_tokens(queries[request.key]), default=None)
+    reserve = most_cost(cache.provider, cache.batch.settings, longest) if longest else 0.0
     return {
         "model": cell.model.shown_as,
         "benchmark": cell.benchmark.name,
@@ -158,6 +177,7 @@ def _forecast_cell(cell: Cell, planned: set[str], context: Context) -> dict[str,
         "input_tokens": tokens_in,
         "estimated_cost_usd": cost(likely_output_tokens(cache.stored, budget)),
         "most_cost_usd": cost(budget),
+        "reserve_usd": reserve,
     }
 
 
@@ -168,7 +188,10 @@ def input_tokens(sample: SampleQuery) -> int:
 
 def likely_output_tokens(stored: pl.DataFrame, budget: int | None) -> int:
     """Return the mean length of the stored responses or, without any, a usual length."""
-    mean = stored["attempts"].list.last().struct.field("output_tokens").mean()
-    if isinstance(mean, float):
-        return round(mean)
-    return min(USUAL_OUTPUT_TOKENS, budget or USUAL_OUTPUT_TOKENS)
+    mean = _mean_tokens(stored, "output_tokens")
+    return min(USUAL_OUTPUT_TOKENS, budget or USUAL_OUTPUT_TOKENS) if mean is None else mean
+
+
+def _mean_tokens(stored: pl.DataFrame, column: str) -> int | None:
+    mean = stored["attempts"].list.last().struct.field(column).mean()
+    return round(mean) if isinstance(mean, float) else None

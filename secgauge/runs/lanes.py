@@ -34,6 +34,7 @@ def run_cells(cells: list[CellRecord], context: Context, runner: Runner) -> list
     """
     control, budget = context.control, context.control.budget
     seats = dict(enumerate(budget.seats(len(cells))))
+    last_seats = dict(seats)
     with context.reporter.progress("Cells", len(cells)) as advance:
         lanes = _Lanes(list(cells), context, runner, advance)
         for number in range(1, MOST_PASSES + 1):
@@ -42,9 +43,12 @@ def run_cells(cells: list[CellRecord], context: Context, runner: Runner) -> list
                 break
             again = [index for index in seats if was_stopped_by_cap(lanes.records[index])]
             seats = dict(zip(again, budget.seats(len(again)), strict=True))
+            last_seats |= seats
             for index in again:
                 lanes.records[index] = before_generation(lanes.records[index])
             advance(-len(again))
+    for message in (each for seat in last_seats.values() for each in seat.last_words):
+        context.reporter.say(message)
     return lanes.records
 
 

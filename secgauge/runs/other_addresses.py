@@ -15,7 +15,7 @@ from secgauge.schemas.errors import SecgaugeError
 from secgauge.schemas.model import LOCAL
 from secgauge.schemas.run import cell_mark
 from secgauge.store.addresses import known_addresses
-from secgauge.store.shelf_search import count_answered, shelf_folder
+from secgauge.store.shelf_search import answered_for, shelf_folder
 from secgauge.tasks.context import Context
 from secgauge.tasks.generate.addresses import Located, elsewhere, located
 from secgauge.tasks.generate.cache import CachedResponses
@@ -126,7 +126,7 @@ def _count_verdicts(asked: _Asked, others: Sequence[Located], context: Context) 
     marks = [cell_mark(cell) for cell in asked.cells]
 
     def count(place: Located) -> int:
-        return count_answered(shelf_folder(context.store, place.identity, asked.draw), marks)
+        return len(answered_for(shelf_folder(context.store, place.identity, asked.draw), marks))
 
     model = asked.own.model
     in_use = sum(map(count, (asked.own, *elsewhere(model, model.reuse_from))))

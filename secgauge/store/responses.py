@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from secgauge.schemas.artifacts import REPLY
+from secgauge.schemas.artifacts import ABANDONED, REPLY
 from secgauge.schemas.keys import key_of
 from secgauge.store.deltas import DELTA_SCHEMAS, delta_folder
 from secgauge.store.files import StoreWriteError, parquet_bytes, read_parquet, write_whole
@@ -48,14 +48,17 @@ class ResponseShelf:
     def find(self, keys: Collection[str], errors_of: str | None = None) -> pl.DataFrame:
         """Return the response in force for each of `keys` that has one.
 
-        Errors are left out, but for those that the asker `errors_of` met itself.
+        Errors are left out, but for those that the asker `errors_of` met itself and did not
+        give up.
         """
         found = [self._marking(table) for table in self._tables(set(keys))]
         if not found:
             return _NO_REPLIES.clone()
+        is_own = pl.col("asked_by").eq_missing(errors_of or "")
+        is_own &= pl.col("finish_reason").ne_missing(ABANDONED)
         return (
             pl.concat(found)
-            .filter((pl.col("outcome") != "error") | pl.col("asked_by").eq_missing(errors_of or ""))
+            .filter((pl.col("outcome") != "error") | is_own)
             .sort(pl.col("outcome") == "error", "stored_at", "asked_by", maintain_order=True)
             .unique("response_key", keep="first", maintain_order=True)
         )

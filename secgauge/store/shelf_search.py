@@ -19,12 +19,13 @@ def shelf_folder(store: Store, identity: Mapping[str, str], draw: str) -> Path:
     return store.responses / shelf_name(identity, draw)
 
 
-def count_answered(folder: Path, cell_marks: Iterable[str]) -> int:
-    """Return how many of a shelf's requests were answered for these cells, in any run."""
+def answered_for(folder: Path, cell_marks: Iterable[str]) -> pl.DataFrame:
+    """Return the key and attempts of each request that was answered for these cells, in any run."""
     is_wanted = pl.col("asked_by").str.split("/").list.last().is_in(list(cell_marks))
-    tables = _tables(folder.glob("*.parquet"), ["response_key", "asked_by", "outcome"])
-    answered = (table.filter(is_wanted, pl.col("outcome") != "error") for table in tables)
-    return len({key for table in answered for key in table["response_key"]})
+    columns = ["response_key", "attempts"]
+    tables = _tables(folder.glob("*.parquet"), [*columns, "asked_by", "outcome"])
+    answered = (table.filter(is_wanted, pl.col("outcome") != "error")[columns] for table in tables)
+    return pl.concat([REPLY.to_frame()[columns], *answered]).unique("response_key")
 
 
 def paid_by(store: Store, run_id: str, started: float) -> pl.DataFrame:

@@ -6,6 +6,7 @@ from typing import Any
 
 from secgauge.providers.base import Attempt, Reply, Request
 from secgauge.providers.token_bounds import token_bounds
+from secgauge.schemas.artifacts import ABANDONED
 from secgauge.schemas.keys import canonical_json
 from secgauge.schemas.settings import GenerateSettings
 from secgauge.store.journal import Journal
@@ -42,6 +43,8 @@ class StoringReceiver:
     def receive(self, request: Request, reply: Reply) -> None:
         self.journal.add(journal_row(request, reply, self.cache.batch.asked_by))
         self.purse.release(request)
+        if reply.outcome == "error" and reply.finish_reason == ABANDONED:
+            return
         self.settle(request.key, reply, reply.attempts[-1].http_status if reply.attempts else None)
         self.advance(1)
 

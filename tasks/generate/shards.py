@@ -9,6 +9,7 @@ from typing import Literal
 
 from secgauge.providers.base import Attempt, EndpointError, RejectedParameterError, Reply, Request
 from secgauge.providers.metering import asks_for_permits, most_cost
+from secgauge.providers.permits import abandoned
 from secgauge.schemas.errors import SecgaugeError
 from secgauge.store import Store
 from secgauge.tasks.generate.early_stop import FIRST_RESPONSES, HTTP_STATUS
@@ -241,8 +242,7 @@ class _Dispatch:
         stored = cache.shelf.find(flight.requests, errors_of=cache.batch.asked_by)
         for row in stored.select("response_key", HTTP_STATUS, *_REPLY).to_dicts():
             key, http_status = row.pop("response_key"), row.pop("http_status")
-            if key in flight.received or row["outcome"] != "error":
-                self.receiver.settle(key, Reply(**row), http_status)
+            self.receiver.settle(key, Reply(**row), http_status)
 
     def _take_back(self, flight: _Flight) -> None:
         """Count a lost shard's attempts in flight at their worst, and queue what it left undone."""
@@ -251,8 +251,7 @@ class _Dispatch:
             worst = most_cost(cache.provider, cache.batch.settings, request)
             attempt = Attempt(time.time(), "error", 0.0, error=_LOST, most_cost_usd=worst)
             receiver.purse.charge(request, attempt, is_cost_unknown=True)
-            lost = Reply("error", [attempt], error=_LOST)
-            receiver.journal.add(journal_row(request, lost, cache.batch.asked_by))
+            receiver.journal.add(journal_row(request, abandoned([attempt]), cache.batch.asked_by))
         if self.waiting:  # It may hold money that those put before it would wait for.
             receiver.purse.put_back(self.waiting[0])
         for key, request in reversed(flight.requests.items()):

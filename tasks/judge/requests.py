@@ -94,13 +94,13 @@ def run_judges(
 
 
 def report_judge_usage(calls: pl.DataFrame, cell: Cell, context: Context) -> None:
-    if context.control.budget.refusal:  # The cell may get another pass, and other counts.
-        return
     sent = calls.filter(pl.col("outcome") != "not_asked")
     if paid := int(sent["asked_by"].eq_missing(asker(context.run_id, cell)).sum()):
-        context.reporter.say(
-            f"{cell.title}: judge's replies: {paid:,} requested, {len(sent) - paid:,} reused."
-        )
+        usage = f"{cell.title}: judge's replies: {paid:,} requested, {len(sent) - paid:,} reused."
+        if context.control.budget.refusal:  # The cell may get another pass, and other counts.
+            context.seat.last_words.append(usage)
+        else:
+            context.reporter.say(usage)
 
 
 class _JudgeSession(Generic[T]):

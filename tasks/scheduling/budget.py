@@ -258,12 +258,16 @@ class Budget:
         worst, name = max(costs + [(judging.worst, "a judge") for judging in judgings])
         cap = f"--max-cost {self.cap:g}"
         dearest = f"one request to {name} can cost {dollars(worst)}"
-        self.refusal = self.refusal or (
-            f"{cap} buys nothing, since {dearest}. Raise --max-cost, or lower its max_tokens."
-            if worst > (self.cap or 0) and not self.spent
-            else f"{cap} is reached: what is left may not cover another item"
-            f"{f', as {dearest}' if worst else ''}. Raise --max-cost to go on."
-        )
+        if self.refusal:
+            return
+        if not self.spent and worst > (self.cap or 0):
+            fix = "Raise --max-cost, or lower its max_tokens."
+            self.refusal = f"{cap} buys nothing, since {dearest}. {fix}"
+        elif self.spent > (self.cap or 0) + _ROUNDING:
+            self.refusal = f"{cap} has been passed. Raise --max-cost to go on."
+        else:
+            cause = f", since {dearest}" if worst else ""
+            self.refusal = f"{cap} buys no more items{cause}. Raise --max-cost to go on."
 
     def _fund_rounds(self) -> bool:
         """Fund as many rounds as there is money for, and return whether anything changed."""

@@ -12,6 +12,8 @@ class Seat:
     on_making_way: Callable[[], None] = lambda: None
     judging: Judging = field(default_factory=Judging)
     made_way: threading.Event = field(default_factory=threading.Event)
+    last_words: list[str] = field(default_factory=list)
+    """What to say when the run ends, unless the cell has had another pass."""
 
     def make_way(self) -> None:
         """Let the next cell start: this one has few requests left to send, or has to wait."""

@@ -10,7 +10,7 @@ from functools import partial
 
 from secgauge.providers.apis.base import LABELS, Json
 from secgauge.providers.base import Attempt, Receiver, RejectedParameterError, Request
-from secgauge.providers.permits import Permits, may_be_billed
+from secgauge.providers.permits import Permits, abandoned, may_be_billed
 from secgauge.providers.remote.address import Address
 from secgauge.providers.remote.connections import Connections
 from secgauge.providers.remote.exchange import Exchange, exchange
@@ -33,6 +33,7 @@ _DENIALS_THAT_STOP = 3
 _ATTEMPTS_THAT_SIGNAL_LOAD = 2
 """After this many attempts, a 429 may be about the item, and does not lower concurrency."""
 _BYTES_PER_TOKEN = 4
+_GIVEN_UP = "The run was interrupted while the request was in flight."
 _HEADERS = {
     "Content-Type": "application/json",
     "Accept": "application/json, text/event-stream",
@@ -51,6 +52,12 @@ class _Job:
     attempts: list[Attempt] = field(default_factory=list)
     slot: Slot | None = None
     has_place: bool = True
+    in_flight: Attempt | None = None
+    """The attempt that is being made, as it would be stored if it were given up."""
+
+    @property
+    def may_have_cost(self) -> bool:
+        return any(each.cost_usd or each.most_cost_usd for each in self.attempts)
 
 
 class Sender:
@@ -135,10 +142,29 @@ class Sender:
         if job := self._tasks.pop(task):
             self._leave_slot(job)
             self._leave_place(job)
+            if task.cancelled():
+                self._give_up(job)
         if not task.cancelled() and (error := task.exception()):
             self._halt(error)
         if not self._tasks:
             self._finished.set()
+
+    def _give_up(self, job: _Job) -> None:
+        """Hand over what an unfinished request may have cost. It is neither answer nor error."""
+        if attempt := job.in_flight:
+            attempt.latency_s = time.time() - attempt.started_at
+            self._charge(job, attempt, is_cost_unknown=True)
+        if job.may_have_cost:
+            self._receiver.receive(job.request, abandoned(job.attempts))
+
+    def _charge(self, job: _Job, attempt: Attempt, is_cost_unknown: bool) -> None:
+        body = job.request.body
+        if is_cost_unknown and self._pricing.has_prices:
+            attempt.most_cost_usd = self._pricing.at_most(body, token_bounds(body))
+        job.attempts.append(attempt)
+        job.in_flight = None
+        if self._permits:
+            self._permits.charge(job.request, attempt, is_cost_unknown)
 
     def _halt(self, error: BaseException | None) -> None:
         self._failure = self._failure or error
@@ -198,10 +224,13 @@ class Sender:
                 self._leave_place(job)
             await wait_for(self._halted, wait)
             if not await self._admit(job):
-                break
+                if self._stopping:
+                    break
+                self._give_up(job)  # For want of money or room, which is not the model's failure.
+                return
         # A failure that is the whole batch's is not kept as this item's, unless it cost something.
         is_shared = error or (last.fault and isinstance(self._failure, RejectedParameterError))
-        if not is_shared or any(each.cost_usd or each.most_cost_usd for each in job.attempts):
+        if not is_shared or job.may_have_cost:
             self._receiver.receive(job.request, self._builder.reply(last, job.attempts, body))
 
     def _is_own(self, fault: Fault) -> bool:
@@ -260,6 +289,7 @@ class Sender:
         body, slot, started_at = job.request.body, job.slot, time.time()
         assert slot is not None
         seconds = min(self._model.timeout_s, max(deadline - time.monotonic(), POLL_S))
+        job.in_flight = Attempt(started_at, "error", 0.0, error=_GIVEN_UP, in_flight=slot.load)
         result = await exchange(self._connections, self._api, body, job.content, seconds)
         busy_s = self._leave_slot(job)
         self._learn_from(result, slot, len(job.attempts))
@@ -269,12 +299,7 @@ class Sender:
         if self._prices_loaded and (is_billed or result.parsed.usage.input is not None):
             await asyncio.shield(self._prices_loaded)
         attempt.cost_usd = self._pricing.of_attempt(body, result.parsed, busy_s)
-        is_cost_unknown = is_billed and attempt.cost_usd is None
-        if is_cost_unknown and self._pricing.has_prices:
-            attempt.most_cost_usd = self._pricing.at_most(body, token_bounds(body))
-        job.attempts.append(attempt)
-        if self._permits:
-            self._permits.charge(job.request, attempt, is_cost_unknown)
+        self._charge(job, attempt, is_cost_unknown=is_billed and attempt.cost_usd is None)
         return result
 
     def _learn_from(self, result: Exchange, slot: Slot, earlier_attempts: int) -> None:

@@ -1,6 +1,8 @@
 """`--max-cost` end to end, against servers that keep their own bill."""
 
 import json
+import os
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -12,7 +14,7 @@ from secgauge.plugins import Attempt, Reply
 from secgauge.providers.base import PROVIDERS
 from secgauge.tasks.generate.shard_sending import send_shard
 from tests.support.billing import Bill, cap_trial, write_questions
-from tests.support.server import ScriptedServer, completion, events, fault, in_turn
+from tests.support.server import ScriptedServer, completion, events, fault, hang, in_turn
 
 
 @pytest.fixture
@@ -106,6 +108,31 @@ def test_retries_that_cost_nothing_need_no_more_money(run):
         run([priced(server)], 0.1, size=1, status=0)
 
 
+def test_a_request_whose_retry_gets_no_money_is_unasked_and_its_cost_is_shown(run):
+    with ScriptedServer(in_turn(completion("A", output_tokens=1000), fault(504))) as server:
+        [result] = run([priced(server)], 0.25, "--format", "json", size=2).rows
+    counts = [result[name] for name in ("n_answered", "n_errors", "n_not_asked", "n_unknown_cost")]
+    assert counts == [1, 0, 1, 1]
+
+
+def test_requests_in_flight_at_an_interruption_are_unasked_and_their_cost_is_shown(run, cli):
+    def script(request):
+        if request.number == 3:
+            os.kill(os.getpid(), signal.SIGINT)
+        return hang() if request.number else "A"
+
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with ScriptedServer(script) as server:
+            ended = run([priced(server, concurrency=3)], None)
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    assert "up to $0.30 more for 3 attempts of unknown cost" in ended.err
+    assert cli.sql("SELECT n_errors, n_not_asked FROM results WHERE is_primary") == [
+        {"n_errors": 0, "n_not_asked": 39}
+    ]
+
+
 def test_a_stream_that_is_throttled_midway_counts_at_its_worst(run):
     words = {"choices": [{"delta": {"content": "Some words"}}]}
     with ScriptedServer(lambda request: events([words, {"error": {"code": 429}}])) as server:
@@ -187,6 +214,8 @@ def test_no_token_budget_is_warned_of_before_spending(run):
             ended = run([priced(server)], 0.55, *more, max_tokens=None, status=status)
             assert "has no worst case, since it is sent no token budget" in ended.err
     assert len(server.requests) == 5
+    with ScriptedServer(lambda request: completion("A", output_tokens=9000)) as server:
+        assert "--max-cost 0.55 has been passed" in run([priced(server)], 0.55, max_tokens=None).err
 
 
 def test_an_hourly_price_is_warned_of(run):
@@ -206,7 +235,9 @@ def test_a_dry_run_says_what_the_cap_buys(run):
     with ScriptedServer(lambda request: completion("A", output_tokens=300)) as server:
         models = [priced(server, model=f"openai:{name}") for name in "ab"]
         planned = run(models, 1, "--dry-run", "--format", "json", status=0)
-        assert "buys about 30 of them (8 if every response used its whole budget)" in planned.err
+        assert (
+            "buys about 30 of them (about 8 if every response used its whole budget)" in planned.err
+        )
         assert [row["n_within_cap"] for row in planned.rows] == [15, 15]
         assert "covers them all" in run(models, 8.5, "--dry-run", status=0).err
         assert "buys none" in run(models, 0.05, "--dry-run", status=0).err
