@@ -109,8 +109,8 @@ def test_regenerating_stops_at_the_cost_limit(cli, server, quiz, tmp_path):
     suite.write_text(json.dumps({"models": [priced], "pipelines": ["standard", odd]}))
     cli("run", suite, "--benchmark", quiz, "--direct", "--keep-going")
     sides = "latest,pipeline=standard", "latest,pipeline=odd"
-    assert "--max-cost" in cli("explain", *sides, "--regenerate", "--max-cost", 0.1, status=3).err
-    assert len(server.requests) < 120 + 30
+    assert "--max-cost" in cli("explain", *sides, "--regenerate", "--max-cost", 9.5, status=3).err
+    assert 120 < len(server.requests) < 120 + 30
 
 
 def test_log_probabilities_and_their_extractor_change_together(cli, sit):

@@ -74,7 +74,7 @@ def test_regenerating_shows_the_cost_measures_a_sample_and_changes_no_run(cli, l
 
 @pytest.mark.slow
 def test_regenerating_stops_at_the_cost_limit(cli, lab, stopped):
-    ended = cli("audit", "latest", "--regenerate", "--max-cost", 0.1, status=3)
+    ended = cli("audit", "latest", "--regenerate", "--max-cost", 9.5, status=3)
     assert "--max-cost" in ended.err
     assert 0 < len(lab.server.requests) < 20
 

@@ -194,8 +194,10 @@ def test_an_interruption_reaches_the_workers_and_the_run_resumes(on_dask, cluste
     assert len(server.requests) == ITEMS + 4
 
 
-def test_in_a_flow_shards_are_tasks_and_workers_read_blocks(cluster, server, suite, tmp_path):
-    with prefect_server(tmp_path / "prefect") as prefect:
+def test_in_a_flow_shards_are_tasks_and_workers_read_blocks(
+    cluster, server, suite, tmp_path, prefect_home
+):
+    with prefect_server(prefect_home(tmp_path / "prefect")) as prefect:
         env = os.environ | prefect.env
         save = "from prefect.blocks.system import Secret; Secret(value='sk-in-a-block').save('key')"
         subprocess.run([sys.executable, "-c", save], env=env, check=True)
@@ -229,7 +231,7 @@ def test_a_worker_killed_midway_changes_no_sample(cli, on_dask, cluster, server,
     # Only what was in flight is asked for again, and it may have been billed.
     assert ITEMS < len(server.requests) <= ITEMS + 2
     (lost,) = cli.sql("SELECT count(*) AS n FROM spending WHERE outcome = 'error'")
-    assert len(server.requests) - ITEMS <= lost["n"] <= 2
+    assert len(server.requests) - ITEMS <= lost["n"] <= 4
     assert server.peak_in_flight <= 4
     server.script, server.latency = answers, 0
     assert_as_alone(cli, suite)

@@ -254,7 +254,8 @@ def test_failing_models_fail_the_night_but_not_the_others(site, served):
     assert night["state_name"] == "Failed"
     assert "UNSET_KEY" in night["state"]["message"]
     values = {row["model"]: row["value"] for row in served.artifacts(night["id"])["results"]}
-    assert values == {"no key": "-", "no block": "-", "down": "-", "sound": "80.0%"}
+    unasked = dict.fromkeys(("no key", "no block", "down"), "-, partial: 0 of 30 asked")
+    assert values == unasked | {"sound": "80.0%"}
     keys = {request.headers["authorization"] for request in site.model.requests}
     assert keys == {f"Bearer {BLOCK_KEY}"}
 
