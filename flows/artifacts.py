@@ -9,7 +9,7 @@ from prefect import get_run_logger
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 
 from secgauge.auditing.causes import Cause, causes_of
-from secgauge.cells.results import primary_rows
+from secgauge.cells.results import primary_rows, with_doubts
 from secgauge.cells.selection import run_cells
 from secgauge.escaping import on_one_line
 from secgauge.formatting import dollars, figure, how_partial, listed, metric_title, span
@@ -25,14 +25,16 @@ _INSIDE_MARKUP = re.compile(r"(?<=<)(?=\S)|(?<=\])(?=[(\[])|(?<=:)(?=//)|(?<=www
 
 
 def publish_run(run: Run, context: Context) -> None:
+    cells = run_cells(context.store, run)
     results = primary_rows(read_run_table(context.store, run.run_id, "results"))
     findings = read_run_table(context.store, run.run_id, "findings")
     causes = causes_of(findings)
-    private = {cell.benchmark for cell in run_cells(context.store, run) if cell.is_private}
+    private = {cell.benchmark for cell in cells if cell.is_private}
     with _tolerated(context):
         if not results.is_empty():
             about = f"The scores of run {run.run_id}."
-            scores = [_result(row) for row in results.to_dicts()]
+            marked = with_doubts(results, [cell for cell in cells if cell.is_scored])
+            scores = [_result(row) for row in marked.to_dicts()]
             _table("results", scores, about)
             _log_scores(scores)
         if causes:
@@ -84,12 +86,13 @@ def _log_scores(scores: list[dict[str, str]]) -> None:
 
 def _result(row: dict[str, Any]) -> dict[str, str]:
     is_fraction, asked = row["is_fraction"], how_partial(row)
+    mark = f", partial: {asked}" + ", unreliable" * row["is_unreliable"] if asked else ""
     return {
         **{column: row[column] for column in CELL_COLUMNS},
         "metric": metric_title(row),
-        "value": figure(row["value"], is_fraction) + (f", partial: {asked}" if asked else ""),
+        "value": figure(row["value"], is_fraction) + mark,
         "95% interval": span(row["ci_low"], row["ci_high"], is_fraction),
-        "answered": f"{row['n_answered']}/{row['n_samples']}",
+        "answered": f"{row['n_answered']}/{row['n_samples'] - (row['n_not_asked'] or 0)}",
         "errors": str(row["n_errors"]),
         "reliable": "yes" if row["reliable"] else "no",
         "cost": dollars(row["cost_usd"]),

@@ -30,9 +30,15 @@ def how_partial(row: Mapping[str, Any]) -> str:
     return f"{row['n_samples'] - row['n_not_asked']:,} of {row['n_samples']:,} asked"
 
 
+def is_unreliable(row: Mapping[str, Any]) -> bool:
+    """Return whether a score is not to be relied on, for another reason than being partial."""
+    return bool(row.get("is_unreliable", not (row["reliable"] or how_partial(row))))
+
+
 def score_mark(row: Mapping[str, Any]) -> str:
     """Return what stands beside a score in a terminal, if it is partial or not reliable."""
-    return f"partial: {asked}" if (asked := how_partial(row)) else "" if row["reliable"] else "!"
+    asked = how_partial(row)
+    return ("! " * is_unreliable(row) + f"partial: {asked}" * bool(asked)).strip()
 
 
 def span(low: float | None, high: float | None, is_fraction: bool) -> str:

@@ -1,8 +1,11 @@
-"""The scores of a run that stopped early, on the items that all its models were asked."""
+"""The scores of runs that stopped early, on the items that all their models were asked."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import polars as pl
+
+from secgauge.analysis.pair import Pair
 from secgauge.cells.matrix import score_matrix
 from secgauge.cells.metrics import common_metric
 from secgauge.cells.stored import StoredCell
@@ -23,13 +26,18 @@ class CommonGround:
     n_items: int
     scores: dict[str, tuple[float, Interval]]
     is_as_scored: bool
-    """Whether no model was asked any other item, so that these are their own scores."""
+    """Whether no model is left out or was asked any other item: these are their own scores."""
+    left_out: list[str]
 
     @property
     def title(self) -> str:
-        who = "both models" if len(self.scores) == 2 else f"these {len(self.scores)} models"
         items = counted(self.n_items, "item")
-        return f"{self.benchmark} · {self.pipeline}, on the {items} that {who} were asked"
+        return f"{self.benchmark} · {self.pipeline}, on the {items} that each was asked"
+
+    @property
+    def omission(self) -> str:
+        why = f"for lack of a reliable score on {FEWEST_ITEMS} or more items"
+        return f"Left out, {why}: {listed(self.left_out)}." if self.left_out else ""
 
     @property
     def lines(self) -> list[dict[str, str]]:
@@ -46,10 +54,13 @@ class CommonGround:
 
 
 def common_grounds(cells: Sequence[StoredCell]) -> Iterator[CommonGround]:
-    """Yield the scores on each benchmark of a run on which some score is partial."""
-    tests: dict[tuple[str | None, str, str], list[StoredCell]] = {}
+    """Yield the scores on each benchmark and pipeline under which some score is partial.
+
+    A model that is in several runs must have another label in each.
+    """
+    tests: dict[tuple[str, str], list[StoredCell]] = {}
     for cell in cells:
-        tests.setdefault((cell.run_id, cell.benchmark, cell.pipeline), []).append(cell)
+        tests.setdefault((cell.benchmark, cell.pipeline), []).append(cell)
     for rivals in tests.values():
         if any(cell.is_partial for cell in rivals) and (found := _common_ground(rivals)):
             yield found
@@ -57,10 +68,8 @@ def common_grounds(cells: Sequence[StoredCell]) -> Iterator[CommonGround]:
 
 def how_to_compare(found: Sequence[CommonGround]) -> str:
     """Return where the scores as they stand are on the same items, and how to test a difference."""
-    alike = dict.fromkeys(each.benchmark for each in found)
-    for each in (each for each in found if not each.is_as_scored):
-        alike.pop(each.benchmark, None)
-    same = f"On {listed(list(alike))}, the scores can be compared: they are on the same items. "
+    alike = [f"{each.benchmark} · {each.pipeline}" for each in found if each.is_as_scored]
+    same = f"On {listed(alike)}, the scores can be compared: they are on the same items. "
     return f"{same * bool(alike)}`secgauge compare` tests the difference between two models."
 
 
@@ -70,10 +79,11 @@ def _common_ground(rivals: Sequence[StoredCell]) -> CommonGround | None:
         return None
     if (metric := common_metric([cell.metrics for cell in cells])) is None:
         return None
-    items = cells[0].item_ids()
-    for cell in cells:
-        is_own = items.is_in(cell.item_ids().implode())
-        items = items.filter(is_own & ~items.is_in(cell.unasked_ids().implode()))
+    first, items = cells[0], _asked(cells[0])
+    for cell in cells[1:]:
+        items = items.filter(items.is_in(_asked(cell).implode()))
+        if cell.items_digest != first.items_digest:  # One id may then name two questions.
+            items = items.filter(items.is_in(Pair(first, cell, metric).unchanged_items.implode()))
     if len(items) < FEWEST_ITEMS:
         return None
     matrix = score_matrix({cell.model: cell for cell in cells}, items, metric, errors="as_scored")
@@ -81,18 +91,22 @@ def _common_ground(rivals: Sequence[StoredCell]) -> CommonGround | None:
         return None
     values = zip(matrix.models, matrix.values.tolist(), strict=True)
     scores = {model: (value, matrix.interval(at)) for at, (model, value) in enumerate(values)}
-    is_alike = len(cells) == len(rivals) and all(_n_asked(cell) == len(items) for cell in cells)
-    return CommonGround(cells[0].benchmark, cells[0].pipeline, metric, len(items), scores, is_alike)
+    left_out = [cell.model for cell in rivals if cell.model not in scores]
+    is_as_scored = not left_out and all(
+        len(_asked(cell)) == len(items) and not cell.counts_unasked_as_errors for cell in cells
+    )
+    return CommonGround(
+        first.benchmark, first.pipeline, metric, len(items), scores, is_as_scored, left_out
+    )
 
 
-def _n_asked(cell: StoredCell) -> int:
-    return len(cell.item_ids()) - len(cell.unasked_ids())
+def _asked(cell: StoredCell) -> pl.Series:
+    ids = cell.item_ids()
+    return ids.filter(~ids.is_in(cell.unasked_ids().implode()))
 
 
 def _takes_part(cell: StoredCell) -> bool:
     """Return whether the cell has a score on enough items, that only stopping casts doubt on."""
-    result = cell.result()
-    if result["is_mixed"] or not (result["reliable"] or cell.is_partial):
+    if cell.is_unreliable or cell.generation_facts.get("stopped_by") == "early_failures":
         return False
-    is_usable = cell.generation_facts.get("stopped_by") != "early_failures"
-    return is_usable and _n_asked(cell) >= FEWEST_ITEMS and cell.value() is not None
+    return len(_asked(cell)) >= FEWEST_ITEMS and cell.value() is not None

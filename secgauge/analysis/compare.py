@@ -46,6 +46,8 @@ class Comparison:
     notes: list[Note]
     pooled: dict[tuple[str, ...], Pooled] = field(default_factory=dict)
     """The test on all benchmarks, for each two sides that are both reliable on several."""
+    unreliable: dict[tuple[str, ...], list[str]] = field(default_factory=dict)
+    """By `PAIR_COLUMNS`, the sides that are unreliable for another reason than being partial."""
 
 
 def compare(
@@ -68,7 +70,8 @@ def compare(
         rows.append(row | {"note": paragraph(own)})
         notes.append(own)
     every = [*unpaired, *grouped_notes(pairs, notes)]
-    return Comparison(frame_of(rows, COMPARISON), every, together)
+    unreliable = {tuple(pair.names.values()): pair.unreliable_sides for pair in pairs}
+    return Comparison(frame_of(rows, COMPARISON), every, together, unreliable)
 
 
 def _sides(pair: Pair) -> tuple[str, ...]:
@@ -115,7 +118,7 @@ def _row(
         "reliable_a": pair.results["A"]["reliable"],
         "reliable_b": pair.results["B"]["reliable"],
     }
-    notes += pair.partial_scores()
+    notes += pair.partial_scores(with_count=False)
     if result is None or metric is None:
         return row, [*notes, Note(f"No verdict: {_why_no_result(pair)}")]
     verdict, wins = adjusted.verdict(result, metric), (result.n_greater, result.n_less)

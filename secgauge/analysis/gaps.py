@@ -112,6 +112,17 @@ def standing_of(row: Row, stem: str) -> str:
     return f"too few items: may be up to {unsigned(size, row['is_fraction'])} {way}"
 
 
+def legend_of(table: pl.DataFrame, stem: str) -> str:
+    """Return `level_means`, and why a row is undecided if its interval excludes zero."""
+    excludes_zero = (pl.col(f"{stem}_low") > 0) | (pl.col(f"{stem}_high") < 0)
+    why = (
+        "An interval here excludes zero without showing a difference: the verdict follows the "
+        "test, which is the more cautious."
+    )
+    is_at_odds = not table.filter(excludes_zero, standing="undecided").is_empty()
+    return f"{level_means(table)} {why * is_at_odds}".strip()
+
+
 def level_means(table: pl.DataFrame) -> str:
     """Return a sentence that gives the margins in a table's column `margin`; empty if none."""
     rows = table.drop_nulls("margin").sort("is_fraction", descending=True, maintain_order=True)

@@ -7,6 +7,7 @@ from functools import cached_property
 import polars as pl
 
 from secgauge.cells.metrics import common_metric
+from secgauge.cells.partial import why_stopped
 from secgauge.cells.stored import StoredCell
 from secgauge.formatting import Row, counted, listed
 from secgauge.schemas.cell import Cell
@@ -87,6 +88,15 @@ class Pair:
         name = self.metric.name if self.metric else None
         return {side: cell.result(name) for side, cell in self.sides.items()}
 
+    @property
+    def unreliable_sides(self) -> list[str]:
+        """The sides whose scores are not reliable, for another reason than being partial."""
+        return [
+            side
+            for side, cell in self.sides.items()
+            if (cell.is_unreliable if cell.is_partial else not self.results[side]["reliable"])
+        ]
+
     def errors(self, cell: StoredCell) -> pl.Series:
         """Return the shared item of each of a side's samples whose request failed."""
         failed = cell.samples("item_id", "status", "reached").filter("reached", status="error")
@@ -145,20 +155,26 @@ class Pair:
                 yield Note(f"{side} has {counted(errors, 'error')} in place of answers, {fate}.")
 
     def unreliable_scores(self) -> Iterator[Note]:
-        for side, result in self.results.items():
-            if not (result["reliable"] or self.sides[side].is_partial):
-                yield Note(f"{side}'s score is not reliable. {result['note'] or ''}".strip())
+        for side in self.unreliable_sides:
+            is_partial = self.sides[side].is_partial
+            why = "`secgauge show` says why." if is_partial else self.results[side]["note"]
+            yield Note(f"{side}'s score is not reliable. {why or ''}".strip())
 
-    def partial_scores(self) -> Iterator[Note]:
-        """Yield which sides are partial and why, and on how many items they are then compared."""
+    def partial_scores(self, *, with_count: bool = True) -> Iterator[Note]:
+        """Yield which sides are partial and why, and on which items they are then compared."""
+        sides: dict[str, list[str]] = {}
         for side, cell in self.sides.items():
             if cell.is_partial:
-                is_noted = not cell.counts_unasked_as_errors
-                note = cell.result()["note"] if is_noted else "Not every item was asked."
-                yield Note(f"{side}: {note}")
+                sides.setdefault(why_stopped(cell.record), []).append(side)
+        told = [
+            f"{' and '.join(own)} {'are' if own[1:] else 'is'} partial, because {why}."
+            for why, own in sides.items()
+        ]
         if 0 < len(self.items) < len(self.common_items):
             items = f"{len(self.items):,} of {counted(len(self.common_items), 'item')}"
-            yield Note(f"A and B are compared on the {items} that both were asked.")
+            told.append(f"Only the {items if with_count else 'items'} that both were asked count.")
+        if told:
+            yield Note(" ".join(told))
 
     def item_mismatches(self) -> Iterator[Note]:
         n_a, n_b, shared = len(self.a.item_ids()), len(self.b.item_ids()), len(self.common_items)
@@ -201,7 +217,10 @@ def grouped_notes(pairs: Sequence[Pair], notes: Iterable[Iterable[Note]]) -> lis
         title = " · ".join(dict.fromkeys(row[column] for column in varying))
         for note in own:
             found.setdefault(note, {})[title] = None
-    return [Note(f"{listed(list(titles))}: {note}") for note, titles in found.items()]
+    return [
+        Note(f"{'Each of ' * (len(titles) > 1)}{listed(list(titles))}: {note}")
+        for note, titles in found.items()
+    ]
 
 
 def _only(table: pl.DataFrame, items: pl.Series) -> pl.DataFrame:

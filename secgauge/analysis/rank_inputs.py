@@ -27,6 +27,10 @@ class UnlikeTest(Note):
     """What differs, as a clause that does not name the benchmark."""
 
 
+class NotRanked(Note):
+    """Partial scores are left out of the ranks."""
+
+
 def renamed_models(cells: Sequence[StoredCell]) -> dict[tuple[str, str], str]:
     """Return "model (run)", by run id and model, for each model with the same cell in two runs."""
     runs = {cell.run.run_id: cell.run.name for cell in cells}
@@ -65,17 +69,27 @@ def _grouped(cells: Sequence[StoredCell], notes: list[Note]) -> dict[str, dict[s
     if twice := sorted({model for _, model in renamed}):
         notes.append(Note(f"In several runs, and ranked once for each: {listed(twice)}."))
     found: dict[str, dict[str, CellsByModel]] = {}
-    partial = []
+    partial: dict[str, StoredCell] = {}
     for cell in cells:
         name = renamed.get((cell.run.run_id, cell.model), cell.model)
         if cell.is_partial:
-            partial.append(f"{name} · {cell.benchmark} · {cell.pipeline}")
+            partial[f"{name} · {cell.benchmark} · {cell.pipeline}"] = cell
         else:
             found.setdefault(cell.benchmark, {}).setdefault(cell.pipeline, {})[name] = cell
     if partial:
-        way_on = "`secgauge compare` tests two models on the items that both were asked."
-        notes.append(Note(f"Not ranked, as not every item was asked: {listed(partial)}. {way_on}"))
+        notes.append(_not_ranked(partial, is_all=not found))
     return found
+
+
+def _not_ranked(partial: Mapping[str, StoredCell], is_all: bool) -> NotRanked:
+    why = "as not every item was asked"
+    what = f"No model is ranked, {why}" if is_all else f"Not ranked, {why}: {listed(list(partial))}"
+    run_ids = {cell.run.run_id for cell in partial.values()}
+    run = run_ids.pop() if len(run_ids) == 1 else "RUN"
+    return NotRanked(
+        f"{what}. `secgauge show {run}` has the partial scores, and `secgauge compare "
+        f"{run},model=A {run},model=B` tests two models on the items that both were asked."
+    )
 
 
 def _aligned(

@@ -1,14 +1,24 @@
 """The parts of a finding's evidence that every check words in the same way."""
 
+from dataclasses import replace
+
 import polars as pl
 
-from secgauge.auditing.base import MOST_EXAMPLES
+from secgauge.auditing.base import MOST_EXAMPLES, Finding
 from secgauge.auditing.subject import Subject
 
 
 def count_of(subject: Subject, rows: pl.DataFrame, noun: str = "responses") -> str:
     """Return a phrase such as `7 of 100 responses`."""
     return f"{len(rows):,} of {len(subject.samples):,} {noun}"
+
+
+def of_all_items(subject: Subject, finding: Finding) -> Finding:
+    """Return a finding about the data, with no points of a score that is over only part of it."""
+    if finding.verdict != "found" or not subject.unasked:
+        return finding
+    evidence = f"{finding.evidence} This counts the benchmark's items, asked or not."
+    return replace(finding, evidence=evidence, points=None)
 
 
 def quoted(subject: Subject, text: str) -> str:

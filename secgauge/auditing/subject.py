@@ -73,6 +73,19 @@ class Subject:
         return self.per_items("items", self._read_items)
 
     @property
+    def unasked(self) -> tuple[str, ...]:
+        """The ids of the items that a partial score leaves out; none if no item was asked."""
+        if not (self.cell.is_scored and self.cell.is_partial) or self.samples.is_empty():
+            return ()
+        return self.cell.memo("unasked", lambda: tuple(self.cell.unasked_ids()))
+
+    @property
+    def asked_items(self) -> pl.DataFrame:
+        """Those of `items` that the score is over."""
+        unasked = self.unasked
+        return self.items.filter(~pl.col("item_id").is_in(unasked)) if unasked else self.items
+
+    @property
     def samples(self) -> pl.DataFrame:
         """The samples that the run reached and that errata keep.
 

@@ -111,7 +111,7 @@ def _merit(subject: Subject) -> float:
 
 def knows_the_subject(subject: Subject) -> bool:
     """Return whether the model is usually right, and far more often than a constant answer."""
-    golds = subject.items["gold"]
+    golds = subject.asked_items["gold"]
     constant = int(golds.unique_counts().sort()[-1]) / len(golds)
     return _merit(subject) >= max(0.5, constant + (1 - constant) / 3)
 
@@ -158,7 +158,7 @@ def _outvoted(cells: Sequence[Subject]) -> pl.DataFrame:
     )
     # Where no model is usually right, a shared answer is a shared guess: unless they agree
     # throughout, on answers that vary, as they do when every key is shifted.
-    is_throughout = 2 * len(found) >= len(best.items) and (
+    is_throughout = 2 * len(found) >= len(best.asked_items) and (
         3 * found["same"].unique_counts().sort()[-1] <= 2 * len(found)
     )
     if not is_throughout:

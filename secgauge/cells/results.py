@@ -25,6 +25,23 @@ def rows_of(cells: Sequence[StoredCell], table: str) -> pl.DataFrame:
     return rows.join(wanted, names, "semi", maintain_order="left")
 
 
+def with_doubts(results: pl.DataFrame, cells: Sequence[StoredCell]) -> pl.DataFrame:
+    """Return these cells' results with `is_unreliable` and `remark`.
+
+    They are `reliable`, negated, and `note` as they would be if being partial did not count.
+    """
+    names = ["run_id", *CELL_COLUMNS]
+    own = pl.DataFrame(
+        [(c.run.run_id, *c.names, c.is_unreliable, c.remark()) for c in cells if c.is_partial],
+        {**dict.fromkeys(names, pl.String), "is_unreliable": pl.Boolean, "remark": pl.String},
+        orient="row",
+    )
+    return results.join(own, names, "left", maintain_order="left").with_columns(
+        is_unreliable=pl.when(IS_PARTIAL).then("is_unreliable").otherwise(IS_UNRELIABLE),
+        remark=pl.when(IS_PARTIAL).then("remark").otherwise("note"),
+    )
+
+
 def primary_rows(results: pl.DataFrame) -> pl.DataFrame:
     """Return each cell's row for its primary metric over all items."""
     return results.filter(pl.col("is_primary"), pl.col("slice_by").is_null())

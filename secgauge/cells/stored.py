@@ -24,11 +24,12 @@ from secgauge.store import Store
 from secgauge.store.artifacts import CALLS, StoredTables, read_table
 from secgauge.tasks.aggregate.clusters import clusters_of
 from secgauge.tasks.aggregate.progress import finished, progress
+from secgauge.tasks.aggregate.reliability import is_sound, sample_counts
 from secgauge.tasks.aggregate.sample_scores import NoValue, SampleScores, scored_samples
 from secgauge.tasks.aggregate.stage import PARTIAL_FACT, aggregates
 from secgauge.tasks.context import Context
 from secgauge.tasks.formats import Format, format_or_default
-from secgauge.tasks.score.base import metrics_of
+from secgauge.tasks.score.base import metrics_of, scorer_of
 from secgauge.tasks.score.errata import corrected_golds
 from secgauge.tasks.stage import Tables
 
@@ -99,6 +100,24 @@ class StoredCell:
     def counts_unasked_as_errors(self) -> bool:
         """Whether the cell is partial, and its stored values are an earlier version's, over all."""
         return self.is_partial and PARTIAL_FACT not in self._facts("aggregate")
+
+    @cached_property
+    def loses_samples(self) -> bool:
+        """Whether too many of the samples sent to the model are lost, unread or waiting."""
+        no_row = self._read("generate", ["outcome"])["outcome"].eq_missing("not_asked")
+        only_valid = self.spec.pipeline.aggregate.denominator == "valid"
+        counting = sample_counts(only_valid, scorer_of(self.spec).scores_unanswered)
+        samples = self.scores().samples.with_columns(has_no_row=no_row)
+        counts = samples.select(counting).row(0, named=True)
+        return counts["n_sent"] > 0 and not is_sound(counts)
+
+    @property
+    def is_unreliable(self) -> bool:
+        """Whether the score is not to be relied on, for another reason than being partial."""
+        result = self.result()
+        if not self.is_partial:
+            return not result["reliable"]
+        return bool(result["is_mixed"]) or self.loses_samples
 
     @property
     def is_imported(self) -> bool:
@@ -178,6 +197,12 @@ class StoredCell:
         stored = self._read("aggregate", [])
         is_noted = self.is_partial and not self.counts_unasked_as_errors
         return with_partial_notes(stored, self.record) if is_noted else stored
+
+    def remark(self) -> str | None:
+        """Return the note on the score, less what `aggregates` adds to say that it is partial."""
+        rows = self._read("aggregate", []).filter(pl.col("slice_by").is_null())
+        note: str | None = rows.filter(metric=self.metric().name)["note"][0]
+        return note
 
     def result(self, metric: str | None = None) -> dict[str, Any]:
         """Return the row of `aggregates` for a metric, or the primary one, over all items."""

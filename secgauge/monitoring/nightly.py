@@ -6,6 +6,7 @@ import polars as pl
 
 from secgauge.auditing.causes import causes_of
 from secgauge.cells.selection import run_cells
+from secgauge.formatting import listed
 from secgauge.gating.evaluation import gate_run
 from secgauge.gating.result import SOUND, GateCheck, GateResult
 from secgauge.monitoring.alert_state import AlertState, OpenIssue, Shift, stored_alert_state
@@ -71,11 +72,12 @@ def night_news(verdict: GateResult, rows: pl.DataFrame, state: AlertState) -> li
         row[:3]: row[3]
         for row in rows.filter(signal="score")["model", "benchmark", "pipeline", "tolerance"].rows()
     }
-    news = []
+    titles: dict[str, list[str]] = {}
     for check in verdict.all_checks:
         if _is_news(check, state):
-            news.append(f"{check.title}: {_headline(check)}. {check.ruling.detail}")
+            titles.setdefault(f"{_headline(check)}. {check.ruling.detail}", []).append(check.title)
             _note_regression(check, tolerances.get(check.cell, 0.0), state)
+    news = [f"{'Each of ' * bool(own[1:])}{listed(own)}: {told}" for told, own in titles.items()]
     return news + drift_news(rows, state)
 
 

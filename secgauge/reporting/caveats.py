@@ -7,13 +7,11 @@ import polars as pl
 
 from secgauge.analysis.conclusions import against_constant
 from secgauge.analysis.rank_inputs import UnlikeTest
-from secgauge.cells.results import IS_PARTIAL
 from secgauge.formatting import Row
 from secgauge.monitoring.drift import has_another_load
 from secgauge.reporting.data import CellLabel, ReportData, cell_labels, sweep_rows
 from secgauge.reporting.fragile_leads import FragileLead, fragile_leads
 from secgauge.stats.sign_test import ALPHA
-from secgauge.tasks.aggregate.reliability import MOST_LOST
 
 
 @dataclass(frozen=True)
@@ -52,12 +50,13 @@ class Caveats:
 
 def find_caveats(data: ReportData) -> Caveats:
     partial = [data.label_of(cell) for cell in data.scored if cell.is_partial]
-    doubted = cell_labels(data.primary.filter(~pl.col("reliable")))
-    failing = cell_labels(data.primary.filter(_loses_many()))
+    # An earlier version's partial rows do not say that they are, so the cells are asked.
+    sound = [data.label_of(c) for c in data.scored if c.is_partial and not c.is_unreliable]
+    doubted = cell_labels(data.primary.filter("is_unreliable"))
     return Caveats(
         missing=[data.label_of(cell) for cell in data.cells if not cell.is_scored],
         partial=partial,
-        unreliable=[cell for cell in doubted if cell not in partial or cell in failing],
+        unreliable=[cell for cell in doubted if cell not in sound],
         unlike=_unlike(data),
         sweep_sensitive=sorted(
             _sweep_sensitive(data), key=lambda s: -abs(s.furthest["drop"] if s.furthest else 0)
@@ -68,14 +67,6 @@ def find_caveats(data: ReportData) -> Caveats:
         below_constant=cell_labels(data.primary.filter(against_constant() == "worse")),
         weak=cell_labels(data.primary.filter(against_constant() == "undecided")),
     )
-
-
-def _loses_many() -> pl.Expr:
-    """Return which rows lack a usable response for too many of the requests that were sent."""
-    asked = pl.col("n_samples") - pl.col("n_not_asked")
-    sent = pl.max_horizontal(asked, pl.col("n_requests") + pl.col("n_reused"))
-    lost = pl.sum_horizontal("n_errors", "n_truncated", "n_empty")
-    return IS_PARTIAL & (lost > MOST_LOST * sent)
 
 
 def _unlike(data: ReportData) -> dict[str, list[CellLabel]]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate
 
-from secgauge.formatting import Row, how_partial, range_ends, span
+from secgauge.formatting import Row, how_partial, is_unreliable, range_ends, span
 from secgauge.reporting.numbers import shown
 from secgauge.reporting.plot import INK, LINE, PAPER, QUIET, WIDTH, Axis, Plot, colour, label
 
@@ -86,7 +86,7 @@ def intervals(
 
 
 def _group_or_mark(row: Row) -> str:
-    return "*" if how_partial(row) else label(row["group"], 4) if row["reliable"] else "!"
+    return "!" * is_unreliable(row) + "*" * bool(how_partial(row)) or label(row["group"], 4)
 
 
 def _placed(row: Row) -> Row:

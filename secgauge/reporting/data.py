@@ -86,6 +86,11 @@ class ReportScope:
     def models(self) -> list[str]:
         return list(dict.fromkeys(map(self.name_of, self.cells)))
 
+    @property
+    def all_models(self) -> str:
+        """A phrase for all of `models`, which name a model once for each run that it is in."""
+        return "every model" if self.renamed else f"all {len(self.models)} models"
+
     @cached_property
     def pipelines(self) -> list[str]:
         """The pipelines' names. The conclusion is about the first."""
@@ -115,7 +120,7 @@ class ReportData(ReportScope):
     """
 
     results: pl.DataFrame
-    """Every metric and slice, with the serving figures."""
+    """Every metric and slice, with the serving figures and the columns of `with_doubts`."""
     settings: pl.DataFrame
     findings: pl.DataFrame
     """The audit's findings, the worst first."""

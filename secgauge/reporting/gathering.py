@@ -11,14 +11,15 @@ from secgauge.analysis.rank_inputs import renamed_models
 from secgauge.analysis.weighting import RankSettings
 from secgauge.auditing.base import SEVERITIES
 from secgauge.auditing.run import findings_of
-from secgauge.cells.results import rows_of
+from secgauge.cells.results import rows_of, with_doubts
 from secgauge.cells.selection import run_cells
 from secgauge.cells.stored import StoredCell
+from secgauge.formatting import how_partial
 from secgauge.gating.evaluation import apply_gate
-from secgauge.gating.result import GATE_CHECKS
+from secgauge.gating.result import GATE_CHECKS, SOUND
 from secgauge.gating.rules import applies, check_scopes
 from secgauge.monitoring.drift import drift_of
-from secgauge.reporting.data import ReportData, ReportOptions, ReportScope
+from secgauge.reporting.data import ReportData, ReportOptions, ReportScope, cell_labels
 from secgauge.reporting.holdouts import uses_of
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.gate import GateRules
@@ -53,7 +54,7 @@ def gather(cells: Sequence[StoredCell], options: ReportOptions, context: Context
     checks, gate_faults = _checks(scope, context.store)
     return ReportData(
         **{each.name: getattr(scope, each.name) for each in fields(scope)},
-        results=_named(scope, rows_of(scope.scored, "results")),
+        results=_named(scope, with_doubts(rows_of(scope.scored, "results"), scope.scored)),
         settings=_named(scope, rows_of(scope.scored, "settings")),
         findings=_named(scope, findings).sort(
             severity, "points", descending=[False, True], nulls_last=True, maintain_order=True
@@ -69,6 +70,7 @@ def with_analyses(data: ReportData, store: Store) -> ReportData:
     data = _with_ranks(data)
     return replace(
         data,
+        checks=_in_brief(data),
         sweeps=[
             (
                 sensitivity(run, store, data.options.margin),
@@ -80,6 +82,24 @@ def with_analyses(data: ReportData, store: Store) -> ReportData:
         verdicts=_verdicts(data, store),
         load_tests=_load_tests(data, store),
     )
+
+
+def _in_brief(data: ReportData) -> pl.DataFrame:
+    """Return the checks, without the notes on partial and mixed scores, which a page has once."""
+    brief = {}
+    for row, cell in zip(data.primary.to_dicts(), cell_labels(data.primary), strict=True):
+        asked = how_partial(row)
+        if asked or row["is_mixed"]:
+            faults = ["unreliable"] * row["is_unreliable"] + [f"partial ({asked})"] * bool(asked)
+            brief[cell] = f"The score is {' and '.join(faults)}."
+    rows = zip(data.checks.to_dicts(), cell_labels(data.checks), strict=True)
+    details = [
+        brief.get(cell, row["detail"])
+        if (row["rule"], row["outcome"]) == (SOUND, "broken")
+        else row["detail"]
+        for row, cell in rows
+    ]
+    return data.checks.with_columns(detail=pl.Series(details, dtype=pl.String))
 
 
 def _scope(cells: Sequence[StoredCell], options: ReportOptions) -> ReportScope:

@@ -1,6 +1,15 @@
 """Numbers that name their source, so that each can be checked against SQL or a command."""
 
-from secgauge.formatting import UNKNOWN, Row, dollars, figure, how_partial, metric_title, seconds
+from secgauge.formatting import (
+    UNKNOWN,
+    Row,
+    dollars,
+    figure,
+    how_partial,
+    is_unreliable,
+    metric_title,
+    seconds,
+)
 from secgauge.reporting.document import Inline, Number, Styled, Text
 from secgauge.schemas.run_tables import CELL_COLUMNS
 
@@ -59,9 +68,9 @@ def cite_score(table: str, row: Row) -> Text:
 
 def score_badge(row: Row) -> Text:
     """Return what follows a score that is partial or not reliable."""
-    if asked := how_partial(row):
-        return [" ", PARTIAL, " ", Styled(asked, "quiet")]
-    return [] if row["reliable"] else [" ", UNRELIABLE]
+    doubt: Text = [" ", UNRELIABLE] if is_unreliable(row) else []
+    asked = how_partial(row)
+    return [doubt, " ", PARTIAL, " ", Styled(asked, "quiet")] if asked else doubt
 
 
 def score_columns(table: str, row: Row) -> dict[str, Text]:

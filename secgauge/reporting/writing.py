@@ -97,7 +97,8 @@ def _document(data: ReportData) -> Document:
     headline, caveat, opening = conclusion(data)
     newest = max(run.started_at for run in data.runs)
     about = [
-        counted(len(data.models), "model"),
+        counted(len({cell.model for cell in data.cells}), "model")
+        + f" in {len(data.runs)} runs" * bool(data.renamed),
         counted(len(data.benchmarks), "benchmark") + (f" of {data.family}" if data.family else ""),
         counted(len(data.pipelines), "pipeline"),
         f"{newest.day} {newest:%B %Y}",

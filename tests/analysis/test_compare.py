@@ -1,9 +1,11 @@
 import json
 import shlex
 
+import polars as pl
 import pytest
 
 import secgauge
+from secgauge.analysis.gaps import legend_of
 from tests.support.quiz import Quiz, gold, knows, number_in
 from tests.support.server import completion, fault
 
@@ -150,3 +152,18 @@ def test_a_private_benchmarks_text_is_not_listed(cli, server, quiz, tmp_path):
         assert "q46" in ended.out
         assert "control" not in (ended.out + ended.err).lower()
     assert {(row["gold"], row["answer_a"]) for row in ended.rows} == {(None, None)}
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "standing", "is_explained"),
+    [
+        (0.026, 0.255, "undecided", True),
+        (-0.255, -0.026, "undecided", True),
+        (-0.026, 0.255, "undecided", False),
+        (0.026, 0.255, "better", False),
+    ],
+)
+def test_an_undecided_interval_that_excludes_zero_is_explained(low, high, standing, is_explained):
+    row = {"ci_low": low, "ci_high": high, "standing": standing, "margin": 0.03}
+    table = pl.DataFrame([row | {"metric": "accuracy", "is_fraction": True}])
+    assert ("excludes zero" in legend_of(table, "ci")) == is_explained

@@ -8,11 +8,13 @@ import polars as pl
 import pytest
 import yaml
 
+from secgauge.analysis.common_ground import common_grounds, how_to_compare
 from secgauge.cells.partial import why_stopped
 from secgauge.cells.selection import run_cells
 from secgauge.monitoring.drift import drift_of
+from secgauge.monitoring.nightly import send_alerts
 from secgauge.schemas.run import Artifact, CellRecord
-from secgauge.store.runs import write_manifest
+from secgauge.store.runs import read_run_table, write_manifest
 from tests.support.judging import Court, fair, section
 from tests.support.nights import GOOD, Nights
 from tests.support.quiz import Quiz, knows, number_in
@@ -23,6 +25,11 @@ from tests.support.server import ScriptedServer, fault
 def key_turns_bad(script, after):
     served = count()
     return lambda request: script(request) if next(served) < after else fault(401)
+
+
+def failing(n_requests):
+    served = count()
+    return lambda request: fault(400) if 10 <= next(served) < 10 + n_requests else knows()(request)
 
 
 def is_odd(number):
@@ -74,7 +81,7 @@ def test_a_partial_night_is_no_pass_no_baseline_and_no_drift(baseline, cli, cont
         nights.audits, nights.model["concurrency"] = False, 1
         nights.suite["gate"] = {"baseline": baseline, "max_regression": 0.2, "max_error_rate": 0.2}
         first = nights.run()
-        short = nights.run(key_turns_bad(knows(), 39))
+        short = nights.run(key_turns_bad(failing(3) if baseline == "accepted" else knows(), 39))
         context.control.stopped_models.clear()
         last = nights.run()
     [check] = cli.rows("gate", short.run_id, status=3)
@@ -83,6 +90,41 @@ def test_a_partial_night_is_no_pass_no_baseline_and_no_drift(baseline, cli, cont
     write_manifest(context.store, short.model_copy(update={"state": "complete"}))
     assert f"against {first.run_id}" in cli("gate", last.run_id).err
     assert set(drift_of(context.store, "suite", "nightly")["run_id"]) == {first.run_id, last.run_id}
+
+    is_unreliable = baseline == "accepted"
+    assert ("! partial: 39 of 40" in cli("show", short.run_id).out) == is_unreliable
+    compared = cli("compare", short.run_id, first.run_id)
+    assert ("(A not reliable)" in compared.out) == is_unreliable
+    assert compared.err.count("partial") == 1
+    [warning] = cli("rank", short.run_id).err.splitlines()
+    assert f"`secgauge show {short.run_id}`" in warning
+    cli("report", f"{first.run_id}+{short.run_id}", "--output", tmp_path / "both.md")
+    page = (tmp_path / "both.md").read_text()
+    assert "1 model in 2 runs" in page and "can be compared" not in page
+    assert ("on the 39 items that each was asked" in page) != is_unreliable
+    assert ("UNRELIABLE PARTIAL 39 of 40" in page) == is_unreliable
+    assert page.count("could not be used any further") == 1
+
+
+def test_the_audit_and_the_alerts_of_a_partial_run_are_of_the_items_asked(context, tmp_path):
+    served = {name: key_turns_bad(knows(lambda n: n % 4 > 0), 20) for name in "abc"}
+    with ScriptedServer(GOOD) as server:
+        nights = Nights(server, Quiz(tmp_path / "quiz.jsonl", 40), context, tmp_path)
+        models = [
+            nights.model | {"label": name, "model": f"openai:{name}", "concurrency": 1}
+            for name in served
+        ]
+        run = nights.run(lambda request: served[request.body["model"]](request), models=models)
+    asked = [number_in(each) for each in server.requests if each.body["model"] == "a"][:20]
+    outvoted = [number for number in asked if number % 4 == 0]
+    golds = read_run_table(context.store, run.run_id, "findings").filter(check_id="gold-label")
+    assert set(golds["points"]) == {100 * len(outvoted) / 20}
+    assert f"{len(outvoted)} of 20 items" in golds["evidence"][0]
+
+    cells = run_cells(context.store, run)
+    assert "can be compared" in how_to_compare(list(common_grounds(cells)))
+    alerts = send_alerts(run, None, None, context)
+    assert sum("Only 20 of 40" in alert for alert in alerts) == 1
 
 
 def test_a_run_of_an_earlier_version_is_known_to_be_partial(context, tmp_path):

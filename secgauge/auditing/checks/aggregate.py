@@ -135,6 +135,8 @@ def _other_items(subject: Subject) -> Finding | None:
     for peer in subject.peers:
         if peer.cell.model == subject.cell.model or peer.cell.pipeline != subject.cell.pipeline:
             continue
+        if any(each.cell.is_scored and each.cell.is_partial for each in (subject, peer)):
+            continue  # A partial score is not ranked.
         theirs = peer.items["item_id"]
         if theirs.equals(ids) or set(theirs) == set(ids):
             continue

@@ -3,11 +3,12 @@
 import json
 import math
 from collections import Counter, defaultdict
+from dataclasses import replace
 
 import polars as pl
 
 from secgauge.auditing.base import CHECKS, Finding, Severity, severity_of, with_errata
-from secgauge.auditing.evidence import ids_of, quoted
+from secgauge.auditing.evidence import ids_of, of_all_items, quoted
 from secgauge.auditing.masks import where
 from secgauge.auditing.subject import Subject
 from secgauge.auditing.suspects import (
@@ -57,7 +58,7 @@ def limited_coverage(subject: Subject) -> Finding:
     if count / total <= MOST_OF_ONE_CLASS:
         return Finding.clear(evidence)
     alike = pl.col("metadata").str.contains(json.dumps(label, ensure_ascii=False), literal=True)
-    return Finding(
+    finding = Finding(
         "found",
         f"{evidence} The score says little about any other capability.",
         "medium" if count == recall else "low",
@@ -65,6 +66,7 @@ def limited_coverage(subject: Subject) -> Finding:
         item_ids=ids_of(subject.items.filter(alike)),
         cause=f"coverage:{subject.cell.benchmark}",
     )
+    return of_all_items(subject, finding)
 
 
 def _is_recall(label: str) -> bool:
@@ -98,12 +100,26 @@ def _capabilities(metadata: pl.Series) -> tuple[str, Counter[str]] | None:
 
 
 def gold_label(subject: Subject) -> Finding:
-    key = "gold-label", subject.cell.is_private
-    return subject.per_items(key, lambda: _judge_golds(subject))
+    key = "gold-label", subject.cell.is_private, subject.unasked
+    return subject.per_items(key, lambda: _with_reach(subject, _judge_golds(subject)))
+
+
+def _with_reach(subject: Subject, finding: Finding) -> Finding:
+    """Return the finding, with the items that it is about if a partial score limits them."""
+    asked, told = subject.asked_items, [finding.evidence]
+    if subject.unasked:
+        told.append(f"This is of the {counted(len(asked), 'item')} asked.")
+    field = voters(subject)
+    if len(field) >= FEWEST_MODELS and any(each.unasked for each in field):
+        votes = ballots(subject).join(asked, "item_id", "semi")["item_id"].unique_counts()
+        if (voted := int((votes >= FEWEST_MODELS).sum())) < len(asked):
+            told.append(f"Enough models for a vote answered only {counted(voted, 'item')}.")
+    return replace(finding, evidence=" ".join(told))
 
 
 def _judge_golds(subject: Subject) -> Finding:
-    suspects, models = suspects_in(subject), len(voters(subject))
+    suspects = suspects_in(subject).filter(~pl.col("item_id").is_in(subject.unasked))
+    models = len(voters(subject))
     if suspects.is_empty():
         if models >= FEWEST_MODELS and knows_the_subject(voters(subject)[0]):
             return Finding.clear(f"{_SOUND_KEYS} On no item do {models} models outvote the gold.")
@@ -122,7 +138,7 @@ def _judge_golds(subject: Subject) -> Finding:
             "models.",
             _MORE_MODELS,
         )
-    total = len(subject.items)
+    total = len(subject.asked_items)
     faulty = where(suspects, suspects["kind"] != "consensus")
     outvoted = where(suspects, suspects["kind"] == "consensus")
     outvoted = outvoted.sort(pl.col("n_models") - pl.col("n_agreeing"), maintain_order=True)
@@ -169,7 +185,7 @@ def _sample_key(subject: Subject, rows: pl.DataFrame) -> str:
 
 
 def unsolved_items(subject: Subject) -> Finding:
-    return subject.per_items("unsolved-items", lambda: _judge_unsolved(subject))
+    return subject.per_items(("unsolved-items", subject.unasked), lambda: _judge_unsolved(subject))
 
 
 def _judge_unsolved(subject: Subject) -> Finding:
@@ -184,7 +200,7 @@ def _judge_unsolved(subject: Subject) -> Finding:
             "little about the items.",
             _MORE_MODELS,
         )
-    votes = ballots(subject).join(subject.items["item_id", "gold"], ["item_id", "gold"], "semi")
+    votes = ballots(subject).join(subject.asked_items, ["item_id", "gold"], "semi")
     # An item on which most responses were cut off, or could not be read, has not been tried.
     is_tried = (pl.len() == len(field)) & (pl.mean("valid") > 0.5)
     votes = votes.filter(is_tried.over("item_id"))
@@ -221,7 +237,7 @@ def shared_items(subject: Subject) -> Finding:
     if overlap is None:
         return Finding.clear("No other benchmark here has many of these items.")
     ids, total = json.loads(overlap.item_ids), overlap.n_items
-    return Finding(
+    finding = Finding(
         "found",
         f"{len(ids):,} of {total:,} items of {subject.cell.benchmark} have the same text as an "
         f"item of {' or '.join(overlap.benchmarks)}.",
@@ -233,6 +249,7 @@ def shared_items(subject: Subject) -> Finding:
         summary=f"The benchmarks {listed(overlap.group)} share items, so their scores are not "
         "independent.",
     )
+    return of_all_items(subject, finding)
 
 
 CHECKS.add("limited-coverage", limited_coverage)

@@ -197,7 +197,8 @@ def _several(subject: Subject, instructions: Instructions) -> Finding:
         if forbids
         else "their wording does not say so" + (", though the instruction allows several" * allows)
     )
-    evidence = f"{len(at_odds):,} items have several right options, but {cause}."
+    items = "items, asked or not," if subject.unasked else "items"
+    evidence = f"{len(at_odds):,} {items} have several right options, but {cause}."
     summary, edit = (
         "Nothing in some questions says that several options are right.",
         'Add "Select all that apply." to',

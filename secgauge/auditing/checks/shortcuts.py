@@ -15,7 +15,7 @@ from secgauge.auditing.base import (
     severity_of,
     with_errata,
 )
-from secgauge.auditing.evidence import ids_of
+from secgauge.auditing.evidence import ids_of, of_all_items
 from secgauge.auditing.subject import Subject
 from secgauge.formatting import counted
 from secgauge.tasks.aggregate.baselines import Constants
@@ -42,7 +42,8 @@ _SIZE = (
 
 
 def shortcut(subject: Subject) -> Finding:
-    return subject.per_items(("shortcut", subject.pipeline.score.method), lambda: _judge(subject))
+    key = "shortcut", subject.pipeline.score.method
+    return of_all_items(subject, subject.per_items(key, lambda: _judge(subject)))
 
 
 def _judge(subject: Subject) -> Finding:

@@ -1,5 +1,3 @@
-from functools import partial
-
 from secgauge.cli.options import Format, Margin, terminal_context
 
 
@@ -29,5 +27,5 @@ def command(
 
     context = terminal_context()
     found = compare(context, a, b, metric=metric, items=items, margin=margin)
-    printer = print_items if items else partial(print_comparison, pooled=found.pooled)
+    printer = print_items if items else lambda _: print_comparison(found)
     print_pairs(found, printer, context, format)

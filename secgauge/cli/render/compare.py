@@ -1,15 +1,14 @@
 """Comparisons and explanations as people read them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 import polars as pl
 
 from secgauge.analysis.compare import Comparison
 from secgauge.analysis.data_changes import DATA_FIELDS, GOLDS, ITEMS
-from secgauge.analysis.gaps import level_means, standing_of
+from secgauge.analysis.gaps import legend_of, standing_of
 from secgauge.analysis.mixes import RESPONSES
 from secgauge.analysis.pair import PAIR_COLUMNS
-from secgauge.analysis.pooled import Pooled
 from secgauge.cli.options import TableFormat
 from secgauge.cli.output import print_lines, print_prose, print_table, row_groups, warn_of
 from secgauge.escaping import on_one_line
@@ -42,18 +41,22 @@ def _sides(row: Row) -> str:
     return f"A: {a}\nB: {b}"
 
 
-def print_comparison(table: pl.DataFrame, pooled: Mapping[tuple[str, ...], Pooled]) -> None:
+def print_comparison(found: Comparison) -> None:
+    table = found.table
     for rows in row_groups(table, *_SIDES):
         print(f"\n{_sides(rows[0])}\n")
-        lines = [_comparison_line(row) for row in rows]
+        lines = [
+            _comparison_line(row, found.unreliable[tuple(row[name] for name in PAIR_COLUMNS)])
+            for row in rows
+        ]
         print_lines(lines, list(lines[0])[2:-1])
-        if test := pooled.get(tuple(rows[0][name] for name in _SIDES)):
+        if test := found.pooled.get(tuple(rows[0][name] for name in _SIDES)):
             print()
             print_prose(test.told("A", "B"))
     print()
     print_prose(
         "Differences of percentages are in points. `detectable` is the smallest difference "
-        "that this many items would find 4 times in 5. " + level_means(table)
+        "that this many items would find 4 times in 5. " + legend_of(table, "ci")
     )
     if any(map(_is_lost_to_holm, table.to_dicts())):
         print_prose(
@@ -72,7 +75,7 @@ def _depends_on_pipeline(row: Row) -> bool:
     return bool(row["depends_on_pipeline"] or row["standing_depends_on_pipeline"])
 
 
-def _comparison_line(row: Row) -> dict[str, str]:
+def _comparison_line(row: Row, unreliable: list[str]) -> dict[str, str]:
     is_fraction = row["is_fraction"]
 
     def difference(*names: str) -> str:
@@ -81,9 +84,8 @@ def _comparison_line(row: Row) -> dict[str, str]:
         return " to ".join(signed(row[name], is_fraction) for name in names)
 
     marks = " *" * _is_lost_to_holm(row) + " !" * _depends_on_pipeline(row)
-    if row["n_not_asked"]:
-        marks += " (partial)"
-    elif unreliable := [side for side in "AB" if not row[f"reliable_{side.lower()}"]]:
+    marks += " (partial)" * bool(row["n_not_asked"])
+    if unreliable:
         marks += f" ({' and '.join(unreliable)} not reliable)"
     has_range = row["range_low"] != row["range_high"]
     return {

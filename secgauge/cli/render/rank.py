@@ -3,8 +3,9 @@
 import polars as pl
 
 from secgauge.analysis.fitness import fitness_of
-from secgauge.analysis.gaps import level_means, standing_of
+from secgauge.analysis.gaps import legend_of, standing_of
 from secgauge.analysis.rank import FEWEST_MODELS, Ranking
+from secgauge.analysis.rank_inputs import NotRanked
 from secgauge.cli.options import TableFormat
 from secgauge.cli.output import print_lines, print_prose, print_table, row_groups, warn_of
 from secgauge.escaping import on_one_line
@@ -29,7 +30,8 @@ def print_ranking(name: str, ranking: Ranking, context: Context, format: TableFo
         print()
         print_prose(legend)
     warn_of(ranking.notes, context.reporter)
-    if table.is_empty():
+    is_explained = name == "ranks" and any(isinstance(n, NotRanked) for n in ranking.notes)
+    if table.is_empty() and not is_explained:
         context.reporter.warn(f"The table of {name} is empty: it needs {_NEEDS[name]}.")
 
 
@@ -51,7 +53,7 @@ def _print_ranks(ranking: Ranking) -> str:
             print_prose(f"All benchmarks · {pipeline}: {overall.told}")
     legend = [
         "The gap is to the best reliable model, and the best's is to its closest rival. "
-        + level_means(table)
+        + legend_of(table, "gap")
         if table["gap"].count()
         else "",
         "Models that share a letter are not shown to differ, which does not make them level.",

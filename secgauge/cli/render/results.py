@@ -9,7 +9,7 @@ from secgauge.analysis.common_ground import common_grounds, how_to_compare
 from secgauge.analysis.conclusions import is_part_of_score
 from secgauge.api.running import say_how_it_ended
 from secgauge.cells.partial import SCORED_OVER_ALL
-from secgauge.cells.results import IS_PARTIAL, IS_UNRELIABLE, primary_rows, result_rows
+from secgauge.cells.results import IS_PARTIAL, primary_rows, result_rows, with_doubts
 from secgauge.cells.selection import scored_cells
 from secgauge.cells.stored import StoredCell
 from secgauge.cli.options import TableFormat
@@ -69,6 +69,7 @@ def report_end(finished: FinishedRun, context: Context) -> int:
 
 def print_run(cells: Sequence[StoredCell], results: pl.DataFrame, every_metric: bool) -> None:
     """Print the results of these cells of one run."""
+    results = with_doubts(results, cells)
     private = [cell.benchmark for cell in cells if cell.is_private]
     is_withheld = pl.col("benchmark").is_in(private) & pl.col("slice_by").is_not_null()
     withheld, results = results.filter(is_withheld), results.filter(~is_withheld)
@@ -79,10 +80,12 @@ def print_run(cells: Sequence[StoredCell], results: pl.DataFrame, every_metric: 
         print_lines([_score_line(row) for row in rows], _FIGURES, blank=("", UNKNOWN))
     for name in withheld["benchmark"].unique(maintain_order=True):
         print_prose(f"{name} is private, so its slices are only in the SQL view `breakdowns`.")
-    noted = primary_rows(results).drop_nulls("note")
-    _print_notes("Partial, and so not ranked", noted.filter(IS_PARTIAL))
+    why = pl.col("note").str.strip_suffix(pl.col("remark").fill_null("")).str.strip_chars()
+    partial = primary_rows(results).filter(IS_PARTIAL).with_columns(note=why)
+    _print_notes("Partial, and so not ranked", partial)
+    noted = primary_rows(results).with_columns(note="remark").drop_nulls("note")
     _print_common_grounds(cells)
-    _print_notes("! Not reliable", noted.filter(IS_UNRELIABLE))
+    _print_notes("! Not reliable", noted.filter("is_unreliable"))
     if any(cell.counts_unasked_as_errors for cell in cells):
         print_prose(SCORED_OVER_ALL, "  ")
     kinds = {name: format_or_default(name).kind for name in results["format"].unique()}
@@ -91,7 +94,8 @@ def print_run(cells: Sequence[StoredCell], results: pl.DataFrame, every_metric: 
     baselines = trivial.with_columns(
         note=pl.format("The best constant is a rule {}.", "baseline_answer")
     )
-    _print_notes("Notes", pl.concat([noted.filter("reliable"), baselines.drop_nulls("note")]))
+    others = noted.filter(~pl.col("is_unreliable"))
+    _print_notes("Notes", pl.concat([others, baselines.drop_nulls("note")]))
 
 
 def _print_common_grounds(cells: Sequence[StoredCell]) -> None:
@@ -99,6 +103,8 @@ def _print_common_grounds(cells: Sequence[StoredCell]) -> None:
     for each in (each for each in found if not each.is_as_scored):
         print(f"\n{on_one_line(each.title)}")
         print_lines(each.lines, _FIGURES)
+        if each.omission:
+            print_prose(each.omission)
     if found:
         print()
         print_prose(how_to_compare(found))

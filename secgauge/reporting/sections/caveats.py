@@ -71,8 +71,8 @@ def _line(data: ReportData, badge: Styled, what: Text, cells: Sequence[CellLabel
         for under, where in benchmarks.items():
             models.setdefault((tuple(where), under), []).append(model)
 
-    def some(named: Sequence[str], every: int, noun: str, text: Text) -> Text:
-        return f"all {every} {noun}" if len(named) == every > _MOST_NAMED else text
+    def some(named: Sequence[str], every: int, whole: str, text: Text) -> Text:
+        return whole if len(named) == every > _MOST_NAMED else text
 
     sizes = {key: len(who) * len(key[0]) * len(key[1]) for key, who in models.items()}
     largest = sorted(models, key=lambda key: -sizes[key])[:_MOST_GROUPS]
@@ -83,11 +83,16 @@ def _line(data: ReportData, badge: Styled, what: Text, cells: Sequence[CellLabel
             some(
                 models[where, under],
                 len(data.models),
-                "models",
+                data.all_models,
                 names(models[where, under], _MOST_NAMED),
             ),
             " on ",
-            some(where, len(data.benchmarks), "benchmarks", series(data.short(where))),
+            some(
+                where,
+                len(data.benchmarks),
+                f"all {len(where)} benchmarks",
+                series(data.short(where)),
+            ),
             [", under ", series(under, _MOST_NAMED)] if len(pipelines) > 1 else "",
         ]
         for place, (where, under) in enumerate(largest)

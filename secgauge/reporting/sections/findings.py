@@ -104,7 +104,7 @@ def _card(data: ReportData, cause: Cause) -> Group:
     )
     is_every_model = len(models) == len(data.models) > 2
     where: Text = [
-        f"All {len(models)} models" if is_every_model else names(models),
+        data.all_models.capitalize() if is_every_model else names(models),
         [" on ", series(data.short(benchmarks)), ", under ", series(list(pipelines))],
     ]
     facts: list[tuple[str, Text]] = [("Where", where)]
@@ -126,13 +126,13 @@ def _card(data: ReportData, cause: Cause) -> Group:
 
 
 def _each_cell(cause: Cause) -> Group:
-    rows, fix = cause.findings, cause.largest["fix"]
+    rows, fix, evidence = cause.findings, cause.largest["fix"], cause.largest["evidence"]
     lines: list[dict[str, Text]] = [
         {
             "Severity": SEVERITY_BADGES[row["severity"]],
             "Cell": cell_title(row),
             "Points": cite("findings", row, "points"),
-            "Evidence": row["evidence"],
+            "Evidence": "As above." if row["evidence"] == evidence else row["evidence"],
             "Other fix": _fix(row["fix"] or "") if row["fix"] != fix else "",
         }
         for row in rows[:_MOST_CASES]

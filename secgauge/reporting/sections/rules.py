@@ -53,9 +53,13 @@ def rules(data: ReportData) -> list[Block]:
         "or an unreliable or partial score leave that unknown."
     )
     unmet = checks.filter(pl.col("outcome") != "pass")
-    unfolded = [_table(unmet)] if 0 < len(unmet) <= _MOST_UNFOLDED else []
-    every = Group("fold", f"All {counted(len(checks), 'check')}", [_table(checks)])
-    return [Paragraph(told), *unfolded, every]
+    if not 0 < len(unmet) <= _MOST_UNFOLDED:
+        every = Group("fold", f"All {counted(len(checks), 'check')}", [_table(checks)])
+        return [Paragraph(told), every]
+    blocks: list[Block] = [Paragraph(told), _table(unmet)]
+    if len(met := checks.filter(outcome="pass")):
+        blocks.append(Group("fold", f"{counted(len(met), 'check')} passed", [_table(met)]))
+    return blocks
 
 
 def _table(checks: pl.DataFrame) -> TableBlock:

@@ -4,10 +4,10 @@ from itertools import permutations
 
 import polars as pl
 
-from secgauge.analysis.common_ground import common_grounds, how_to_compare
+from secgauge.analysis.common_ground import CommonGround, common_grounds, how_to_compare
 from secgauge.analysis.conclusions import is_part_of_score, signed
-from secgauge.analysis.gaps import level_means
-from secgauge.cells.results import IS_PARTIAL, IS_UNRELIABLE
+from secgauge.analysis.gaps import legend_of
+from secgauge.cells.results import IS_PARTIAL
 from secgauge.formatting import Row, how_partial, metric_title, range_ends
 from secgauge.reporting import charts
 from secgauge.reporting.data import ReportData
@@ -68,7 +68,7 @@ def scores(data: ReportData) -> list[Block]:
     letters = (
         " Under one pipeline, models that share a letter are not shown to differ, which does not "
         "make them level. A gap is to the best reliable model, and the best's is to its closest "
-        f"rival. {level_means(data.ranking.table)}"
+        f"rival. {legend_of(data.ranking.table, 'gap')}"
     )
     is_few = len(data.primary) <= _MOST_UNFOLDED
     blocks = [
@@ -84,7 +84,7 @@ def scores(data: ReportData) -> list[Block]:
         *_breakdowns(data),
     ]
     if data.ranking.notes:
-        limits = Bullets([str(each) for each in data.ranking.notes])
+        limits = Bullets([with_code(str(each)) for each in data.ranking.notes])
         blocks.append(Group("fold", "Limits of the ranking", [limits]))
     return blocks
 
@@ -99,13 +99,15 @@ def fitness_badge(data: ReportData, benchmark: str) -> Text:
 
 def _common_grounds(data: ReportData) -> list[Block]:
     found = list(common_grounds([cell.labelled(data.name_of(cell)) for cell in data.scored]))
-    tables: list[Block] = [
-        Group("plain", each.title, [TableBlock.of(map(_capitalized, each.lines))])
-        for each in found
-        if not each.is_as_scored
-    ]
+    tables: list[Block] = [_common_table(each) for each in found if not each.is_as_scored]
     told: list[Block] = [Paragraph(with_code(how_to_compare(found)))] if found else []
     return [Group("fold", "On the same items", tables + told, is_open=True)] if tables else told
+
+
+def _common_table(ground: CommonGround) -> Group:
+    table = TableBlock.of(map(_capitalized, ground.lines))
+    omitted = [note(ground.omission)] if ground.omission else []
+    return Group("plain", ground.title, [table, *omitted])
 
 
 def _capitalized(line: dict[str, str]) -> dict[str, Text]:
@@ -128,7 +130,7 @@ def _legend(data: ReportData) -> Legend:
         ("interval", "", "95% interval"): rows["ci_low"].count(),
         ("range", "", "range over pipelines"): rows["range_low"].count(),
         ("constant", "", "best constant answer"): rows["baseline"].count(),
-        ("hollow", "", "unreliable (!)"): len(rows.filter(IS_UNRELIABLE)),
+        ("hollow", "", "unreliable (!)"): len(rows.filter("is_unreliable")),
         ("hollow", "", "partial (*)"): len(rows.filter(IS_PARTIAL)),
     }
     pipelines = [(f"dot {swatch(at)}", "", name) for at, name in enumerate(data.pipelines)]
@@ -218,14 +220,14 @@ def _error_and_coverage(data: ReportData) -> list[Block]:
 
 
 def _notes(data: ReportData) -> list[Block]:
-    """Return the notes on reliable scores, each once for a benchmark."""
-    noted = data.primary.filter("reliable").drop_nulls("note")
+    """Return the notes on scores that are not unreliable, each once for a benchmark."""
+    noted = data.primary.filter(~pl.col("is_unreliable")).drop_nulls("remark")
     lines: list[Text] = [
         [
             names(rows["name"].unique(maintain_order=True).to_list(), _MOST_UNFOLDED),
             f" on {benchmark}: {text}",
         ]
-        for (benchmark, text), rows in noted.group_by("benchmark", "note", maintain_order=True)
+        for (benchmark, text), rows in noted.group_by("benchmark", "remark", maintain_order=True)
     ]
     return [Group("fold", "Notes on the scores", [Bullets(lines)], is_open=True)] if lines else []
 

@@ -2,10 +2,11 @@
 
 import polars as pl
 
-from secgauge.cells.results import IS_PARTIAL, IS_UNRELIABLE
+from secgauge.auditing.base import SERVED_MODELS
+from secgauge.cells.results import IS_PARTIAL
 from secgauge.formatting import counted
 from secgauge.reporting import charts
-from secgauge.reporting.data import ReportData, cell_labels
+from secgauge.reporting.data import CellLabel, ReportData, cell_labels
 from secgauge.reporting.document import (
     Block,
     Bullets,
@@ -17,20 +18,21 @@ from secgauge.reporting.document import (
     Text,
     grid,
     note,
+    series,
     with_code,
 )
 from secgauge.reporting.numbers import cell_title, cite, score_badge
 from secgauge.tasks.aggregate.reliability import STATUS_COLUMNS
 
 _MOST_PROBLEMS = 20
+_MOST_NAMED = 3
 
 
 def statuses(data: ReportData) -> list[Block]:
     rows = data.primary
     asked = pl.col("n_samples") - pl.col("n_not_asked").fill_null(0)
-    lost = rows.filter((pl.col("n_answered") < asked) | IS_UNRELIABLE)
-    partial = rows.filter(IS_PARTIAL)
-    samples = "samples" + " asked" * bool(len(partial))
+    lost = rows.filter((pl.col("n_answered") < asked) | pl.col("is_unreliable"))
+    samples = "samples" + " asked" * bool(len(rows.filter(IS_PARTIAL)))
     blocks: list[Block] = []
     if len(lost):
         used = [s for s, column in STATUS_COLUMNS.items() if s != "answered" and rows[column].sum()]
@@ -45,16 +47,29 @@ def statuses(data: ReportData) -> list[Block]:
         ]
     elif answered := rows["n_answered"].sum():
         blocks.append(Paragraph(f"All {answered:,} {samples} were answered."))
-    if len(doubted := rows.filter(IS_UNRELIABLE)):
-        blocks.append(_notes(f"Why {counted(len(doubted), 'score')} cannot be relied on", doubted))
-    if len(partial):
-        blocks.append(_notes(f"Notes on {counted(len(partial), 'partial score')}", partial))
+    if len(doubted := rows.filter("is_unreliable")):
+        title = f"Why {counted(len(doubted), 'score')} cannot be relied on"
+        blocks.append(Group("fold", title, [Bullets(_doubts(data, doubted))]))
     return blocks + _problems(data)
 
 
-def _notes(title: str, rows: pl.DataFrame) -> Group:
-    lines: list[Text] = [[cell_title(r), ": ", with_code(r["note"] or "")] for r in rows.to_dicts()]
-    return Group("fold", title, [Bullets(lines)])
+def _doubts(data: ReportData, rows: pl.DataFrame) -> list[Text]:
+    found = cell_labels(data.findings.filter(check_id=SERVED_MODELS, verdict="found"))
+    only_mixed = [
+        label
+        for cell in data.scored
+        if (label := data.label_of(cell)) in found and not cell.loses_samples
+    ]
+    mixed = "Several served models are behind it: see Findings."
+    causes: dict[str, list[CellLabel]] = {}
+    for label, remark in zip(cell_labels(rows), rows["remark"], strict=True):
+        causes.setdefault(mixed if label in only_mixed else remark or "", []).append(label)
+    return [[_titles(own, len(own)), ": ", with_code(cause)] for cause, own in causes.items()]
+
+
+def _titles(cells: list[CellLabel], most: int) -> Text:
+    titles = series([cell_title(cell._asdict()) for cell in cells], most)
+    return ["Each of " * (len(cells) > 1), titles]
 
 
 def _with_unjudged_answers(data: ReportData) -> pl.DataFrame:
@@ -104,16 +119,15 @@ def _counts(rows: pl.DataFrame) -> TableBlock:
 
 def _problems(data: ReportData) -> list[Block]:
     """Return the cells' problems. An error may quote the prompt, so private ones are left out."""
-    lines: list[Text] = [
-        [
-            cell_title(data.label_of(cell)._asdict()),
-            ": ",
-            "" if cell.is_scored else "No results. ",
-            "The cause is private." if cell.benchmark in data.withheld else " ".join(problems),
-        ]
-        for cell in data.cells
-        if (problems := cell.record.problems) or not cell.is_scored
-    ]
+    cells: dict[str, list[CellLabel]] = {}
+    for cell in data.cells:
+        if (problems := cell.record.problems) or not cell.is_scored:
+            told = (
+                "The cause is private." if cell.benchmark in data.withheld else " ".join(problems)
+            )
+            told = "No results. " * (not cell.is_scored) + told
+            cells.setdefault(told, []).append(data.label_of(cell))
+    lines: list[Text] = [[_titles(own, _MOST_NAMED), ": ", told] for told, own in cells.items()]
     left = len(lines) - _MOST_PROBLEMS
     rest = [note(with_code(f"`secgauge show` has the other {left:,}."))] if left > 0 else []
     return [Group("card", "Problems", [Bullets(lines[:_MOST_PROBLEMS]), *rest])] if lines else []
