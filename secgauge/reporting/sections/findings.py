@@ -126,16 +126,16 @@ def _card(data: ReportData, cause: Cause) -> Group:
 
 
 def _each_cell(cause: Cause) -> Group:
-    rows, fix, evidence = cause.findings, cause.largest["fix"], cause.largest["evidence"]
+    rows, fix = cause.findings, cause.largest["fix"]
     lines: list[dict[str, Text]] = [
         {
             "Severity": SEVERITY_BADGES[row["severity"]],
             "Cell": cell_title(row),
             "Points": cite("findings", row, "points"),
-            "Evidence": "As above." if row["evidence"] == evidence else row["evidence"],
+            "Evidence": "As above." if row["evidence"] == above["evidence"] else row["evidence"],
             "Other fix": _fix(row["fix"] or "") if row["fix"] != fix else "",
         }
-        for row in rows[:_MOST_CASES]
+        for row, above in zip(rows[:_MOST_CASES], [cause.largest, *rows], strict=False)
     ]
     left = len(rows) - len(lines)
     rest = [note(with_code(f"The view `findings` has the other {left:,}."))] if left else []
