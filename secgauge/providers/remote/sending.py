@@ -205,6 +205,8 @@ class Sender:
             if not await self._admit(job):
                 return
             self._start(self._complete(job), job)
+            # Requests that start together would move in step, and all wait for each other's work.
+            await asyncio.sleep(0)
 
     async def _complete(self, job: _Job) -> None:
         """Make a request's attempts, and hand over how the last one ended."""
