@@ -111,11 +111,10 @@ def main() -> None:
                     tools["Inspect"] = lambda each: run_inspect(each, origin, work, python)
                 print(f"| Span, s | {' | '.join(PAIRS)} |\n|---|{'--:|' * len(PAIRS)}")
                 for title, run in tools.items():
-                    figures = []
+                    figures, rounds = [], 1 if title == "Inspect" else arguments.rounds
                     for pair in PAIRS.values():
                         apart, whole = (
-                            statistics.median(spans(run, each, origin, arguments.rounds))
-                            for each in pair
+                            statistics.median(spans(run, each, origin, rounds)) for each in pair
                         )
                         figures.append(f"{apart:.1f} / {whole:.1f} = {apart / whole:.2f}")
                     print(f"| {title} | {' | '.join(figures)} |", flush=True)

@@ -269,6 +269,39 @@ def test_https_through_a_tunnel_hides_the_key(server, certificate, monkeypatch):
     assert "proxy-authorization" not in server.requests[0].headers
 
 
+@pytest.mark.parametrize("is_proxy_secure", [False, True])
+def test_a_long_reply_through_a_tunnel(server, certificate, monkeypatch, is_proxy_secure):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate)
+    server.script, tunnel = lambda request: "word " * 10**6, tunnel_to(server, [])
+
+    def converse(client):
+        with context.wrap_socket(client, server_side=True) if is_proxy_secure else client as line:
+            tunnel(line)
+
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    with listening(converse) as port:
+        monkeypatch.setenv("HTTPS_PROXY", f"http{'s' * is_proxy_secure}://127.0.0.1:{port}")
+        assert len(ask("https://model.test/v1").response) == 5 * 10**6
+
+
+@pytest.mark.parametrize("abruptly", [False, True])
+@pytest.mark.parametrize("is_secure", [False, True])
+def test_a_connection_that_the_server_ended_while_idle_is_not_used(
+    server, certificate, monkeypatch, is_secure, abruptly
+):
+    def reply_and_hang_up(line, request):
+        fault(503, headers={"retry-after": "0.3"})(line, request)
+        line.pause(0.01)
+        line.close(abruptly)
+
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    with ScriptedServer() as plain:
+        used = server if is_secure else plain
+        used.script = in_turn(reply_and_hang_up, "B")
+        assert [attempt.http_status for attempt in ask(used.url).attempts] == [503, 200]
+
+
 def test_a_proxy_that_refuses_a_tunnel(monkeypatch):
     with ScriptedServer(in_turn(fault(407))) as proxy:
         monkeypatch.setenv("HTTPS_PROXY", f"http://127.0.0.1:{proxy.port}")

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from secgauge.analysis.common_ground import common_grounds, how_to_compare
 from secgauge.analysis.conclusions import is_part_of_score
 from secgauge.api.running import say_how_it_ended
 from secgauge.cells.partial import SCORED_OVER_ALL
@@ -99,6 +98,10 @@ def print_run(cells: Sequence[StoredCell], results: pl.DataFrame, every_metric: 
 
 
 def _print_common_grounds(cells: Sequence[StoredCell]) -> None:
+    if not any(cell.is_partial for cell in cells):
+        return
+    from secgauge.analysis.common_ground import common_grounds, how_to_compare
+
     found = list(common_grounds(cells))
     for each in (each for each in found if not each.is_as_scored):
         print(f"\n{on_one_line(each.title)}")

@@ -5,6 +5,7 @@ import json
 import time
 from dataclasses import dataclass, field
 
+import httpcore2
 import httpx2
 
 from secgauge.providers.apis import responses
@@ -108,12 +109,12 @@ async def exchange(
             connections.post(content, bool(body.get("stream"))) as response,
         ):
             await reader.read(response, timeout)
-    except httpx2.ConnectTimeout:
+    except httpcore2.ConnectTimeout:
         broken = Fault(FaultKind.UNREACHABLE, "No connection: the connection timed out")
-    except (httpx2.ConnectError, httpx2.ProxyError, UnicodeError) as error:
+    except (httpcore2.ConnectError, httpcore2.ProxyError, UnicodeError) as error:
         # Only a handshake that the server hangs up on fails without a message.
         broken = Fault(FaultKind.UNREACHABLE, f"No connection: {str(error) or 'TLS failed'}")
-    except httpx2.RequestError as error:
+    except (httpcore2.NetworkError, httpcore2.ProtocolError, httpx2.DecodingError) as error:
         broken = Fault(FaultKind.TRANSIENT, f"The connection broke: {str(error) or repr(error)}")
     except TimeoutError:
         broken = Fault(FaultKind.TRANSIENT, f"No whole reply within {seconds:.3g} s (timeout_s).")

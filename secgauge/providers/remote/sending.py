@@ -25,6 +25,8 @@ from secgauge.schemas.settings import GenerateSettings
 
 _LONGEST_POLL_S = 2.0
 _FIRST_ALONE_S = 1.0
+_STARTED_TOGETHER = 4
+"""More would move in step, and each would wait for the others' work on the loop."""
 _PATIENCE_FOR_FIRST_CONNECTION_S = 0.7
 _LONG_BACKOFF_S = 0.3
 _MOST_REQUESTS_PER_PLACE = 4
@@ -205,8 +207,8 @@ class Sender:
             if not await self._admit(job):
                 return
             self._start(self._complete(job), job)
-            # Requests that start together would move in step, and all wait for each other's work.
-            await asyncio.sleep(0)
+            if number % _STARTED_TOGETHER == 0:
+                await asyncio.sleep(0)
 
     async def _complete(self, job: _Job) -> None:
         """Make a request's attempts, and hand over how the last one ended."""
