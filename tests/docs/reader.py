@@ -74,6 +74,7 @@ class Reader:
         )
         for registry in (CHECKS, EXTRACTORS, FORMATS, SCORERS):  # A page may add to them.
             monkeypatch.setattr(registry, "_from_plugins", {})
+        self.refused = set()
         self._allow_only(("127.0.0.1", server.port))
 
     def _allow_only(self, address):
@@ -81,7 +82,9 @@ class Reader:
         look_up, connect = socket.getaddrinfo, socket.socket.connect
 
         def checked(host, port):
-            assert (host, port) == address, f"An example tried to reach {host}:{port}."
+            if (host, port) != address:
+                self.refused.add((host, port))
+                raise ConnectionRefusedError(f"An example tried to reach {host}:{port}.")
             return host, port
 
         def look_up_checked(host, port, *more, **named):

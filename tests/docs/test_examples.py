@@ -16,7 +16,8 @@ pytestmark = pytest.mark.slow
 def reader(cli, monkeypatch, request, tmp_path):
     monkeypatch.chdir(tmp_path)
     with ScriptedServer(script) as server:
-        yield Reader(server, cli, monkeypatch, request)
+        yield (reader := Reader(server, cli, monkeypatch, request))
+    assert not reader.refused
 
 
 @pytest.mark.parametrize("page", pages_with("sh", "python", "pycon"), ids=str)
@@ -27,9 +28,9 @@ def test_a_page_can_be_followed_from_top_to_bottom(page, reader):
 
 
 def test_an_example_reaches_no_other_server(reader):
-    with ScriptedServer() as other, pytest.raises(ExceptionGroup) as raised:
+    with ScriptedServer() as other, pytest.raises(AssertionError, match="tried to reach"):
         reader.type(f"secgauge run --model openai:a --base-url {other.url} --benchmark starter/cwe")
-    assert raised.group_contains(AssertionError, match="tried to reach")
+    assert reader.refused.pop() == ("127.0.0.1", other.port)
     assert not other.requests
 
 
