@@ -9,6 +9,7 @@ import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from perf.timing import SECGAUGE, Timing, header, timed
@@ -56,6 +57,24 @@ def install(environments: Path, peer: str) -> Path:
     return folder / "bin"
 
 
+@contextmanager
+def workbench() -> Iterator[tuple[Path, str, dict[str, str]]]:
+    """Yield a folder with the contestants, the model server's origin, and Prefect's variables."""
+    port = free_port()
+    serve = [sys.executable, "-m", "perf.server", str(port)]
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        subprocess.Popen(serve, stdout=subprocess.PIPE) as server,
+    ):
+        try:
+            work = Path(folder)
+            shutil.copytree(Path(__file__).with_name("contestants"), work, dirs_exist_ok=True)
+            with prefect_server(work / "prefect") as prefect:
+                yield work, f"http://127.0.0.1:{port}", prefect.env
+        finally:
+            server.terminate()
+
+
 def one_round(
     work: Path, url: str, peers: dict[str, Path], prefect: dict[str, str]
 ) -> Iterator[tuple[str, Timing]]:
@@ -99,25 +118,14 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     peers = {peer: install(arguments.environments.resolve(), peer) for peer in arguments.peers}
-    port, timings = free_port(), defaultdict(list)
-    serve = [sys.executable, "-m", "perf.server", str(port)]
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        subprocess.Popen(serve, stdout=subprocess.PIPE) as server,
-    ):
-        try:
-            work = Path(folder)
-            shutil.copytree(Path(__file__).with_name("contestants"), work, dirs_exist_ok=True)
-            write_items(work / "items.jsonl")
-            with prefect_server(work / "prefect") as prefect:
-                for round_number in range(arguments.rounds):
-                    due = {k: v for k, v in peers.items() if not round_number or k not in SLOW}
-                    url = f"http://127.0.0.1:{port}/v1"
-                    for title, timing in one_round(work, url, due, prefect.env):
-                        print(timing.row(title), file=sys.stderr)
-                        timings[title].append(timing)
-        finally:
-            server.terminate()
+    timings = defaultdict(list)
+    with workbench() as (work, origin, prefect):
+        write_items(work / "items.jsonl")
+        for round_number in range(arguments.rounds):
+            due = {k: v for k, v in peers.items() if not round_number or k not in SLOW}
+            for title, timing in one_round(work, f"{origin}/v1", due, prefect):
+                print(timing.row(title), file=sys.stderr)
+                timings[title].append(timing)
     medians = {title: statistics.median_low(each) for title, each in timings.items()}
     print(header("Times bare"))
     for title, timing in medians.items():

@@ -6,19 +6,15 @@ request to the last reply, so it leaves out each tool's start.
 
 import argparse
 import json
-import shutil
 import statistics
-import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.request import urlopen
 
-from perf.peers import OFFLINE, install
+from perf.peers import OFFLINE, install, workbench
 from perf.timing import SECGAUGE, timed
-from tests.support.prefect_server import free_port, prefect_server
 
 CONCURRENCY = 16
 TAILED = [4.0 if number % 32 == 16 else 0.1 for number in range(160)]
@@ -92,34 +88,23 @@ def main() -> None:
     parser.add_argument("--without-inspect", action="store_true")
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
-    port = free_port()
-    origin, serve = f"http://127.0.0.1:{port}", [sys.executable, "-m", "perf.server", str(port)]
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        subprocess.Popen(serve, stdout=subprocess.PIPE) as server,
-    ):
-        try:
-            work = Path(folder)
-            shutil.copytree(Path(__file__).with_name("contestants"), work, dirs_exist_ok=True)
-            with prefect_server(work / "prefect") as prefect:
-                tools = {
-                    "secgauge, `--direct`": lambda each: run_ours(each, origin, work, None),
-                    "secgauge, as a flow": lambda each: run_ours(each, origin, work, prefect.env),
-                }
-                if not arguments.without_inspect:
-                    python = install(arguments.environments.resolve(), "inspect") / "python"
-                    tools["Inspect"] = lambda each: run_inspect(each, origin, work, python)
-                print(f"| Span, s | {' | '.join(PAIRS)} |\n|---|{'--:|' * len(PAIRS)}")
-                for title, run in tools.items():
-                    figures, rounds = [], 1 if title == "Inspect" else arguments.rounds
-                    for pair in PAIRS.values():
-                        apart, whole = (
-                            statistics.median(spans(run, each, origin, rounds)) for each in pair
-                        )
-                        figures.append(f"{apart:.1f} / {whole:.1f} = {apart / whole:.2f}")
-                    print(f"| {title} | {' | '.join(figures)} |", flush=True)
-        finally:
-            server.terminate()
+    with workbench() as (work, origin, prefect):
+        tools = {
+            "secgauge, `--direct`": lambda each: run_ours(each, origin, work, None),
+            "secgauge, as a flow": lambda each: run_ours(each, origin, work, prefect),
+        }
+        if not arguments.without_inspect:
+            python = install(arguments.environments.resolve(), "inspect") / "python"
+            tools["Inspect"] = lambda each: run_inspect(each, origin, work, python)
+        print(f"| Span, s | {' | '.join(PAIRS)} |\n|---|{'--:|' * len(PAIRS)}")
+        for title, run in tools.items():
+            figures, rounds = [], 1 if title == "Inspect" else arguments.rounds
+            for pair in PAIRS.values():
+                apart, whole = (
+                    statistics.median(spans(run, each, origin, rounds)) for each in pair
+                )
+                figures.append(f"{apart:.1f} / {whole:.1f} = {apart / whole:.2f}")
+            print(f"| {title} | {' | '.join(figures)} |", flush=True)
 
 
 if __name__ == "__main__":

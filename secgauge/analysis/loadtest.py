@@ -104,9 +104,7 @@ def _send(
         purse = Purse(budget, account, model, provider, settings)
         collector = _Collector(context, purse, advance)
         send = partial(send_metered, provider, settings=settings, receiver=collector)
-        purse.spend_on(
-            purse.offer(requests, lambda request: 0), collector, partial(send, permits=collector)
-        )
+        purse.spend_on(purse.offer(requests, {}), collector, partial(send, permits=collector))
     return collector.attempts
 
 

@@ -32,6 +32,7 @@ def run_cells(cells: list[CellRecord], context: Context, runner: Runner) -> list
 
     Under a cap, money is kept back for judges. What they leave buys more items in another pass.
     """
+    allow_many_open_files()
     control, budget = context.control, context.control.budget
     seats = dict(enumerate(budget.seats(len(cells))))
     last_seats = dict(seats)
@@ -74,7 +75,6 @@ class _Lanes:
     def _run_lane(self, seats: dict[int, Seat]) -> None:
         is_capped = self.context.control.max_cost is not None
         futures = []
-        allow_many_open_files()
         with ThreadPoolExecutor(len(seats) if is_capped else MOST_OPEN_CELLS) as pool:
             for index, seat in seats.items():
                 futures.append(pool.submit(copy_context().run, self._run_cell, index, seat))

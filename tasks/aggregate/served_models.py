@@ -10,6 +10,7 @@ from secgauge.formatting import Row, listed
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.keys import key_of
 from secgauge.schemas.model import IMPORTED, LOCAL, ModelSpec
+from secgauge.tasks.batches import JUDGE
 from secgauge.tasks.score.judge_checks import is_judged
 
 COLUMNS = ("item_id", "outcome", "stored_at", "served_model", "fingerprint")
@@ -17,7 +18,6 @@ COLUMNS = ("item_id", "outcome", "stored_at", "served_model", "fingerprint")
 
 _ROUTERS = ("openrouter/auto", "openrouter/free", "model-router")
 _MOST_NAME_LENGTH = 80
-_JUDGE = "judge"
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def serving_of(cell: Cell, responses: pl.DataFrame, calls: pl.DataFrame) -> Serv
     """Return what varied among the `COLUMNS` of the responses, and among the judges' `calls`."""
     mixtures, remarks = [], []
     for model, role, replies in _replies(cell, responses, calls):
-        what = f"The replies of the judge {model.shown_as}" if role == _JUDGE else "The responses"
+        what = f"The replies of the judge {model.shown_as}" if role == JUDGE else "The responses"
         # An error or a blocked request may name no model, or the gateway that made it up.
         replies = replies.select(COLUMNS).filter(pl.col("outcome").is_in(["ok", "refused"]))
         named = _named(model, replies)
@@ -90,8 +90,8 @@ def _replies(
 ) -> Iterator[tuple[ModelSpec, str, pl.DataFrame]]:
     yield cell.model, "model", responses
     for judge in cell.pipeline.score.judge if len(calls) else ():
-        used = calls.filter(pl.col("error").is_null(), role=_JUDGE, called_model=judge.shown_as)
-        yield judge, _JUDGE, used
+        used = calls.filter(pl.col("error").is_null(), role=JUDGE, called_model=judge.shown_as)
+        yield judge, JUDGE, used
 
 
 def _kind(model: ModelSpec) -> tuple[bool, bool]:

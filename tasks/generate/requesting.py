@@ -96,8 +96,9 @@ class _Requesting:
         if not self._is_recorded:
             record_sending(cache, context)
             self._is_recorded = True
-        requests = purse.offer(requests, self._places())
-        if context.control.max_cost is not None:
+        is_capped = context.control.max_cost is not None
+        requests = purse.offer(requests, self._places() if is_capped else {})
+        if is_capped:
             if not purse.is_bounded:
                 warn_of_unbounded(cache.batch.model, context)
             context.seat.make_way()
@@ -120,12 +121,11 @@ class _Requesting:
 
             send_in_shards(requests, receiver, workers, self.context.store)
 
-    def _places(self) -> Callable[[Request], int]:
+    def _places(self) -> dict[str, int]:
         batch = self.cache.batch
         benchmark = batch.cell.benchmark.name if batch.cell else ""
         pairs = zip(self.cache.requests, batch.queries, strict=True)
-        items = {request.key: sample.item_id for request, sample in pairs}
-        return lambda request: position(batch.draw, benchmark, items[request.key])
+        return {each.key: position(batch.draw, benchmark, sample.item_id) for each, sample in pairs}
 
     def _adjust(self, rejection: RejectedParameterError) -> None:
         cache, adjustment = self.cache, rejection.adjustment
@@ -138,7 +138,7 @@ class _Requesting:
         """Wait until others have had these requests answered, or one of them has ended."""
         if self._stopping:
             return
-        self.purse.offer((), self._places())
+        self.purse.offer((), {})
         self.context.seat.make_way()
         if claim.waits_for_another_process:
             title = self.cache.batch.title

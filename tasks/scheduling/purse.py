@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from secgauge.providers.base import Attempt, Provider, Receiver, Request
@@ -19,6 +19,7 @@ TOKENS_WITHOUT_BUDGET = 32_768
 """The length reserved for a reply that nothing limits."""
 
 _POLL_S = 0.1
+_NO_PRICES = Prices(input=0, output=0)
 
 
 def endpoint_of(model: ModelSpec, provider: Provider) -> str:
@@ -30,7 +31,7 @@ def endpoint_of(model: ModelSpec, provider: Provider) -> str:
 def bid_for(
     model: ModelSpec, provider: Provider, settings: GenerateSettings, request: Request, place: int
 ) -> Bid:
-    prices = model.prices or Prices(input=0, output=0)
+    prices = model.prices or _NO_PRICES
     worst = most_cost(provider, settings, request)
     if worst is not None:
         return Bid(request.key, place, worst, is_bounded=not prices.per_hour)
@@ -57,13 +58,16 @@ class Purse:
     _turn: set[str] = field(default_factory=set)
     """The keys of the requests in this turn, where models take turns."""
 
-    def offer(self, requests: Sequence[Request], place: Callable[[Request], int]) -> list[Request]:
-        """Tell the budget of the requests, and return them in the order to send them in."""
+    def offer(self, requests: Sequence[Request], places: Mapping[str, int]) -> list[Request]:
+        """Tell the budget of the requests, and return them in the order to send them in.
+
+        `places` has each key's position in the seeded order, if that matters.
+        """
         self._unstarted = {request.key for request in requests}
         if self.budget.cap is None:
             return list(requests)
         given = self.model, self.provider, self.settings
-        bids = {each.key: bid_for(*given, each, place(each)) for each in requests}
+        bids = {each.key: bid_for(*given, each, places.get(each.key, 0)) for each in requests}
         self.budget.offer(self.account, bids.values())
         return sorted(requests, key=lambda request: bids[request.key].position)
 
