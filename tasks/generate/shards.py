@@ -56,6 +56,10 @@ class _Flight:
     received: set[str] = field(default_factory=set)
     signal: str = "go"
 
+    @property
+    def only_waits_for_money(self) -> bool:
+        return bool(self.wanting) and not self.share.unfinished
+
 
 @dataclass
 class _Dispatch:
@@ -127,7 +131,9 @@ class _Dispatch:
         cache = self.receiver.cache
         model, size = cache.batch.model, FIRST_RESPONSES
         if self._is_on_trial:
-            offered = [] if any(each.share.unfinished for each in self._flights) else offered[:1]
+            # A shard's replies are read when it ends, which is some time after the last one came.
+            is_idle = all(each.only_waits_for_money for each in self._flights)
+            offered = offered[:1] if is_idle else []
         elif offered:
             # Small enough for a quick worker to take more, large enough to keep its slots full.
             even = math.ceil(self.total / len(offered))

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ import pytest
 from secgauge.api import launch
 from secgauge.plugins import Attempt, Reply
 from secgauge.providers.base import PROVIDERS
+from secgauge.tasks.generate.shard_files import POLL_S
 from secgauge.tasks.generate.shard_sending import send_shard
 from tests.support.billing import Bill, cap_trial, write_questions
 from tests.support.server import ScriptedServer, completion, events, fault, hang, in_turn
@@ -191,6 +193,18 @@ def test_a_billed_failure_is_retried_although_all_money_is_promised(run, request
         [result] = run([model], 0.8, "--format", "json").rows
     assert (result["n_errors"], result["n_unknown_cost"]) == (0, 2)
     assert 0.45 < bill.total <= 0.6
+
+
+def test_a_shard_on_trial_that_is_slow_to_end_is_not_followed_by_another(run, workers):
+    def lingering(shard):
+        went_well = send_shard(shard)
+        time.sleep(5 * POLL_S)
+        return went_well
+
+    workers.submit = lambda shard, title, address: workers.pool.submit(lingering, shard)
+    with ScriptedServer(lambda request: completion("", "length")) as server:
+        assert "max_tokens" in run([priced(server)], None).err
+    assert len(server.requests) == 20
 
 
 @pytest.mark.slow
