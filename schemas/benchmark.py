@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
+from secgauge.schemas.classes import Classes
 from secgauge.schemas.pipeline import Origin
 from secgauge.schemas.spec import Spec, Texts
 from secgauge.schemas.subset import Subset
@@ -115,6 +116,9 @@ class Benchmark(Spec):
     )
     subset: Subset | None = Field(None, description="Keep only these items of another benchmark.")
     columns: Columns = Field(default_factory=Columns)
+    classes: Classes = Field(
+        (), description="For the format `label`. If left out, they are the file's golds."
+    )
     where: dict[str, str] = Field({}, description="Keep the rows with these column values.")
     key_base: Literal[0, 1, "text"] | None = Field(
         None,
@@ -141,6 +145,15 @@ class Benchmark(Spec):
     @classmethod
     def _holdout_is_private(cls, data: Any) -> Any:
         return data | {"private": True} if isinstance(data, dict) and data.get("holdout") else data
+
+    @property
+    def class_names(self) -> list[str]:
+        return [each.name for each in self.classes]
+
+    @property
+    def classes_key(self) -> dict[str, JsonValue]:
+        """What the classes add to the key of a stage that reads them."""
+        return self.model_dump(mode="json", include={"classes"}) if self.classes else {}
 
     @property
     def family(self) -> str:

@@ -11,6 +11,7 @@ from secgauge.schemas.pipeline import Overrides
 from secgauge.schemas.settings import DatasetSettings
 from secgauge.schemas.spec import validate
 from secgauge.schemas.subset import Subset
+from secgauge.tasks.dataset.classes import with_classes
 from secgauge.tasks.dataset.inference import with_formats
 from secgauge.tasks.dataset.selection import refuse_missing
 from secgauge.tasks.dataset.sources import DATA_FOLDER
@@ -50,10 +51,10 @@ def find_benchmarks(
     if settings.sheet:
         defaults["sheet"] = settings.sheet
     benchmark = validate(Benchmark, defaults | definition, str(path))
-    if benchmark.format == _TO_BE_INFERRED:
-        return with_formats(benchmark, path)
-    FORMATS.get(benchmark.format)
-    return [benchmark]
+    found = with_formats(benchmark, path) if benchmark.format == _TO_BE_INFERRED else [benchmark]
+    FORMATS.get(found[0].format)
+    # An heir may have another file, so it inherits only classes that were declared.
+    return found if heirs else [with_classes(each) for each in found]
 
 
 def is_definition(path: Path) -> bool:

@@ -6,6 +6,7 @@ from pathlib import Path
 from secgauge.readers import DataTable, column_key
 from secgauge.schemas.benchmark import Benchmark
 from secgauge.schemas.errors import BadInputError, unknown
+from secgauge.tasks.dataset.classes import look_like_classes
 from secgauge.tasks.dataset.layout import (
     find_column,
     find_layout,
@@ -19,6 +20,7 @@ from secgauge.tasks.dataset.sources import local_file
 from secgauge.tasks.formats import FORMATS
 from secgauge.tasks.formats.base import RawGold
 from secgauge.tasks.formats.choice import CHOICE, MULTI_CHOICE, names_several, place_of_letter
+from secgauge.tasks.formats.label import LABEL
 
 
 def with_formats(benchmark: Benchmark, definition: Path) -> list[Benchmark]:
@@ -117,6 +119,8 @@ def _format_shown(written: GoldRows, header: Sequence[str], path: Path) -> str:
             f"{path}: the keys are letters, but there are no options. "
             "Put them in columns A, B, ... or in a list called choices."
         )
+    if look_like_classes(texts):
+        return LABEL
     raise BadInputError(
         f"{path}: the keys do not show the answer format, and there are no options. "
         f"Say which it is with --set dataset.format=NAME: {', '.join(sorted(FORMATS.all()))}."

@@ -161,7 +161,9 @@ class _Reader:
         texts = [text_of(rows[number].get(column)).strip() if column else "" for number in numbers]
         if not self.format.has_options:
             in_file = frozenset(texts)
-            return [RawGold(text, in_file=in_file) for text in texts]
+            return [
+                RawGold(text, in_file=in_file, classes=self.benchmark.classes) for text in texts
+            ]
         written = [(text, item.choices or ()) for text, item in zip(texts, items, strict=True)]
         try:
             return option_golds(written, self.benchmark.key_base)

@@ -134,6 +134,7 @@ def _settings(cell: Cell, context: Context) -> object:
         "sample": settings.limit and [settings.limit, settings.seed],
         **({"shots": shots} if settings.limit and (shots := cell.pipeline.prompt.shots) else {}),
         **selection_key(benchmark),
+        **benchmark.classes_key,
     }
 
 

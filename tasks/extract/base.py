@@ -8,6 +8,7 @@ import polars as pl
 
 from secgauge.schemas.artifacts import Status
 from secgauge.schemas.cell import Cell
+from secgauge.schemas.classes import LabelClass
 from secgauge.schemas.registry import Registry
 from secgauge.tasks.context import Context
 
@@ -28,6 +29,8 @@ class Response:
     choices: Mapping[str, str] | None = None
     """Option texts by their labels as shown."""
     option_logprobs: Sequence[float | None] | None = None
+    classes: tuple[LabelClass, ...] = ()
+    """The benchmark's classes, in a format that has them."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,8 +3,11 @@
 from collections.abc import Mapping, Sequence
 from string import ascii_uppercase
 
+from secgauge.schemas.classes import Classes, LabelClass
 from secgauge.schemas.errors import BadInputError, unknown
+from secgauge.schemas.spec import Spec, validate
 from secgauge.tasks.extract.base import EXTRACTORS, Extraction, Response
+from secgauge.tasks.formats import format_or_default
 from secgauge.tasks.formats.choice import CHOICE
 
 _STANDARD = "standard:"
@@ -19,8 +22,9 @@ def extract(
     """Read a response as the standard pipeline does.
 
     `choices` gives the options' texts, by label or as a list for A, B and so on. Without it,
-    the options are taken to be the letters A to J. The result has `.answer`, `.status`, the
-    `.rule` that fired and the answer's `.span` in the response.
+    the options are taken to be the letters A to J. For the format `label`, it gives the classes,
+    as `classes` does in a definition. The result has `.answer`, `.status`, the `.rule` that fired
+    and the answer's `.span` in the response.
     """
     extractor = EXTRACTORS.find(f"{_STANDARD}{format}")
     if extractor is None:
@@ -28,7 +32,19 @@ def extract(
         raise unknown("format", str(format), (name.removeprefix(_STANDARD) for name in names))
     if not isinstance(response, str | None):
         raise BadInputError(f"response must be text, not {type(response).__name__}.")
+    if format_or_default(format).has_classes:
+        return extractor.read(Response(response or "", finish_reason, classes=_classes(choices)))
     return extractor.read(Response(response or "", finish_reason, _by_label(choices)))
+
+
+class _Given(Spec):
+    choices: Classes
+
+
+def _classes(choices: object) -> tuple[LabelClass, ...]:
+    if classes := validate(_Given, {"choices": choices}, "extract").choices:
+        return classes
+    raise BadInputError("choices must list the classes, such as ['phishing', 'legitimate'].")
 
 
 def _by_label(choices: Mapping[str, str] | Sequence[str] | None) -> dict[str, str] | None:

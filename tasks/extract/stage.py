@@ -84,6 +84,7 @@ def _settings(cell: Cell, context: Context) -> object:
         "extractor_version": extractor.version,
         **({"extractor": extractor.settings(cell)} if extractor.settings else {}),
         **settings.model_dump(mode="json"),
+        **cell.benchmark.classes_key,
     }
 
 
@@ -97,7 +98,8 @@ def _compute(cell: Cell, tables: Tables, context: Context) -> Output:
     ) -> Response:
         if settings.stop and len(kept := cut_at_stop(text, settings.stop)) < len(text):
             text, finish_reason = kept, "stop"
-        return Response(text, finish_reason, dict(shown) or None, logprobs or None)
+        choices, classes = dict(shown) or None, cell.benchmark.classes
+        return Response(text, finish_reason, choices, logprobs or None, classes)
 
     @cache
     def read(reply: _Reply) -> _Row:

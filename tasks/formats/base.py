@@ -8,6 +8,7 @@ from string import ascii_uppercase
 
 from pydantic import JsonValue
 
+from secgauge.schemas.classes import LabelClass
 from secgauge.schemas.registry import Registry
 from secgauge.schemas.settings import TEXT_CLOSE
 
@@ -35,6 +36,7 @@ class RawGold:
     """Whether this file's golds are option texts, so that `C` may be the language."""
     in_file: frozenset[str] = frozenset()
     """Every gold of the file, in formats without options."""
+    classes: tuple[LabelClass, ...] = ()
 
 
 class AnswerKind(Enum):
@@ -96,6 +98,8 @@ class Format:
     reads_files: bool = False
     """Whether `reference` opens other files, whose content then joins the dataset's key."""
     version: int = 1
+    has_classes: bool = False
+    """Whether golds and answers are the names of the benchmark's `classes`."""
 
     @property
     def is_free_text(self) -> bool:

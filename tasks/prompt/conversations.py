@@ -12,7 +12,13 @@ from secgauge.schemas.settings import PromptSettings
 from secgauge.tasks.dataset.sampling import seeded_order
 from secgauge.tasks.formats.choice import folded
 from secgauge.tasks.prompt.templates import Template, compile_template
-from secgauge.tasks.prompt.variables import ITEM_VARIABLES, ShownItem, variables_of, visible_columns
+from secgauge.tasks.prompt.variables import (
+    ITEM_VARIABLES,
+    ShownItem,
+    class_lines,
+    variables_of,
+    visible_columns,
+)
 
 Message = tuple[str, str]
 """A role, and what it says."""
@@ -47,11 +53,13 @@ class PromptWriter:
         if "metadata" in self._template.variables or self._template.variables - ITEM_VARIABLES:
             metadata = items["metadata"].drop_nulls().to_list()
             self._columns = visible_columns(metadata, cell.benchmark.columns.hidden)
-        self._template.require_known(ITEM_VARIABLES.union(self._columns))
+        classes = cell.benchmark.classes
+        self._shared = {"classes": class_lines(classes)} if classes else {}
+        self._template.require_known(ITEM_VARIABLES.union(self._columns, self._shared))
 
     def prompt(self, item: ShownItem) -> str:
         variables = variables_of(item, self._template.variables, self._columns)
-        return self._template.render(variables, item.item_id)
+        return self._template.render(variables | self._shared, item.item_id)
 
     def example(self, item: ShownItem, gold: str, prompt: str | None = None) -> Example:
         reply = self._reply.render({"answer": gold}, item.item_id)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from secgauge.schemas.classes import LabelClass
 from secgauge.tasks.formats.base import LABELS
 
 ITEM_VARIABLES = frozenset(
@@ -40,6 +41,13 @@ class _Choices(list[str]):
 
     def __str__(self) -> str:
         return self.printed
+
+
+def class_lines(classes: Iterable[LabelClass]) -> str:
+    return "\n".join(
+        f"- {each.name}: {each.description}" if each.description else f"- {each.name}"
+        for each in classes
+    )
 
 
 def variable_name(column: str) -> str:

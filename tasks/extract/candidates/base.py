@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
+from secgauge.schemas.classes import LabelClass
+
 _ASCII_FORMS = {
     **{chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)},
     **dict.fromkeys("\u3000\u00a0\u202f\u2009\u200b\ufeff", " "),
@@ -56,6 +58,11 @@ class Vocabulary:
     """Builds an answer from parts that are spread over the text."""
     has_names: bool = False
     """Whether any capitalised word may be a candidate."""
+    for_classes: Callable[[tuple[LabelClass, ...]], "Vocabulary"] | None = None
+    """Returns the vocabulary of one benchmark, in a format whose answers are its classes."""
+
+    def of(self, classes: tuple[LabelClass, ...]) -> "Vocabulary":
+        return self.for_classes(classes) if self.for_classes else self
 
 
 def narrow(text: str) -> str:

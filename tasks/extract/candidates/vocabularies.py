@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from secgauge.tasks.extract.candidates import actors, options, values, vectors
+from secgauge.tasks.extract.candidates import actors, classes, options, values, vectors
 from secgauge.tasks.extract.candidates.base import Vocabulary
 from secgauge.tasks.formats import FORMATS
 
@@ -10,6 +10,7 @@ _FINDERS = {
     "choice": Vocabulary(options.find_option),
     "multi_choice": Vocabulary(options.find_options),
     "true_false": Vocabulary(values.find_truth_values),
+    "label": replace(classes.class_vocabulary(()), for_classes=classes.class_vocabulary),
     "cwe": Vocabulary(values.find_cwes, has_titles=True, could_go_on=values.cwe_could_go_on),
     "cvss": Vocabulary(vectors.find_vectors, assemble=vectors.assemble_vector),
     "techniques": Vocabulary(values.find_techniques, could_go_on=lambda value: True),

@@ -44,6 +44,7 @@ def _strict(lines: _Lines, vocabulary: Vocabulary, response: Response) -> _Found
 
 
 def _read(method: str, vocabulary: Vocabulary, response: Response) -> Extraction:
+    vocabulary = vocabulary.of(response.classes)
     split = Split(response.text) if method == "raw-last" else split_reasoning(response.text)
     lines = near_ends(filled_lines(narrow(split.visible)))
     if method == "strict":

@@ -19,6 +19,7 @@ _DOUBTS = (cues.NEGATED, cues.ECHOED, cues.ASIDE, cues.RUNNER_UP, cues.WITHDRAWN
 
 
 def read(vocabulary: Vocabulary, response: Response) -> Extraction:
+    vocabulary = vocabulary.of(response.classes)
     split = split_reasoning(response.text)
     text = narrow(split.visible)
     is_cut = response.finish_reason in CUT_OFF and not split.unclosed

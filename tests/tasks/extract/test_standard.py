@@ -80,7 +80,7 @@ def misread(cases, change=lambda text: text):
     return wrong
 
 
-@pytest.mark.parametrize("format", VOCABULARIES)
+@pytest.mark.parametrize("format", sorted(VOCABULARIES.keys() - {"label"}))
 def test_reads_the_model_labelled_cases(format):
     cases = [case for case in CASES if case["format"] == format]
     assert cases
@@ -145,7 +145,7 @@ def test_any_text_gets_one_sound_result(format, text, finish, has_options):
 @pytest.mark.parametrize("format", VOCABULARIES)
 @given(text=texts.filter(lambda text: "</" not in text))
 def test_unclosed_reasoning_is_never_an_answer(format, text):
-    assert extract(f"<think>{text}", format, finish_reason="length").status == "truncated"
+    assert extract(f"<think>{text}", format, OPTIONS, "length").status == "truncated"
 
 
 def test_the_span_points_into_the_raw_text():
