@@ -114,6 +114,7 @@ SCORES = pl.Schema(
         "score": pl.Float64(),  # The primary metric; null if it could not be scored.
         "scores": pl.List(METRIC_VALUE),
         "detail": pl.String(),  # JSON from the scorer, such as why the score is null.
+        "weights": pl.List(METRIC_VALUE),  # As `scores`; null if the sample counts once in each.
     }
 )
 

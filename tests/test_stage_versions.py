@@ -74,6 +74,7 @@ FAULTS = {
     "aggregate.policy": "best",
 }
 VARIES = ("asked_by", "stored_at")
+ADDED = ("weights",)
 
 
 class Keyed(NamedTuple):
@@ -115,6 +116,12 @@ def rounded(value):
     return round(value, 8) if isinstance(value, float) else value
 
 
+def comparable(table):
+    """A stored table that lacks a later column is read with null in it, so those two are one."""
+    unused = [name for name in ADDED if name in table and not table[name].count()]
+    return table.drop(*VARIES, *unused, strict=False).to_dicts()
+
+
 @cache
 def add_provider():
     plugins.add_provider("patterned", Patterned)
@@ -130,7 +137,7 @@ def starter_cells(home):
         assert record.complete, record.problems
         tables, rows = StoredTables(context.store, record.artifacts), {}
         for name, stage in STAGES.items():
-            rows[name] = digest(tables[name].drop(VARIES, strict=False).to_dicts())
+            rows[name] = digest(comparable(tables[name]))
             key = [stage.version, stage.settings(cell, context), [rows[i] for i in stage.inputs]]
             title = f"{cell.benchmark.name} {cell.pipeline.name} {name}"
             yield Keyed(title, key, {"its table": rows[name]})
@@ -204,7 +211,7 @@ def audited_cells(home):
     ]
     cells = [StoredCell(context.store, run_cell(CellRecord(cell=each), context)) for each in specs]
     planned, audit = audit_plan(specs, context), audit_cells(cells, context)
-    samples = digest([cell.samples().drop(VARIES).to_dicts() for cell in cells])
+    samples = digest([comparable(cell.samples()) for cell in cells])
     for cell in cells:
         own = {"model": cell.model, "benchmark": cell.benchmark, "pipeline": cell.pipeline}
         outputs = {

@@ -33,7 +33,7 @@ from secgauge.tasks.formats import AnswerKind
 TOLERANCE = 1e-9
 
 READING = ("status", "answer")
-_SCORING = ("valid", "score", "scores")
+_SCORING = ("valid", "score", "scores", "weights")
 _SAMPLE = ["item_id", "repeat"]
 _ROW = ["slice_by", "slice", "metric"]
 _OF_THE_SENDERS_STORE = ("n_reused", "n_requests", "spent_usd", *UNKNOWN_COST)
@@ -137,16 +137,21 @@ def _other_parts(bundle: Bundle, restored: RestoredCell, cell: StoredCell) -> di
 def _with_metrics(samples: pl.DataFrame, metrics: list[str]) -> pl.DataFrame:
     """Return the samples with a value, if only null, for just these metrics, in this order."""
     own = pl.element().struct
-    return samples.with_columns(
-        scores=pl.concat_list(
+
+    def only(column: str) -> pl.Expr:
+        return pl.concat_list(
             pl.struct(
                 metric=pl.lit(name),
-                value=pl.col("scores")
+                value=pl.col(column)
                 .list.eval(own.field("value").filter(own.field("metric") == name))
                 .list.first(),
             )
             for name in metrics
         )
+
+    is_weighted = pl.col("weights").is_not_null()
+    return samples.with_columns(
+        scores=only("scores"), weights=pl.when(is_weighted).then(only("weights"))
     )
 
 

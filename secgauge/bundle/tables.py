@@ -41,6 +41,7 @@ SCHEMAS = {
             **{name: ANSWERS[name] for name in ("item_id", "repeat", "status", "answer")},
             **{name: SCORES[name] for name in ("excluded", "valid", "score", "scores")},
             **dict.fromkeys(PROGRESS, pl.Boolean()),
+            "weights": SCORES["weights"],
         }
     ),
     BundleTable.RESULTS: RESULTS,

@@ -45,7 +45,7 @@ class ScoreMatrix:
     @cached_property
     def means(self) -> Floats:
         """Each model's mean score on each item; NaN where it has none."""
-        return np.where(self.counts > 0, self.totals / np.maximum(self.counts, 1), np.nan)
+        return self.totals / np.where(self.counts > 0, self.counts, np.nan)
 
     @cached_property
     def by_cluster(self) -> "ScoreMatrix":

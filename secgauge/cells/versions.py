@@ -9,6 +9,7 @@ from secgauge.schemas.run import CellRecord
 from secgauge.tasks.extract.stage import extractor_for, methods_for
 from secgauge.tasks.graph import STAGES
 from secgauge.tasks.score.base import scorer_of
+from secgauge.tasks.score.stage import version_for
 
 Part = Literal["extractor", "scorer", "aggregation", "pipeline range"]
 Versions = dict[Part, tuple[int, int]]
@@ -31,7 +32,7 @@ def with_versions(record: CellRecord, audit_version: int) -> CellRecord:
     replayed = sum(each.version for each in methods_for(spec.benchmark.format).values())
     versions = {
         "extractor": [STAGES["extract"].version, extractor.version],
-        "scorer": [STAGES["score"].version, scorer_of(spec).version],
+        "scorer": [version_for(spec), scorer_of(spec).version],
         "aggregation": [STAGES["aggregate"].version, 0],
         "pipeline range": [audit_version, replayed],
     }

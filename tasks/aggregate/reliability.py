@@ -7,7 +7,7 @@ import polars as pl
 
 from secgauge.schemas.artifacts import STATUSES
 from secgauge.schemas.cell import Cell
-from secgauge.tasks.aggregate.sample_scores import DECIDING_COUNTS
+from secgauge.tasks.aggregate.sample_scores import DECIDING_COUNTS, weight_in
 
 MOST_LOST = 0.05
 MOST_UNREAD = 1 / 3
@@ -25,8 +25,9 @@ def sample_counts(only_valid: bool, scores_unanswered: bool) -> tuple[pl.Expr, .
     kept, asked = ~pl.col("excluded"), pl.col("asked")
     valid, status = pl.col("valid"), pl.col("status")
     failed = status.is_in(["error", "truncated", "empty"])
-    no_score = pl.col("score").is_null()
-    left_out = ~valid if only_valid else ~valid & no_score
+    applies = weight_in(0) > 0
+    no_score = pl.col("score").is_null() & applies
+    left_out = ~valid & applies if only_valid else ~valid & no_score
     conditions = {
         **{column: status == each for each, column in STATUS_COLUMNS.items()},
         "n_unscored": valid & no_score,

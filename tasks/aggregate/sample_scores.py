@@ -27,6 +27,16 @@ DECIDING_COUNTS = {
 """The counts that decide whether there is a value."""
 
 
+def weight_in(index: int) -> pl.Expr:
+    """Return the weight that the scorer gave each sample in the metric in this place."""
+    return pl.col("weights").list.get(index).struct.field("value").fill_null(1.0)
+
+
+def n_counted(totals: pl.DataFrame) -> int:
+    """Return the number of samples behind a table of `by_item`."""
+    return int(totals["samples" if "samples" in totals else "count"].sum())
+
+
 class NoValue(Enum):
     """Why a cell or a slice has no value."""
 
@@ -110,6 +120,11 @@ class SampleScores:
     def _has_one_sample_per_item(self) -> bool:
         return self.counted["item_id"].n_unique() == len(self.counted)
 
+    @cached_property
+    def is_weighted(self) -> bool:
+        """Whether some samples count more than others, in any metric."""
+        return bool(self.samples["weights"].count())
+
     def without_errors(self) -> "SampleScores":
         """Return the eligible samples less the failed requests, which say nothing of the model."""
         has_response = self.eligible & (self.samples["status"] != "error")
@@ -124,6 +139,7 @@ class SampleScores:
 
         The metric is the primary one unless named. An item with nothing counted has no row.
         If some items are not independent, the column `cluster` tells intervals and tests which.
+        Where samples have weights, `count` is their sum, and `samples` the number of samples.
         """
         totals, clusters = self._totals(metric), self.clusters()
         if clusters is None:
@@ -135,6 +151,17 @@ class SampleScores:
         if self.metrics[index].counts_all and self.settings.denominator == "valid":
             return self.over_all()._totals(metric)
         value = pl.col("scores").list.get(index).struct.field("value") if index else pl.col("score")
+        if self.is_weighted:
+            return (
+                self.counted.select("item_id", value=value, weight=weight_in(index))
+                .filter(pl.col("value").is_not_null(), pl.col("weight") > 0)
+                .group_by("item_id", maintain_order=True)
+                .agg(
+                    total=(pl.col("value") * pl.col("weight")).sum(),
+                    count=pl.col("weight").sum(),
+                    samples=pl.len().cast(pl.Int64),
+                )
+            )
         if self._has_one_sample_per_item:
             totals = self.counted.select("item_id", total=value, count=pl.lit(1, pl.Int64))
             return totals.drop_nulls("total") if totals["total"].has_nulls() else totals
@@ -150,7 +177,8 @@ class SampleScores:
     def estimate(self, metric: str | None = None) -> float | NoValue:
         """Return the value that `results` has for the metric, or why it has none."""
         index = self._index(metric)
-        if index == 0 and not self.metrics[0].counts_all and self._has_one_sample_per_item:
+        is_plain = index == 0 and not (self.metrics[0].counts_all or self.is_weighted)
+        if is_plain and self._has_one_sample_per_item:
             # Each item's total is its one score. The audit wants several values for each cell.
             totals = Counter(self.counted["score"].to_list())
             groups = [(total, 1, items) for total, items in totals.items() if total is not None]

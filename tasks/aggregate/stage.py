@@ -19,7 +19,13 @@ from secgauge.tasks.aggregate.baselines import Constants
 from secgauge.tasks.aggregate.clusters import clusters_of
 from secgauge.tasks.aggregate.progress import order_key, progress
 from secgauge.tasks.aggregate.reliability import causes, is_reliable, is_sound, sample_counts
-from secgauge.tasks.aggregate.sample_scores import NoValue, SampleScores, estimate, scored_samples
+from secgauge.tasks.aggregate.sample_scores import (
+    NoValue,
+    SampleScores,
+    estimate,
+    n_counted,
+    scored_samples,
+)
 from secgauge.tasks.aggregate.served_models import COLUMNS, serving_key, serving_of
 from secgauge.tasks.aggregate.slices import breakdowns
 from secgauge.tasks.context import Context
@@ -173,7 +179,7 @@ def _row(
         "ci_low": bounds.low,
         "ci_high": bounds.high,
         "ci_method": bounds.method,
-        "n_counted": totals["count"].sum(),
+        "n_counted": n_counted(totals),
         "n_clusters": n_clusters,
         "reliable": reliable,
         "pass_verdict": verdict,

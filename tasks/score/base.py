@@ -22,6 +22,8 @@ class Item:
     gold: str
     reference: Mapping[str, Any] = field(default_factory=dict)
     """What else the benchmark gives scorers, such as aliases or a rubric."""
+    metadata: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    """The item's other columns, such as a severity. A built-in `score` function gets none."""
 
 
 PENDING = "pending"
@@ -47,6 +49,12 @@ class Score:
     If not, missing metrics score as unanswered.
     """
     detail: Mapping[str, Any] | None = None
+    weights: Mapping[str, float] = field(default_factory=dict)
+    """How much the sample counts in each metric: 1 unless given. 0 leaves it out, with no value.
+
+    A cell's value is the weighted mean. So a precision over all values has, for each sample, its
+    own precision as the value and the number of values that it gave as the weight.
+    """
 
     @classmethod
     def unscored(cls, reason: str) -> "Score":
@@ -65,7 +73,10 @@ Scored = float | Mapping[str, float | None] | Score
 """What a scorer returns. A bare number or truth value stands for the primary metric."""
 
 ScoreFunction = Callable[[str, Item], Scored]
-"""A function of the answer and the item alone, which is called once for each distinct pair."""
+"""A function of the answer and the item alone, which is called once for each distinct pair.
+
+Items that differ only in their metadata are one item to a function that does not read it.
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,6 +143,11 @@ class Scorer:
     """Returns constant answers to try, given the golds. By default the commonest is tried."""
     baselines: Callable[[Sequence[Item], Cell, Context], Mapping[str, Baseline]] | None = None
     """Returns trivial baselines by metric, in place of the best constant answer."""
+    unanswered: Callable[[Item, Cell], Scored] | None = None
+    """Returns the values, weights and detail of a sample that is unanswered, failed or invalid.
+
+    The sample stays invalid. A metric that is not given scores its `Metric.unanswered`.
+    """
 
     def __post_init__(self) -> None:
         if sum(way is not None for way in (self.score, self.prepare, self.batch)) != 1:

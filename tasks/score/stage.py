@@ -1,6 +1,7 @@
 """The score stage: every sample's value for each of the scorer's metrics."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import fields
 
@@ -13,19 +14,21 @@ from secgauge.schemas.keys import source_digest
 from secgauge.tasks.context import Context
 from secgauge.tasks.extract.base import JUDGE_ERROR, JUDGE_NOT_ASKED
 from secgauge.tasks.score.base import (
+    SCORERS,
     Sample,
     Score,
-    Scored,
     ScoredBatch,
+    ScoreFunction,
     Scorer,
     metrics_of,
     scorer_of,
 )
 from secgauge.tasks.score.errata import corrected_golds, errata_key, with_references
+from secgauge.tasks.score.per_item import PAIR, Completion, each_distinct, with_metadata
 from secgauge.tasks.score.values import MetricColumns, attempt, item_of
 from secgauge.tasks.stage import Output, Stage, Tables
 
-_PAIR = ["answer", "gold", "reference"]
+_USUAL_ANSWERS = 2
 
 
 def _outside_sources(scorer: Scorer) -> list[str]:
@@ -34,9 +37,19 @@ def _outside_sources(scorer: Scorer) -> list[str]:
     return sorted({digest for part in parts if callable(part) and (digest := source_digest(part))})
 
 
+def is_from_plugin(cell: Cell) -> bool:
+    return cell.pipeline.score.method not in SCORERS.built_in()
+
+
+def version_for(cell: Cell) -> int:
+    """Return the stage's version, which is one higher for a plugin's scorer."""
+    return STAGE.version + is_from_plugin(cell)
+
+
 def settings(cell: Cell, context: Context) -> object:
     scorer = scorer_of(cell)
     return {
+        **({"stage": version_for(cell)} if is_from_plugin(cell) else {}),
         "method": cell.pipeline.score.method,
         "version": scorer.version,
         "format": cell.benchmark.format,
@@ -63,84 +76,109 @@ def _for_batch(samples: pl.DataFrame, tables: Tables) -> list[Sample]:
     prompts = tables["prompt"].select("item_id", "prompt", "choices")
     responses = tables["generate"].select("item_id", "repeat", "response", "option_logprobs")
     rows = (
-        samples.select("item_id", "repeat", "status", *_PAIR)
+        samples.select("item_id", "repeat", "status", *PAIR)
         .join(items, on="item_id", how="left", maintain_order="left")
         .join(prompts, on="item_id", how="left", maintain_order="left")
         .join(responses, on=["item_id", "repeat"], how="left", maintain_order="left")
     )
     return [
-        Sample(item=item_of(row.pop("gold"), row.pop("reference")), **row)
+        Sample(item=item_of(row.pop("gold"), row.pop("reference"), row["metadata"]), **row)
         for row in rows.iter_rows(named=True)
     ]
 
 
-def _outcomes(scored: Sequence[Scored], columns: MetricColumns) -> pl.DataFrame:
+def _by_metric(rows: Sequence[Sequence[float | None]], names: Sequence[str]) -> pl.Expr:
+    return pl.concat_list(
+        pl.struct(metric=pl.lit(name), value=pl.lit(pl.Series(column, dtype=pl.Float64)))
+        for name, column in zip(names, zip(*rows, strict=True), strict=True)
+    )
+
+
+def _outcomes(scored: Sequence[Score], columns: MetricColumns) -> pl.DataFrame:
     """Return a row for each result, then for an unanswered, an unread and an excluded sample."""
     unread = Score.pending("the judge has not read an answer from the response")
-    scores = [*map(columns.score, scored), Score(valid=False), unread]
+    scores = [*scored, Score(valid=False), unread]
     values: list[list[float | None]] = [*map(columns.values, scores), [None] * len(columns.names)]
+    weights = [*map(columns.weights, scores), None]
     details: list[str | None] = []
-    for score, row in zip(scores, values, strict=False):
+    for score, row, own in zip(scores, values, weights, strict=False):
         detail = score.detail
-        if score.valid and row[0] is None and not detail:
+        if score.valid and row[0] is None and not detail and not (own and own[0] == 0):
             detail = {"unscored": "the scorer gave no finite number"}
         details.append(json.dumps(dict(detail), default=str) if detail else None)
-    wide = pl.DataFrame(
-        [
-            pl.Series(str(place), column, pl.Float64)
-            for place, column in enumerate(zip(*values, strict=True))
-        ]
-    )
-    return wide.select(
+    weighted = pl.lit(None, SCORES["weights"])
+    if any(weights):
+        filled = _by_metric([own or [1.0] * len(columns.names) for own in weights], columns.names)
+        weighted = pl.when(pl.Series([own is not None for own in weights])).then(filled)
+    return pl.select(
         valid=pl.Series([*(score.valid for score in scores), False], dtype=pl.Boolean),
-        score=pl.col("0"),
-        scores=pl.concat_list(
-            pl.struct(metric=pl.lit(name), value=pl.col(str(place)))
-            for place, name in enumerate(columns.names)
-        ),
+        score=pl.Series([row[0] for row in values], dtype=pl.Float64),
+        scores=_by_metric(values, columns.names),
         detail=pl.Series([*details, None], dtype=pl.String),
+        weights=weighted,
     )
+
+
+def _completion(
+    cell: Cell, samples: pl.DataFrame, columns: MetricColumns, function: ScoreFunction | None
+) -> Completion:
+    scorer = scorer_of(cell)
+    rule = scorer.unanswered
+    unanswered = None if rule is None else lambda answer, item: rule(item, cell)
+    if function is None or scorer.costly or not is_from_plugin(cell):
+        return Completion(columns, unanswered)
+    answers = Counter(samples.filter("answered", "to_score")["answer"].sort().to_list())
+    usual = [answer for answer, _ in answers.most_common(_USUAL_ANSWERS)]
+    return Completion(columns, unanswered, function, usual)
+
+
+def _scored_batch(given: list[Sample], cell: Cell, context: Context) -> ScoredBatch:
+    score_all = scorer_of(cell).batch
+    batch = score_all(given, cell, context) if given and score_all else ScoredBatch([])
+    if len(batch.scores) != len(given):
+        raise BadInputError(
+            f"The scorer {cell.pipeline.score.method!r} gave {len(batch.scores)} scores for "
+            f"{len(given)} samples. It must give one for each."
+        )
+    return batch
 
 
 def compute(cell: Cell, tables: Tables, context: Context) -> Output:
     scorer = scorer_of(cell)
     samples = _samples(cell, tables, context, scorer)
-    if scorer.batch is not None:
-        given = _for_batch(samples.filter("to_score"), tables)
-        batch = scorer.batch(given, cell, context) if given else ScoredBatch([])
-        if len(batch.scores) != len(given):
-            raise BadInputError(
-                f"The scorer {cell.pipeline.score.method!r} gave {len(batch.scores)} scores for "
-                f"{len(given)} samples. It must give one for each."
-            )
-        samples = samples.with_columns(place=pl.col("to_score").cum_sum().cast(pl.Int64) - 1)
-    else:
-        function = scorer.function(cell, context)
-        assert function is not None
-        pairs = samples.filter("to_score").select(_PAIR).unique(maintain_order=True)
-        batch = ScoredBatch(
-            [attempt(function, answer, item_of(*item)) for answer, *item in pairs.iter_rows()]
-        )
-        samples = samples.join(
-            pairs.with_row_index("place"),
-            on=_PAIR,
-            how="left",
-            nulls_equal=True,
-            maintain_order="left",
-        )
     golds = samples.filter(~pl.col("excluded"))["gold"].drop_nulls().unique().to_list()
-    outcomes = _outcomes(batch.scores, MetricColumns.of(metrics_of(cell), golds))
-    place = (
-        pl.when("to_score")
-        .then("place")
-        .when("excluded")
-        .then(len(batch.scores) + 2)
-        .when(pl.col("rule").is_in([JUDGE_ERROR, JUDGE_NOT_ASKED]))
-        .then(len(batch.scores) + 1)
-        .otherwise(len(batch.scores))
-    )
+    columns, function = MetricColumns.of(metrics_of(cell), golds), scorer.function(cell, context)
+    complete = _completion(cell, samples, columns, function)
+    if is_from_plugin(cell):
+        samples = with_metadata(samples, tables["dataset"])
+    if function is None:
+        given = _for_batch(samples.filter("to_score"), tables)
+        batch = _scored_batch(given, cell, context)
+        scores = [
+            complete(columns.score(scored), sample.item)
+            for scored, sample in zip(batch.scores, given, strict=True)
+        ]
+        places = pl.int_range(len(scores), eager=True)
+    else:
+        batch = ScoredBatch([])
+        scores, places = each_distinct(
+            lambda answer, item: complete(columns.score(attempt(function, answer, item)), item),
+            samples.filter("to_score"),
+        )
+    rows = samples["to_score"].arg_true()
+    is_unread = pl.col("rule").is_in([JUDGE_ERROR, JUDGE_NOT_ASKED]).fill_null(False)
+    if complete.depends_on_item:
+        missed = samples.select(~(pl.col("to_score") | pl.col("excluded") | is_unread)).to_series()
+        more, at = each_distinct(
+            lambda answer, item: complete(Score(valid=False), item), samples.filter(missed)
+        )
+        rows = pl.concat([rows, missed.arg_true()])
+        places = pl.concat([places.cast(pl.Int64), at.cast(pl.Int64) + len(scores)])
+        scores += more
+    otherwise = len(scores) + pl.when("excluded").then(2).when(is_unread).then(1).otherwise(0)
+    place = samples.select(otherwise.cast(pl.Int64)).to_series().scatter(rows, places)
     table = (
-        samples.hstack(outcomes[samples.select(place).to_series()])
+        samples.hstack(_outcomes(scores, columns)[place])
         .with_columns(valid=pl.col("valid") & pl.col("answered"))
         .select(SCORES.names())
     )

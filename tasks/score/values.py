@@ -13,8 +13,12 @@ LARGEST_VALUE = 1e100
 """The largest score accepted, so that sums cannot overflow. NaN fails the comparison as well."""
 
 
-def item_of(gold: str | None, reference: str | None) -> Item:
-    return Item(gold or "", json.loads(reference) if reference else {})
+def item_of(gold: str | None, reference: str | None, metadata: str | None = None) -> Item:
+    return Item(gold or "", _object(reference), _object(metadata))
+
+
+def _object(text: str | None) -> Any:
+    return json.loads(text) if text else {}
 
 
 def attempt(function: ScoreFunction, answer: str, item: Item) -> Scored:
@@ -52,7 +56,8 @@ class MetricColumns:
 
     def score(self, scored: Scored) -> Score:
         if isinstance(scored, Score):
-            return scored
+            is_sound = not scored.weights or None not in (self.weights(scored) or ())
+            return scored if is_sound else Score.unscored("a weight is no number of 0 or more")
         return Score(scored if isinstance(scored, Mapping) else {self.names[0]: scored})
 
     def values(self, score: Score) -> list[float | None]:
@@ -60,3 +65,11 @@ class MetricColumns:
             _finite(score.values.get(name, None if score.valid else charge))
             for name, charge in zip(self.names, self.unanswered, strict=True)
         ]
+
+    def weights(self, score: Score) -> list[float | None] | None:
+        """Return the weight in each metric, or None if all are 1. One that is unusable is None."""
+        if not score.weights:
+            return None
+        given = [_finite(score.weights.get(name, 1)) for name in self.names]
+        weights = [None if each is None or each < 0 else each for each in given]
+        return None if all(each == 1 for each in weights) else weights
