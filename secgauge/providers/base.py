@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, TypedDict
+from typing import Any, Literal, Protocol
 
 from secgauge.schemas.errors import IncompleteError, SecgaugeError
+from secgauge.schemas.messages import Message as Message
+from secgauge.schemas.messages import Tool, ToolCall
 from secgauge.schemas.model import ModelSpec
 from secgauge.schemas.registry import Registry
 from secgauge.schemas.settings import GenerateSettings
@@ -12,16 +14,15 @@ from secgauge.schemas.settings import GenerateSettings
 Outcome = Literal["ok", "refused", "error"]
 
 
-class Message(TypedDict):
-    role: str
-    content: str
-
-
 @dataclass(frozen=True, slots=True)
 class Query:
     messages: Sequence[Message]
     labels: Sequence[str] = ()
     """The options' labels, whose log-probabilities are wanted in logprob mode."""
+    tools: Sequence[Tool] = ()
+    """The tools on offer. A provider whose body is the same without them is refused."""
+    is_conversation: bool = False
+    """Whether the item itself has several turns, so that it matters who said what."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +71,7 @@ class Reply:
     fingerprint: str | None = None
     raw: str | None = None
     """The last reply's body. A stream is kept as the one reply that its events add up to."""
+    tool_calls: list[ToolCall] | None = None
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """What each wire format offers, and lenient access to JSON of any shape."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from io import StringIO
@@ -7,6 +8,7 @@ from typing import Any, Protocol, TypeGuard
 
 from secgauge.providers.base import Adjustment, Query
 from secgauge.schemas.errors import BadInputError
+from secgauge.schemas.messages import ToolCall, transcript
 from secgauge.schemas.settings import GenerateSettings
 
 Json = dict[str, Any]
@@ -37,6 +39,7 @@ class ParsedReply:
     reasoning: str | None = None
     finish_reason: str | None = None
     refused: bool = False
+    tool_calls: list[ToolCall] = field(default_factory=list)
     option_logprobs: list[float | None] | None = None
     served_model: str | None = None
     fingerprint: str | None = None
@@ -135,6 +138,26 @@ def require_chat_text(settings: GenerateSettings, api: str, alternative: str) ->
             f"{api} cannot continue plain text, as generate.chat_template=false asks. "
             f"Use --set generate.chat_template=true, or {alternative}."
         )
+
+
+def plain_prompt(query: Query, settings: GenerateSettings) -> str:
+    """Return the messages as the one text that a model without a chat template continues."""
+    if query.tools:
+        raise BadInputError(
+            "Tools reach a model through its chat template, and generate.chat_template is false. "
+            "Use --set generate.chat_template=true."
+        )
+    if not query.is_conversation:
+        return "\n\n".join(message["content"] for message in query.messages)
+    # Log-probabilities are read straight after the cue that ends the last turn.
+    return transcript(query.messages) + ("" if settings.mode == "logprob" else "\n\n[assistant]\n")
+
+
+def tool_call(name: object, arguments: object) -> ToolCall:
+    """Return a reply's call. Some servers give the arguments as an object, and not as its text."""
+    if not isinstance(arguments, str):
+        arguments = "" if arguments is None else json.dumps(arguments, ensure_ascii=False)
+    return {"name": as_text(name) or "", "arguments": arguments}
 
 
 def tier_in(fields: Mapping[str, Any]) -> dict[str, str]:

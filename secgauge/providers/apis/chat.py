@@ -17,10 +17,13 @@ from secgauge.providers.apis.base import (
     is_number,
     joined,
     parameters,
+    plain_prompt,
     texts_of,
     tier_in,
+    tool_call,
 )
 from secgauge.providers.base import Adjustment, Query
+from secgauge.schemas.messages import ToolCall
 from secgauge.schemas.settings import GenerateSettings
 
 _SAME_NAMES = ("temperature", "top_p", "top_k", "seed", "stop", "reasoning_effort")
@@ -57,7 +60,9 @@ class ChatApi:
         if chat:
             body["messages"] = list(query.messages)
         else:
-            body["prompt"] = "\n\n".join(message["content"] for message in query.messages)
+            body["prompt"] = plain_prompt(query, settings)
+        if query.tools:
+            body["tools"] = list(query.tools)
         if settings.mode == "logprob":
             body[LABELS] = list(query.labels)
             if not chat and settings.extra.get("echo", self.echoes):
@@ -82,6 +87,7 @@ class ChatApi:
             reasoning=reasoning or None,
             finish_reason=_USUAL_REASONS.get(lowered, reason),
             refused=bool(refusal) or lowered.startswith(_REFUSED_REASONS),
+            tool_calls=[call for _, call in _calls(message)],
             served_model=as_text(payload.get("model")) or None,
             fingerprint=as_text(payload.get("system_fingerprint")) or None,
             usage=_usage(as_object(payload.get("usage"))),
@@ -89,7 +95,7 @@ class ChatApi:
         )
         if lowered in FAILED_REASONS:
             parsed.failure = f"The reply ended with the finish reason {reason!r}."
-        elif reason is None and parsed.response is None and parsed.reasoning is None:
+        elif {reason, parsed.response, parsed.reasoning} == {None} and not parsed.tool_calls:
             parsed.failure = "The reply holds neither text nor a finish reason."
         elif LABELS in body and not parsed.refused:
             logprobs.read_into(parsed, choices, body)
@@ -104,7 +110,9 @@ class _Assembler:
         self._whole: Json = {}
         self._choice: Json = {}
         self._texts = GrowingTexts()
-        self._tool_calls: dict[int | None, GrowingTexts] = {}
+        self._tool_calls: list[GrowingTexts] = []
+        self._open_calls: dict[int | None, tuple[object, str, GrowingTexts]] = {}
+        """The id, first piece of the name and texts of the latest call at each index."""
 
     def add(self, event: Json) -> bool:
         self._whole |= {name: value for name, value in event.items() if value}
@@ -112,7 +120,7 @@ class _Assembler:
         for choice in as_objects(event.get("choices")):
             delta = as_object(choice.get("delta"))
             pieces = _texts(delta, choice)
-            has_token |= any(pieces)
+            has_token |= any(pieces) or bool(_calls(delta))
             if not choice.get("index"):
                 self._add_first_choice(choice, delta, pieces)
         return has_token
@@ -126,17 +134,25 @@ class _Assembler:
             for name, values in choice["logprobs"].items():
                 if isinstance(values, list):
                     self._choice.setdefault("logprobs", {}).setdefault(name, []).extend(values)
-        for call in as_objects(delta.get("tool_calls")):
-            function = self._tool_calls.setdefault(as_count(call.get("index")), GrowingTexts())
-            for name, piece in as_object(call.get("function")).items():
-                function.add(name, piece)
+        for entry, piece in _calls(delta):
+            self._add_to_call(as_count(entry.get("index")), entry.get("id"), piece)
+
+    def _add_to_call(self, index: int | None, call_id: object, piece: ToolCall) -> None:
+        known_id, name, texts = self._open_calls.get(index, (None, "", None))
+        # Some servers give every call the same index, and some repeat the name in each piece.
+        if texts is None or (piece["name"] and call_id and call_id != known_id):
+            texts, name = GrowingTexts(), ""
+            self._tool_calls.append(texts)
+            self._open_calls[index] = call_id, piece["name"], texts
+        texts.add("name", "" if piece["name"] == name else piece["name"])
+        texts.add("arguments", piece["arguments"] or None)
 
     def reply(self) -> Json | None:
         if "finish_reason" not in self._choice:
             return None
         message: Json = self._texts.whole()
         if self._tool_calls:
-            message["tool_calls"] = [{"function": c.whole()} for c in self._tool_calls.values()]
+            message["tool_calls"] = [{"function": c.whole()} for c in self._tool_calls]
         return self._whole | {"choices": [self._choice | {"message": message}]}
 
 
@@ -157,6 +173,15 @@ def _texts(message: Json, choice: Json) -> tuple[str | None, str | None, str | N
         reasoning or joined(thoughts),
         refusal or joined(texts_of(parts, "refusal", "refusal")),
     )
+
+
+def _calls(message: Json) -> list[tuple[Json, ToolCall]]:
+    """Return each entry of a message's calls, or of their streamed pieces, and what it holds."""
+    entries = as_objects(message.get("tool_calls"))
+    if not entries and (older := as_object(message.get("function_call"))):
+        entries = [{"function": older}]
+    functions = ((entry, as_object(entry.get("function"))) for entry in entries)
+    return [(entry, tool_call(f.get("name"), f.get("arguments"))) for entry, f in functions]
 
 
 def _usage(usage: Json) -> Usage:

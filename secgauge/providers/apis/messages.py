@@ -1,6 +1,8 @@
 """Anthropic's Messages API."""
 
+import json
 from collections.abc import Sequence
+from itertools import groupby
 
 from secgauge.providers.apis.base import (
     GrowingTexts,
@@ -16,9 +18,11 @@ from secgauge.providers.apis.base import (
     require_chat_text,
     texts_of,
     tier_in,
+    tool_call,
 )
 from secgauge.providers.base import Adjustment, Query
 from secgauge.schemas.errors import BadInputError
+from secgauge.schemas.messages import Message, Tool
 from secgauge.schemas.settings import GenerateSettings
 
 _NAMES = {
@@ -69,7 +73,9 @@ class MessagesApi:
             body["system"] = "\n\n".join(system)
         if settings.stream:
             body["stream"] = True
-        return body | {"messages": [each for each in query.messages if each["role"] != "system"]}
+        if query.tools:
+            body["tools"] = [_tool(each) for each in query.tools]
+        return body | {"messages": _turns(query.messages)}
 
     def read(self, payload: Json, body: Json) -> ParsedReply:
         blocks = as_objects(payload.get("content"))
@@ -80,6 +86,12 @@ class MessagesApi:
             reasoning=joined(texts_of(blocks, "thinking", "thinking")) or None,
             finish_reason=_USUAL_REASONS.get(reason or "", reason),
             refused=reason == "refusal",
+            tool_calls=[
+                # A stream sends the input as text, in pieces.
+                tool_call(each.get("name"), each.get("partial_json") or each.get("input"))
+                for each in blocks
+                if each.get("type") == "tool_use"
+            ],
             served_model=as_text(payload.get("model")),
             usage=_usage(usage),
             tier=tier_in(usage),
@@ -89,6 +101,40 @@ class MessagesApi:
 
     def assembler(self) -> "_Assembler":
         return _Assembler()
+
+
+def _tool(tool: Tool) -> Json:
+    fields = tool["function"].items()
+    return {"input_schema" if name == "parameters" else name: value for name, value in fields}
+
+
+def _turns(messages: Sequence[Message]) -> list[Json]:
+    """Return all but the system turns. The results of one turn's calls share one user turn."""
+    turns: list[Json] = []
+    for role, alike in groupby(messages, lambda message: message["role"]):
+        if role == "tool":
+            results = [
+                {"type": "tool_result", "tool_use_id": m["tool_call_id"], "content": m["content"]}
+                for m in alike
+            ]
+            turns.append({"role": "user", "content": results})
+        elif role != "system":
+            turns += [{"role": role, "content": _content(message)} for message in alike]
+    return turns
+
+
+def _content(message: Message) -> str | list[Json]:
+    uses = [
+        {
+            "type": "tool_use",
+            "id": call["id"],
+            "name": call["function"]["name"],
+            "input": json.loads(call["function"]["arguments"]),
+        }
+        for call in message.get("tool_calls", ())
+    ]
+    text = message["content"]
+    return [{"type": "text", "text": text}, *uses] if uses and text.strip() else uses or text
 
 
 class _Assembler:
@@ -111,7 +157,7 @@ class _Assembler:
         elif kind == "message_delta":
             self._message |= delta
             self._usage |= {k: v for k, v in as_object(event.get("usage")).items() if v is not None}
-        return bool(delta.get("text") or delta.get("thinking"))
+        return bool(delta.get("text") or delta.get("thinking") or delta.get("partial_json"))
 
     def _grow(self, kind: str, part: Json, is_new: bool) -> None:
         # Some servers send text without starting a block for it.

@@ -1,6 +1,7 @@
 """OpenAI's Responses API."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from secgauge.providers.apis.base import (
     Json,
@@ -15,8 +16,10 @@ from secgauge.providers.apis.base import (
     require_chat_text,
     texts_of,
     tier_in,
+    tool_call,
 )
 from secgauge.providers.base import Adjustment, Query
+from secgauge.schemas.messages import Message
 from secgauge.schemas.settings import GenerateSettings
 
 _NAMES = {
@@ -52,11 +55,15 @@ class ResponsesApi:
         body = parameters(vars(settings), _NAMES, adjustments)
         if "reasoning" in body:
             body["reasoning"] = {"effort": body["reasoning"]}
-        if system := [each["content"] for each in query.messages if each["role"] == "system"]:
-            body["instructions"] = "\n\n".join(system)
+        if system := list(takewhile(lambda each: each["role"] == "system", query.messages)):
+            body["instructions"] = "\n\n".join(each["content"] for each in system)
         if settings.stream:
             body["stream"] = True
-        turns = [each for each in query.messages if each["role"] != "system"]
+        if query.tools:
+            # Unlike the others, this API holds the arguments to their schema unless told not to.
+            lenient = {"type": "function", "strict": False}
+            body["tools"] = [{**lenient, **tool["function"]} for tool in query.tools]
+        turns = [item for each in query.messages[len(system) :] for item in _items(each)]
         return body | {"input": turns, "store": False}
 
     def read(self, payload: Json, body: Json) -> ParsedReply:
@@ -74,6 +81,11 @@ class ResponsesApi:
         parsed = ParsedReply(
             response=_said(answers, "output_text", "text") or refusal,
             reasoning=joined([*thoughts, _said(commentary, "output_text", "text")], "\n\n") or None,
+            tool_calls=[
+                tool_call(item.get("name"), item.get("arguments"))
+                for item in items
+                if item.get("type") == "function_call"
+            ],
             tier=tier_in(payload),
             served_model=as_text(payload.get("model")),
             usage=_usage(as_object(payload.get("usage"))),
@@ -106,6 +118,17 @@ class _Assembler:
 
     def reply(self) -> Json | None:
         return self._response
+
+
+def _items(message: Message) -> Iterator[Json]:
+    """Yield a turn as input items, of which each call and each result is one."""
+    text, calls = message["content"], message.get("tool_calls", ())
+    if message["role"] == "tool":
+        yield {"type": "function_call_output", "call_id": message["tool_call_id"], "output": text}
+    elif text or not calls:
+        yield {"role": message["role"], "content": text}
+    for call in calls:
+        yield {"type": "function_call", "call_id": call["id"], **call["function"]}
 
 
 def _said(messages: Sequence[Json], kind: str, key: str) -> str | None:

@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import Field, JsonValue, ValidationError
 
+from secgauge.providers.apis.base import plain_prompt
 from secgauge.providers.base import Adjustment, Query
 from secgauge.schemas.errors import BadInputError, suggestion
 from secgauge.schemas.settings import GenerateSettings
@@ -28,7 +29,8 @@ def request_body(
     if settings.chat_template:
         body["messages"] = list(query.messages)
     else:
-        body["prompt"] = "\n\n".join(message["content"] for message in query.messages)
+        body["prompt"] = plain_prompt(query, settings)
+    body["tools"] = list(query.tools)
     if settings.mode == "text":
         body |= {name: getattr(settings, name) for name in _TEXT_FIELDS}
     elif query.labels:

@@ -1,10 +1,11 @@
 """Attempts, replies and errors as they are stored or shown, with the key removed."""
 
 import re
+from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 from secgauge.providers import keys
-from secgauge.providers.apis.base import BUDGETS, Json, as_objects
+from secgauge.providers.apis.base import BUDGETS, Json, tool_call
 from secgauge.providers.base import Attempt, EndpointError, Outcome, RejectedParameterError, Reply
 from secgauge.providers.remote.address import Address, ApiKey
 from secgauge.providers.remote.exchange import Exchange
@@ -15,6 +16,7 @@ from secgauge.schemas.settings import GenerateSettings
 
 _LONGEST_ERROR = 500
 _SHORTEST_PRIVATE_LINE = 16
+_OF_THE_ITEM = ("messages", "input", "prompt", "system", "instructions", "tools")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _THINKING_BY_BUDGET = (
     "This model thinks within a budget. Use --set generate.reasoning_effort=null "
@@ -77,6 +79,10 @@ class ReplyBuilder:
             reply.reasoning = self._redacted(parsed.reasoning)
             reply.finish_reason = self._redacted(parsed.finish_reason)
             reply.option_logprobs = parsed.option_logprobs
+            reply.tool_calls = [
+                tool_call(self._redacted(call["name"]), self._redacted(call["arguments"]))
+                for call in parsed.tool_calls
+            ] or None
             return reply
         reply.raw = reply.raw and self._redactor.error(reply.raw)
         if last.outcome != "error":
@@ -143,6 +149,8 @@ class ReplyBuilder:
             return RejectedParameterError(adjustment, said)
         elif name in BUDGETS:
             return None
+        elif name == "tools":
+            fix = "Check the tools' schemas, and that this model and its server can call tools."
         elif name in ("logprobs", "top_logprobs"):
             fix = f"Use --set generate.mode=text, or give {name} a lower value in generate.extra."
         else:
@@ -165,7 +173,14 @@ class ReplyBuilder:
 
 
 def _prompt_lines(body: Json) -> list[str]:
-    turns = as_objects(body.get("messages") or body.get("input"))
-    texts = [*(turn.get("content") for turn in turns), body.get("prompt"), body.get("system")]
-    lines = [line for text in texts if isinstance(text, str) for line in text.splitlines()]
+    texts = _texts_in([body.get(name) for name in _OF_THE_ITEM])
+    lines = [line for text in texts for line in text.splitlines()]
     return [line for line in lines if len(line) >= _SHORTEST_PRIVATE_LINE]
+
+
+def _texts_in(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _texts_in(each)
