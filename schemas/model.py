@@ -54,7 +54,7 @@ def _is_unset(value: object) -> bool:
 
 
 class Prices(Spec):
-    """US dollars: by the token (input and output), by the hour, or both."""
+    """US dollars: by the token (input and output) or the request, by the hour, or both."""
 
     input: float | None = Field(None, ge=0, description="For a million input tokens.")
     cached_input: float | None = Field(None, ge=0, description="For a million cached ones.")
@@ -63,12 +63,19 @@ class Prices(Spec):
     )
     output: float | None = Field(None, ge=0, description="For a million output tokens.")
     per_hour: float | None = Field(None, ge=0, description="For an hour of a self-hosted model.")
+    per_request: float | None = Field(
+        None, ge=0, exclude_if=_is_unset, description="For one call of your function or service."
+    )
 
     @model_validator(mode="after")
     def _complete(self) -> "Prices":
         by_token = (self.input, self.output, self.cached_input, self.cache_write)
-        if None in by_token[:2] and (set(by_token) != {None} or self.per_hour is None):
-            raise ValueError("give both input and output, or per_hour")
+        has_token_prices = set(by_token) != {None}
+        if has_token_prices and self.per_request is not None:
+            raise ValueError("give prices by the token or per_request, not both")
+        is_flat = (self.per_hour, self.per_request) != (None, None)
+        if None in by_token[:2] and (has_token_prices or not is_flat):
+            raise ValueError("give both input and output, or per_hour, or per_request")
         return self
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from secgauge.providers.base import Attempt, Provider, Receiver, Reply, Request
 from secgauge.providers.permits import Permits, may_be_billed
-from secgauge.providers.remote.provider import RemoteProvider
+from secgauge.providers.remote.scheduled import ScheduledProvider
 from secgauge.providers.token_bounds import token_bounds
 from secgauge.schemas.settings import GenerateSettings
 
@@ -14,14 +14,14 @@ def estimated_cost(
     provider: Provider, settings: GenerateSettings, input_tokens: int, output_tokens: int
 ) -> float | None:
     """Return the US dollars for one request, at the service tier that `settings` ask for."""
-    if isinstance(provider, RemoteProvider):
+    if isinstance(provider, ScheduledProvider):
         return provider.cost(input_tokens, output_tokens, settings.extra)
     return provider.cost(input_tokens, output_tokens)
 
 
 def most_cost(provider: Provider, settings: GenerateSettings, request: Request) -> float | None:
     """Return the most that one attempt can cost by the token, or None if that is unknown."""
-    if isinstance(provider, RemoteProvider):
+    if isinstance(provider, ScheduledProvider):
         return provider.most_cost(request.body, token_bounds(request.body))
     bounds = token_bounds(request.body, settings.max_tokens)
     return None if bounds.output is None else provider.cost(bounds.input, bounds.output)
@@ -32,12 +32,12 @@ def asks_for_permits(provider: Provider) -> bool:
 
     Any other must be given only requests that have theirs, and one batch at a time.
     """
-    return isinstance(provider, RemoteProvider)
+    return isinstance(provider, ScheduledProvider)
 
 
 def takes_turns(provider: Provider) -> bool:
     """Return whether the models of this provider's endpoint must be asked one after another."""
-    return not isinstance(provider, RemoteProvider) or provider.swaps_models
+    return not isinstance(provider, ScheduledProvider) or provider.swaps_models
 
 
 def send_metered(
@@ -48,7 +48,7 @@ def send_metered(
     permits: Permits,
 ) -> None:
     """Do `Provider.send`, and charge every attempt to `permits`."""
-    if isinstance(provider, RemoteProvider):
+    if isinstance(provider, ScheduledProvider):
         provider.send(requests, settings, receiver, permits)
     else:
         provider.send(requests, settings, _Charging(provider, settings, receiver, permits))

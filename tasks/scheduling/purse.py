@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from secgauge.providers.base import Attempt, Provider, Receiver, Request
 from secgauge.providers.metering import estimated_cost, most_cost, takes_turns
-from secgauge.providers.remote.provider import RemoteProvider
+from secgauge.providers.remote.scheduled import ScheduledProvider
 from secgauge.providers.token_bounds import token_bounds
 from secgauge.schemas.model import LOCAL, ModelSpec, Prices
 from secgauge.schemas.settings import GenerateSettings
@@ -23,7 +23,7 @@ _NO_PRICES = Prices(input=0, output=0)
 
 
 def endpoint_of(model: ModelSpec, provider: Provider) -> str:
-    if isinstance(provider, RemoteProvider):
+    if isinstance(provider, ScheduledProvider):
         return provider.identity()["endpoint"]
     return model.base_url or model.provider
 
@@ -35,8 +35,8 @@ def bid_for(
     worst = most_cost(provider, settings, request)
     if worst is not None:
         return Bid(request.key, place, worst, is_bounded=not prices.per_hour)
-    is_remote = isinstance(provider, RemoteProvider)
-    bounds = token_bounds(request.body, None if is_remote else settings.max_tokens)
+    is_scheduled = isinstance(provider, ScheduledProvider)
+    bounds = token_bounds(request.body, None if is_scheduled else settings.max_tokens)
     tokens = bounds.input, bounds.output or TOKENS_WITHOUT_BUDGET
     guess = estimated_cost(provider, settings, *tokens)
     if guess is None and model.provider != LOCAL:  # A plugin may bill by the spec's prices.
@@ -120,7 +120,7 @@ class Purse:
             send(requests)
             return
         endpoint, waiting = endpoint_of(self.model, self.provider), deque(requests)
-        party = self.model.name if isinstance(self.provider, RemoteProvider) else None
+        party = self.model.name if isinstance(self.provider, ScheduledProvider) else None
         while part := self._take_permitted(waiting, receiver):
             self._turn = {request.key for request in part}
             with turn_at(endpoint, party, lambda: receiver.stopping) as has_turn:

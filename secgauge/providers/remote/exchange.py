@@ -57,7 +57,7 @@ class _EventStream:
             if data.strip() == b"[DONE]":
                 self.ended = True
                 continue
-            event = _json(data.decode(errors="replace"))
+            event = json_in(data.decode(errors="replace"))
             garbled = {"message": "An event of the stream is not JSON."} if event is None else None
             self._error = garbled or error_in(event)
             self.has_events = True
@@ -68,8 +68,10 @@ class _EventStream:
                 self.tokens += 1
 
 
-class _ReplyReader:
-    def __init__(self, api: Api) -> None:
+class ReplyReader:
+    """A reply as it arrives. Without an `api`, a stream is read as any other body."""
+
+    def __init__(self, api: Api | None = None) -> None:
         self._api = api
         self.status: int | None = None
         self.headers: dict[str, str] = {}
@@ -78,10 +80,16 @@ class _ReplyReader:
         self.stream: _EventStream | None = None
         self.ended_at: float | None = None
 
+    def has_type(self, name: str) -> bool:
+        return name in self.headers.get("content-type", "")
+
+    def text(self) -> str:
+        return b"".join(self.chunks).decode(errors="replace").removeprefix("\ufeff")
+
     async def read(self, response: httpx2.Response, timeout: asyncio.Timeout) -> None:
         self.status = response.status_code
         self.headers = dict(response.headers.multi_items())
-        if self.status == 200 and "event-stream" in self.headers.get("content-type", ""):
+        if self._api and self.status == 200 and self.has_type("event-stream"):
             self.stream = _EventStream(self._api)
         room = LARGEST_REPLY_BYTES
         async for chunk in response.aiter_bytes():  # Decompressed, a bounded piece at a time.
@@ -101,12 +109,29 @@ class _ReplyReader:
 async def exchange(
     connections: Connections, api: Api, body: Json, content: bytes, seconds: float
 ) -> Exchange:
-    reader, broken = _ReplyReader(api), None
-    began = time.monotonic()
+    reader, began = ReplyReader(api), time.monotonic()
+    result = await post(connections, content, reader, seconds, bool(body.get("stream")))
+    broken = result.fault
+    if reader.status is not None and (broken is None or broken.kind is FaultKind.TRANSIENT):
+        _interpret(result, reader, api, body)
+        if reader.stream and reader.stream.tokens:
+            _time_tokens(result, reader.stream, began)
+    return result
+
+
+async def post(
+    connections: Connections,
+    content: bytes,
+    reader: ReplyReader,
+    seconds: float,
+    streamed: bool = False,
+) -> Exchange:
+    """Send `content` and have `reader` read the reply. A fault is one of the transport."""
+    broken, began = None, time.monotonic()
     try:
         async with (
             asyncio.timeout(seconds) as timeout,
-            connections.post(content, bool(body.get("stream"))) as response,
+            connections.post(content, streamed) as response,
         ):
             await reader.read(response, timeout)
     except httpcore2.ConnectTimeout:
@@ -122,26 +147,22 @@ async def exchange(
         broken = Fault(
             FaultKind.PERMANENT, f"The reply is larger than {LARGEST_REPLY_BYTES >> 20} MiB."
         )
-    result = Exchange(fault=broken, status=reader.status)
-    result.latency_s = (reader.ended_at or time.monotonic()) - began
-    if reader.status is not None and (broken is None or broken.kind is FaultKind.TRANSIENT):
-        _interpret(result, reader, api, body)
-        if reader.stream and reader.stream.tokens:
-            _time_tokens(result, reader.stream, began)
-    return result
+    if broken is None or broken.kind is not FaultKind.UNREACHABLE:
+        connections.have_worked = True
+    latency_s = (reader.ended_at or time.monotonic()) - began
+    return Exchange(fault=broken, status=reader.status, latency_s=latency_s)
 
 
-def _interpret(result: Exchange, reader: _ReplyReader, api: Api, body: Json) -> None:
-    data = b"".join(reader.chunks)
-    text = result.raw = data.decode(errors="replace").removeprefix("\ufeff")
+def _interpret(result: Exchange, reader: ReplyReader, api: Api, body: Json) -> None:
+    text = result.raw = reader.text()
     status, stream = reader.status or 0, reader.stream
     if not 200 <= status < 300:
-        result.fault = fault_of(status, reader.headers, _json(text), text)
+        result.fault = fault_of(status, reader.headers, json_in(text), text)
         return
-    payload = _json(text)
+    payload = json_in(text)
     if payload is None and not stream and text.lstrip().startswith(("data:", "event:", ":")):
         stream = _EventStream(api)
-        stream.feed(data)
+        stream.feed(b"".join(reader.chunks))
     if stream and payload is None:
         if result.fault is None:
             stream.feed(b"\n\n")
@@ -178,7 +199,8 @@ def _time_tokens(result: Exchange, stream: _EventStream, began: float) -> None:
         result.tpot_s = (stream.last_token_at - stream.first_token_at) / (tokens - 1)
 
 
-def _json(text: str) -> object:
+def json_in(text: str) -> object:
+    """Return the value that a text holds, or None if it is not JSON."""
     try:
         return json.loads(text, strict=False) if "\x00" in text else json.loads(text)
     except (ValueError, RecursionError):

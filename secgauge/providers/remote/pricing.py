@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from secgauge.providers.apis.base import Json, ParsedReply, Usage, tier_in
 from secgauge.providers.remote.address import Address, is_loopback
 from secgauge.providers.token_bounds import TokenBounds
+from secgauge.schemas.model import ModelSpec
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, Provider
@@ -26,17 +27,23 @@ _CLOSED_MODELS = {
 
 
 class Pricing:
-    def __init__(self, address: Address) -> None:
+    """A model's own prices and, for one at an API's `address`, the known ones."""
+
+    def __init__(self, model: ModelSpec, address: Address | None = None) -> None:
+        self._name = model.name
+        self._own = model.prices
+        self._per_request = model.prices.per_request if model.prices else None
+        self._replies_hold_bill = False
+        self._most: dict[tuple[object, ...], float | None] = {}
+        self._lists: tuple[tuple[str | None, str | None], ...] = ()
+        """The price lists to try, each by its provider's id or address."""
+        if address is None:
+            return
         service, url = address.service, address.base_url
-        self._name = address.model.name
-        self._own = address.model.prices
         # Other servers' `usage.cost` need not be in dollars.
         self._replies_hold_bill = (
             service.price_list == "openrouter" or urlsplit(url).hostname == "openrouter.ai"
         )
-        self._most: dict[tuple[object, ...], float | None] = {}
-        self._lists: tuple[tuple[str | None, str | None], ...] = ()
-        """The price lists to try, each by its provider's id or address."""
         if self._own or service.price_list is None:
             return
         if service.is_usual(url) or service.compatible_api is None:
@@ -61,10 +68,14 @@ class Pricing:
         """Import the price list, which takes a moment."""
         self._listed(None)
 
-    def of_attempt(self, body: Json, reply: ParsedReply, busy_s: float) -> float | None:
+    def of_attempt(
+        self, body: Json, reply: ParsedReply, busy_s: float, is_billed: bool
+    ) -> float | None:
         """Return an attempt's cost. `busy_s` is its share of the endpoint's busy time."""
         if self._own is None and self._replies_hold_bill and reply.usage.billed_usd is not None:
             return reply.usage.billed_usd
+        if self._per_request is not None and not is_billed:
+            return None
         by_token = self.of_tokens(reply.usage, tier_in(body) | reply.tier, reply.served_model)
         if self._own is None or self._own.per_hour is None:
             return by_token
@@ -72,6 +83,8 @@ class Pricing:
 
     def at_most(self, body: Json, bounds: TokenBounds) -> float | None:
         """Return the most that a request can cost by the token, or None if nothing limits it."""
+        if self._per_request is not None:
+            return self._per_request
         if bounds.output is None:
             return None
         # Rounded up, most requests of a cell have the same size, and are priced once.
@@ -89,6 +102,8 @@ class Pricing:
     def of_tokens(
         self, usage: Usage, tier: Mapping[str, str], served_model: str | None = None
     ) -> float | None:
+        if self._per_request is not None:
+            return self._per_request
         if usage.input is None or usage.output is None:
             return None
         cached = min(usage.cached or 0, usage.input)

@@ -1,26 +1,28 @@
 """A model behind an HTTP endpoint."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from secgauge.providers.apis.base import Json, Usage, tier_in
-from secgauge.providers.base import Adjustment, Query, Receiver, Request
-from secgauge.providers.permits import Permits
+from secgauge.providers.apis.base import Json
+from secgauge.providers.base import Adjustment, Query, Request
 from secgauge.providers.remote.address import Address, Service
 from secgauge.providers.remote.pricing import Pricing
-from secgauge.providers.token_bounds import TokenBounds
+from secgauge.providers.remote.scheduled import ScheduledProvider
 from secgauge.schemas.model import ModelSpec
 from secgauge.schemas.settings import GenerateSettings
+
+if TYPE_CHECKING:
+    from secgauge.providers.remote.target import Target
 
 _OLLAMA_PORT = 11434
 
 
-class RemoteProvider:
+class RemoteProvider(ScheduledProvider):
     def __init__(self, service: Service, model: ModelSpec) -> None:
         self._address = Address.of(service, model)
         self._api = self._address.api
-        self._pricing = Pricing(self._address)
+        super().__init__(model, Pricing(model, self._address))
 
     def identity(self) -> Mapping[str, str]:
         address = self._address
@@ -41,27 +43,11 @@ class RemoteProvider:
         body = {"model": self._address.model.name} | self._api.body(query, settings, adjustments)
         return _merged(body, settings.extra) if settings.extra else body
 
-    def send(
-        self,
-        requests: Sequence[Request],
-        settings: GenerateSettings,
-        receiver: Receiver,
-        permits: Permits | None = None,
-    ) -> None:
-        if requests:
-            from secgauge.providers.remote.sending import Sender
+    def _target(self, first: Request, settings: GenerateSettings) -> "Target":
+        from secgauge.providers.remote.target import ApiTarget
 
-            self._address.service.check_request(self._address, requests[0].body)
-            Sender(self._address, self._pricing, settings, receiver, permits).send(requests)
-
-    def cost(
-        self, input_tokens: int, output_tokens: int, extra: Mapping[str, Any] | None = None
-    ) -> float | None:
-        usage = Usage(input=input_tokens, output=output_tokens)
-        return self._pricing.of_tokens(usage, tier_in(extra or {}))
-
-    def most_cost(self, body: Json, bounds: TokenBounds) -> float | None:
-        return self._pricing.at_most(body, bounds)
+        self._address.service.check_request(self._address, first.body)
+        return ApiTarget(self._address, settings, self._api.path(first.body))
 
     @property
     def swaps_models(self) -> bool:

@@ -39,13 +39,12 @@ def outcome_of(exchange: Exchange) -> Outcome:
 
 
 class ReplyBuilder:
-    def __init__(self, address: Address, key: ApiKey | None, settings: GenerateSettings) -> None:
-        self._address = address
-        self._key = key
-        self._settings = settings
-        self._redactor = keys.Redactor(
-            *([key.value] if key else []), *keys.among(address.added_headers())
-        )
+    address_setting = "--base-url"
+
+    def __init__(self, redactor: keys.Redactor, place: str) -> None:
+        self._redactor = redactor
+        self._place = place
+        """The model and where it is, as messages name them."""
 
     def attempt(self, exchange: Exchange, started_at: float, in_flight: int) -> Attempt:
         usage, outcome = exchange.parsed.usage, outcome_of(exchange)
@@ -87,22 +86,69 @@ class ReplyBuilder:
         reply.raw = reply.raw and self._redactor.error(reply.raw)
         if last.outcome != "error":
             reply.finish_reason = "length" if last.outcome == "ok" else "content_filter"
-        elif budget := budget_that_fits(exchange.fault.message, body, self._address.api):
+        return reply
+
+    def reason_to_stop(self, exchange: Exchange, body: Json) -> SecgaugeError | None:
+        """Return the error to raise, if no other request would fare better than this one."""
+        return None
+
+    def cannot_serve(self, exchange: Exchange) -> EndpointError:
+        said = self._error(exchange)
+        if exchange.fault and exchange.fault.kind is FaultKind.UNSUPPORTED:
+            return EndpointError(f"{self._place}: {said}")
+        fix = f"Check that the server is running, and that {self.address_setting} is its address."
+        if "CERTIFICATE" in said:
+            fix = "If its certificate comes from your own authority, name that in SSL_CERT_FILE."
+        elif "TLS" in said or "SSL" in said:
+            fix = f"If the server speaks plain HTTP, begin {self.address_setting} with http://."
+        return EndpointError(f"Cannot reach {self._place} ({said}). {fix}")
+
+    def _error(self, exchange: Exchange, body: Json | None = None) -> str:
+        """Return the fault as one short line. With `body`, its prompt is removed, for logs."""
+        message = self._redactor.error(exchange.fault.message if exchange.fault else "")
+        message = message[: 40 * _LONGEST_ERROR]
+        for line in _prompt_lines(body or {}):
+            message = message.replace(line, "[prompt]")
+        message = " ".join(_CONTROL.sub(" ", storable(message)).split())[:_LONGEST_ERROR]
+        if exchange.status in (None, 200):
+            return message
+        return f"HTTP {exchange.status}: {message}".removesuffix(": ")
+
+    def _redacted(self, text: str | None) -> str | None:
+        return text and storable(self._redactor.content(text))
+
+
+class ApiReplyBuilder(ReplyBuilder):
+    """Adds what is known of the models' APIs: their parameters, keys and paths."""
+
+    def __init__(
+        self, address: Address, key: ApiKey | None, settings: GenerateSettings, url: str
+    ) -> None:
+        secrets = [*([key.value] if key else []), *keys.among(address.added_headers())]
+        super().__init__(keys.Redactor(*secrets), f"{address.model.model} at {address.base_url}")
+        self._address = address
+        self._key = key
+        self._settings = settings
+        self._path = urlsplit(url).path
+
+    def reply(self, exchange: Exchange, attempts: list[Attempt], body: Json) -> Reply:
+        reply, fault = super().reply(exchange, attempts, body), exchange.fault
+        if fault is None or reply.outcome != "error":
+            return reply
+        if budget := budget_that_fits(fault.message, body, self._address.api):
             reply.error = (
-                f"{last.error} The token budget takes room that this prompt needs: "
+                f"{reply.error} The token budget takes room that this prompt needs: "
                 f"try --set generate.max_tokens={budget}."
             )
         return reply
 
-    def reason_to_stop(self, exchange: Exchange, body: Json, url: str) -> SecgaugeError | None:
-        """Return the error to raise, if no other request would fare better than this one."""
+    def reason_to_stop(self, exchange: Exchange, body: Json) -> SecgaugeError | None:
         fault, model = exchange.fault, self._address.model
         if fault is None:
             return None
         said = self._error(exchange, body)
         if fault.kind is FaultKind.INVALID:
             return self._rejection(fault, body, said)
-        start = f"{model.model} at {self._address.base_url}"
         match fault.kind:
             case FaultKind.BAD_KEY if self._key:
                 cause = f"refused the key in {self._key.source}"
@@ -116,26 +162,14 @@ class ReplyBuilder:
                 cause = "has no quota or credit left"
                 fix = "Add credit or raise the limit; the same command then resumes."
             case FaultKind.NOT_FOUND:
-                cause = f"does not know the model {model.name!r} or the path {urlsplit(url).path}"
+                cause = f"does not know the model {model.name!r} or the path {self._path}"
                 fix = "Check the model's name and the base URL, which usually ends in /v1."
             case FaultKind.MOVED:
                 cause = "redirects its requests"
                 fix = "Redirects are not followed. If that address is right, give it as --base-url."
             case _:
                 return None
-        return EndpointError(f"{start} {cause} ({said}). {fix}")
-
-    def cannot_serve(self, exchange: Exchange) -> EndpointError:
-        model, url = self._address.model.model, self._address.base_url
-        said = self._error(exchange)
-        if exchange.fault and exchange.fault.kind is FaultKind.UNSUPPORTED:
-            return EndpointError(f"{model} at {url}: {said}")
-        fix = "Check that the server is running, and that --base-url is its address."
-        if "CERTIFICATE" in said:
-            fix = "If its certificate comes from your own authority, name that in SSL_CERT_FILE."
-        elif "TLS" in said or "SSL" in said:
-            fix = "If the server speaks plain HTTP, begin --base-url with http://."
-        return EndpointError(f"Cannot reach {model} at {url} ({said}). {fix}")
+        return EndpointError(f"{self._place} {cause} ({said}). {fix}")
 
     def _rejection(self, fault: Fault, body: Json, said: str) -> SecgaugeError | None:
         name = rejected_name(fault.message, fault.parameter, body)
@@ -156,20 +190,6 @@ class ReplyBuilder:
         else:
             fix = f"Leave it out with --set 'generate.extra={{{name}: null}}'."
         return EndpointError(f"{self._address.model.model} rejects {name!r} ({said}). {fix}")
-
-    def _error(self, exchange: Exchange, body: Json | None = None) -> str:
-        """Return the fault as one short line. With `body`, its prompt is removed, for logs."""
-        message = self._redactor.error(exchange.fault.message if exchange.fault else "")
-        message = message[: 40 * _LONGEST_ERROR]
-        for line in _prompt_lines(body or {}):
-            message = message.replace(line, "[prompt]")
-        message = " ".join(_CONTROL.sub(" ", storable(message)).split())[:_LONGEST_ERROR]
-        if exchange.status in (None, 200):
-            return message
-        return f"HTTP {exchange.status}: {message}".removesuffix(": ")
-
-    def _redacted(self, text: str | None) -> str | None:
-        return text and storable(self._redactor.content(text))
 
 
 def _prompt_lines(body: Json) -> list[str]:

@@ -1,27 +1,24 @@
 """Sending a batch's requests: concurrently, with retries, until done or told to stop."""
 
 import asyncio
-import json
 import math
 import time
 from collections.abc import Coroutine, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from secgauge.providers.apis.base import LABELS, Json
+from secgauge.providers.apis.base import Json
 from secgauge.providers.base import Attempt, Receiver, RejectedParameterError, Request
 from secgauge.providers.permits import Permits, abandoned, may_be_billed
-from secgauge.providers.remote.address import Address
-from secgauge.providers.remote.connections import Connections
-from secgauge.providers.remote.exchange import Exchange, exchange
+from secgauge.providers.remote.exchange import Exchange
 from secgauge.providers.remote.faults import RETRIED, UNBILLED, Fault, FaultKind, backoff
 from secgauge.providers.remote.loop import POLL_S, run_on_loop, wait_for, watching
 from secgauge.providers.remote.pacing import Concurrency, Slot, pacing_for
 from secgauge.providers.remote.pricing import Pricing
-from secgauge.providers.remote.redaction import ReplyBuilder
+from secgauge.providers.remote.target import Target
 from secgauge.providers.token_bounds import token_bounds
 from secgauge.schemas.errors import SecgaugeError
-from secgauge.schemas.settings import GenerateSettings
+from secgauge.schemas.model import ModelSpec
 
 _LONGEST_POLL_S = 2.0
 _FIRST_ALONE_S = 1.0
@@ -36,13 +33,6 @@ _ATTEMPTS_THAT_SIGNAL_LOAD = 2
 """After this many attempts, a 429 may be about the item, and does not lower concurrency."""
 _BYTES_PER_TOKEN = 4
 _GIVEN_UP = "The run was interrupted while the request was in flight."
-_HEADERS = {
-    "Content-Type": "application/json",
-    "Accept": "application/json, text/event-stream",
-    "Accept-Encoding": "identity",
-    "User-Agent": "secgauge",
-}
-_ENCODER = json.JSONEncoder(separators=(",", ":"))
 
 
 @dataclass(slots=True)
@@ -68,26 +58,21 @@ class Sender:
     Any number of senders work at once, and share each endpoint's limits and connections.
     """
 
-    _connections: Connections
-
     def __init__(
         self,
-        address: Address,
+        target: Target,
+        model: ModelSpec,
         pricing: Pricing,
-        settings: GenerateSettings,
         receiver: Receiver,
         permits: Permits | None,
     ) -> None:
-        self._address = address
-        self._api = address.api
-        self._model = address.model
+        self._target = target
+        self._model = model
         self._pricing = pricing
         self._receiver = receiver
         self._permits = permits
-        self._key = address.key()
-        self._builder = ReplyBuilder(address, self._key, settings)
-        self._pacing = pacing_for(address.base_url)
-        self._url = ""
+        self._builder = target.builder
+        self._pacing = pacing_for(target.endpoint)
         self._tasks: dict[asyncio.Task[None], _Job | None] = {}
         # A request keeps its place while it backs off, so that a failing endpoint gets no more.
         self._places = asyncio.Semaphore(self._model.concurrency)
@@ -103,22 +88,17 @@ class Sender:
         self._has_given_up = False
 
     def send(self, requests: Sequence[Request]) -> None:
-        service = self._address.service
-        self._url = service.request_url(self._address, self._api.path(requests[0].body))
-        usual = _HEADERS | service.headers(self._address, self._key)
-        headers = {name.lower(): value for name, value in usual.items()}
-        connections = Connections(self._url, headers | self._address.added_headers())
-        run_on_loop(self._supervise(requests, connections), self._abandon)
+        run_on_loop(self._supervise(requests), self._abandon)
         if self._failure:
             raise self._failure
 
     def _abandon(self) -> None:
         self._is_abandoned = True
 
-    async def _supervise(self, requests: Sequence[Request], connections: Connections) -> None:
+    async def _supervise(self, requests: Sequence[Request]) -> None:
         if self._pricing.needs_loading:
             self._prices_loaded = asyncio.ensure_future(asyncio.to_thread(self._pricing.load))
-        async with connections.shared() as self._connections:
+        async with self._target.opened():
             self._start(self._dispatch(requests))
             try:
                 with watching(self._look_for_stop):
@@ -202,8 +182,7 @@ class Sender:
             if number == 1 and not self._concurrency.has_worked:
                 await wait_for(self._first_returned, _FIRST_ALONE_S)
             await self._places.acquire()
-            sent = {name: value for name, value in request.body.items() if name != LABELS}
-            job = _Job(request, _ENCODER.encode(sent).encode())
+            job = _Job(request, self._target.content(request))
             if not await self._admit(job):
                 return
             self._start(self._complete(job), job)
@@ -262,7 +241,7 @@ class Sender:
 
     async def _take_slot(self, job: _Job) -> bool:
         tokens = len(job.content) / _BYTES_PER_TOKEN
-        reserved = self._address.reserved_tokens(job.request.body)
+        reserved = self._target.reserved_tokens(job.request.body)
         own, turn = self._concurrency, asyncio.Event()
         own.queue.append(turn)
         try:
@@ -294,7 +273,7 @@ class Sender:
         assert slot is not None
         seconds = min(self._model.timeout_s, max(deadline - time.monotonic(), POLL_S))
         job.in_flight = Attempt(started_at, "error", 0.0, error=_GIVEN_UP, in_flight=slot.load)
-        result = await exchange(self._connections, self._api, body, job.content, seconds)
+        result = await self._target.exchange(job.request, job.content, seconds)
         busy_s = self._leave_slot(job)
         self._learn_from(result, slot, len(job.attempts))
         attempt = self._builder.attempt(result, started_at, slot.load)
@@ -302,14 +281,12 @@ class Sender:
         is_billed = may_be_billed(attempt) and not was_turned_away
         if self._prices_loaded and (is_billed or result.parsed.usage.input is not None):
             await asyncio.shield(self._prices_loaded)
-        attempt.cost_usd = self._pricing.of_attempt(body, result.parsed, busy_s)
+        attempt.cost_usd = self._pricing.of_attempt(body, result.parsed, busy_s, is_billed)
         self._charge(job, attempt, is_cost_unknown=is_billed and attempt.cost_usd is None)
         return result
 
     def _learn_from(self, result: Exchange, slot: Slot, earlier_attempts: int) -> None:
         kind, usage = result.fault and result.fault.kind, result.parsed.usage
-        if kind is not FaultKind.UNREACHABLE:
-            self._connections.have_worked = True
         if kind not in RETRIED:
             self._first_returned.set()
         if kind is None:
@@ -326,13 +303,13 @@ class Sender:
     ) -> SecgaugeError | None:
         if fault.kind is FaultKind.UNREACHABLE:
             waited = time.monotonic() - began > _PATIENCE_FOR_FIRST_CONNECTION_S
-            hopeless = spent or (waited and not self._connections.have_worked)
+            hopeless = spent or (waited and not self._target.was_reached)
         elif fault.kind is FaultKind.UNSUPPORTED:
             hopeless = not self._successes
         elif fault.kind in RETRIED or self._may_be_item_denial(last):
             return None
         else:
-            return self._builder.reason_to_stop(last, body, self._url)
+            return self._builder.reason_to_stop(last, body)
         return self._builder.cannot_serve(last) if hopeless else None
 
     def _may_be_item_denial(self, last: Exchange) -> bool:
