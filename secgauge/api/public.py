@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import polars as pl
 
-from secgauge.api import checking, comparing, running, sharing
+from secgauge.api import checking, comparing, frames, running, sharing
 from secgauge.auditing.causes import causes_of
 from secgauge.cells.results import result_rows
 from secgauge.cells.selection import ListedCells, Selector
@@ -29,13 +29,15 @@ if TYPE_CHECKING:
 _Path = str | os.PathLike[str]
 _Entry = _Path | Mapping[str, Any]
 _Run = str | pl.DataFrame
+_Rows = Any
+"""A Polars, pandas or Arrow frame or a list of rows; several of those; or a mapping of them."""
 
 
 def evaluate(
     suite: _Entry | None = None,
     *,
     models: _Entry | Sequence[_Entry] = (),
-    benchmarks: _Entry | Sequence[_Entry] = (),
+    benchmarks: _Entry | Sequence[_Entry] | _Rows = (),
     pipelines: _Entry | Sequence[_Entry] = (),
     set: Mapping[str, Any] | None = None,
     base_url: str | None = None,
@@ -56,11 +58,13 @@ def evaluate(
 
     `suite` is a file, a built-in suite's name, or a mapping with a suite's fields. Bad input
     raises `SecgaugeError`. An incomplete run is returned, with its problems on stderr; its
-    `reliable`, `n_errors` and `n_not_asked` columns show what it lacks.
+    `reliable`, `n_errors` and `n_not_asked` columns show what it lacks. A benchmark may be a
+    Polars or pandas frame or a list of rows, and a mapping of those gives them names.
     """
+    suite = frames.with_saved_frames(suite, Store.at(home))
     flags = Flags(
         models=_entries(models),
-        benchmarks=_entries(benchmarks),
+        benchmarks=frames.benchmark_entries(benchmarks, Store.at(home)),
         pipelines=_entries(pipelines),
         set=_overrides(set),
         base_url=base_url,
@@ -109,9 +113,9 @@ def rescore(
 
 
 def import_outputs(
-    paths: _Path | Sequence[_Path],
+    paths: _Path | Sequence[_Path] | _Rows,
     *,
-    benchmarks: _Path | Sequence[_Path] = (),
+    benchmarks: _Path | Sequence[_Path] | _Rows = (),
     model: str | None = None,
     column: str | None = None,
     pipelines: str | Sequence[str] = (),
@@ -122,12 +126,15 @@ def import_outputs(
     direct: bool = False,
     home: _Path | None = None,
 ) -> pl.DataFrame:
-    """Do what `secgauge import` does, and return the new run's rows of `results`."""
+    """Do what `secgauge import` does, and return the new run's rows of `results`.
+
+    Outputs and benchmarks may be frames or lists of rows. A mapping of outputs names their models.
+    """
     from secgauge.importing.plan import ImportOptions
 
     options = ImportOptions(
-        paths=[_path(str(each)) for each in _entries(paths)],
-        benchmarks=[str(each) for each in _entries(benchmarks)],
+        paths=frames.output_sources(paths),
+        benchmarks=frames.benchmark_entries(benchmarks, Store.at(home)),
         model=model,
         column=column,
         pipelines=_names(pipelines),

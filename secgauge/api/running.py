@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -99,14 +100,15 @@ def import_outputs(context: Context, request: "ImportOptions", *, direct: bool) 
     from secgauge.bundle.receiving import import_bundle
     from secgauge.importing.plan import plan_import
 
-    if not any(map(is_bundle, request.paths)):
+    bundles = [each for each in request.paths if isinstance(each, Path) and is_bundle(each)]
+    if not bundles:
         return launch(plan_import(request, context), context, direct)
     if len(request.paths) > 1 or request.pipelines or request.set or request.model:
         raise BadInputError(
             "A bundle is imported alone and as it is. `secgauge rescore` can then change its "
             "pipeline."
         )
-    return FinishedRun(import_bundle(request.paths[0], request.name, context))
+    return FinishedRun(import_bundle(bundles[0], request.name, context))
 
 
 def say_how_it_ended(finished: FinishedRun, context: Context) -> None:

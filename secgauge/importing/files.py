@@ -7,10 +7,11 @@ from pathlib import Path
 
 from secgauge.formatting import counted
 from secgauge.importing.parsers import NotOutputsError, batch, read_recordings
-from secgauge.importing.parsers.output_file import OutputFile
+from secgauge.importing.parsers.output_file import OutputFile, OutputFrame
 from secgauge.importing.recording import Recording
 from secgauge.readers.files import visible_files
 from secgauge.schemas.errors import BadInputError
+from secgauge.schemas.keys import key_of
 from secgauge.tasks.context import Reporter
 
 MOST_FILES = 10_000
@@ -26,11 +27,13 @@ class FoundRecording:
 
 
 def find_recordings(
-    paths: Sequence[Path], model: str | None, column: str | None, reporter: Reporter
+    paths: Sequence[Path | OutputFrame], model: str | None, column: str | None, reporter: Reporter
 ) -> list[FoundRecording]:
     found: dict[Path, list[FoundRecording]] = {}
     for path in paths:
-        if path.is_dir():
+        if isinstance(path, OutputFrame):
+            found[Path(str(path.table.title))] = _in_frame(path, column)
+        elif path.is_dir():
             found |= _in_folder(path, column, reporter)
         elif path.is_file():
             found[path.resolve()] = _read(path, None, column)
@@ -54,6 +57,21 @@ def _read(path: Path, folder: Path | None, column: str | None) -> list[FoundReco
         FoundRecording(each, each.model or _name_by_path(each, folder), folder is not None)
         for each in recordings
     ]
+
+
+def _in_frame(frame: OutputFrame, column: str | None) -> list[FoundRecording]:
+    table = frame.table
+    recordings = read_recordings(
+        OutputFile(Path(str(table.title).replace("/", "-")), column, table)
+    )
+    if frame.model and len(recordings) > 1:
+        raise BadInputError(
+            f"{table.title}: its rows are of {len(recordings)} models. Give it without a name."
+        )
+    digest = key_of(table.rows)
+    for each in recordings:
+        each.rows_digest, each.model = digest, frame.model or each.model
+    return [FoundRecording(each, each.model or frame.name, False) for each in recordings]
 
 
 def _in_folder(

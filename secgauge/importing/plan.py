@@ -16,11 +16,12 @@ from secgauge.importing.benchmark_matching import NoBenchmarkError, match_benchm
 from secgauge.importing.files import FoundRecording, find_recordings
 from secgauge.importing.item_index import ItemIndex
 from secgauge.importing.item_matching import MatchedRows
+from secgauge.importing.parsers.output_file import OutputFrame
 from secgauge.importing.samples import ImportedSamples, collect_samples
 from secgauge.importing.tables import prompt_table, recorded_settings, response_table
 from secgauge.runs.plan import Plan, benchmark_pipelines
 from secgauge.runs.rescoring import HOLDS_ANSWERS, replayed
-from secgauge.runs.suites import Flags, build_suite
+from secgauge.runs.suites import Entries, Flags, build_suite
 from secgauge.schemas.benchmark import Benchmark
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError
@@ -37,7 +38,6 @@ from secgauge.schemas.run import CellRecord
 from secgauge.schemas.suite import Suite
 from secgauge.tasks.aggregate.clusters import check_columns
 from secgauge.tasks.context import Context, Reporter
-from secgauge.tasks.dataset.sources import digest_of
 
 _SAMPLING_FIELDS = ("dataset.limit", "dataset.seed")
 _READING_FIELDS = ("dataset.format", "dataset.key_base", "dataset.sheet")
@@ -49,8 +49,8 @@ _ANY_MODEL = ModelSpec(model=f"{IMPORTED}:")
 class ImportOptions:
     """The arguments of `secgauge import`."""
 
-    paths: Sequence[Path]
-    benchmarks: Sequence[str]
+    paths: Sequence[Path | OutputFrame]
+    benchmarks: Entries
     model: str | None = None
     column: str | None = None
     pipelines: Sequence[str] = ()
@@ -160,7 +160,7 @@ def _cells(
     files = [
         {
             "file": matched.recording.path.name,
-            "sha256": digest_of(matched.recording.path),
+            "sha256": matched.recording.digest,
             "kind": matched.recording.kind,
             "rows": len(matched.recording.rows),
             "rows_left_out": len(matched.left_out),

@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import JsonValue
+
+from secgauge.tasks.dataset.sources import digest_of
 
 Message = tuple[str, str]
 """A role, and what it says."""
@@ -65,6 +68,12 @@ class Recording:
     """The prompt and generate fields that the file records."""
     notes: Sequence[str] = ()
     """What the user should know of how the file was read."""
+    rows_digest: str | None = None
+    """Set for a frame, whose `path` is only its title."""
+
+    @cached_property
+    def digest(self) -> str:
+        return self.rows_digest or digest_of(self.path)
 
 
 def asked(prompt: str | None) -> list[Message]:

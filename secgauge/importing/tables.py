@@ -1,7 +1,6 @@
 """Imported samples as tables of prompts and responses, and the settings that files record."""
 
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
 import polars as pl
@@ -14,7 +13,6 @@ from secgauge.providers.apis.chat import FAILED_REASONS
 from secgauge.schemas.artifacts import ATTEMPT, PROMPTS, RESPONSES
 from secgauge.schemas.frames import frame_of
 from secgauge.schemas.keys import key_of
-from secgauge.tasks.dataset.sources import digest_of
 from secgauge.tasks.extract.error_text import is_error_text
 from secgauge.tasks.formats.base import LABELS
 from secgauge.tasks.formats.choice import shown_gold
@@ -45,14 +43,14 @@ def _prompt(item: IndexedItem, row: Recorded) -> dict[str, Any]:
 
 def response_table(samples: ImportedSamples, items: Sequence[IndexedItem]) -> pl.DataFrame:
     """Return the responses, under keys that no request has, so that a live run reuses none."""
-    digest, rows = cache(digest_of), []
+    rows = []
     repeats = range(samples.repeats)
     for item in items:
         for repeat in repeats:
             reply: dict[str, Any] = {"outcome": "not_asked", "error": NOT_RECORDED}
             if (item, repeat) in samples.rows:
                 row, recording = samples.rows[item, repeat]
-                key = ["imported", digest(recording.path), recording.model, item.item_id, repeat]
+                key = ["imported", recording.digest, recording.model, item.item_id, repeat]
                 reply = _reply(row, item) | {"response_key": key_of(key)}
             rows.append({"item_id": item.item_id, "repeat": repeat, "attempts": []} | reply)
     return frame_of(rows, RESPONSES)

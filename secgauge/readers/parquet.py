@@ -35,7 +35,7 @@ def read_parquet(path: Path) -> DataTable:
         _check_unpacked(sum(_batch_bytes(batch) for batch in _batches(file, path)), path)
         columns = [column_name(name) for name in file.schema_arrow.names]
     table = table_of_records(parquet_records(path), f"{path}, row")
-    return DataTable(columns, table.rows, table.unit, table.numbers)
+    return DataTable(columns, table.rows, table.unit, table.numbers, pads_objects=True)
 
 
 def parquet_records(path: Path) -> Iterator[tuple[int, Record]]:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from secgauge.readers.delimited import read_delimited
 from secgauge.readers.files import DECOMPRESSORS, naming_errors, read_text, text_lines
+from secgauge.readers.frames import SAVED_MARK, read_saved_frame
 from secgauge.readers.records import (
     line_records,
     read_json,
@@ -15,9 +16,13 @@ from secgauge.readers.table import DataTable, Record, column_key
 from secgauge.readers.yaml_text import read_yaml_as_written
 from secgauge.schemas.errors import BadInputError
 
-_Kind = Literal["delimited", "json", "lines", "yaml", "parquet", "workbook", "text"]
+_Kind = Literal["delimited", "json", "lines", "yaml", "parquet", "workbook", "frame", "text"]
 
-_BY_START: dict[bytes, _Kind] = {b"PAR1\x15": "parquet", b"PK\x03\x04": "workbook"}
+_BY_START: dict[bytes, _Kind] = {
+    b"PAR1\x15": "parquet",
+    b"PK\x03\x04": "workbook",
+    SAVED_MARK: "frame",
+}
 _BY_SUFFIX: dict[str, _Kind] = {
     ".csv": "delimited",
     ".tsv": "delimited",
@@ -64,6 +69,8 @@ def read_table(
             from secgauge.readers.workbook import read_workbook
 
             return read_workbook(path, expected, sheet)
+        if kind == "frame":
+            return read_saved_frame(path)
         if kind == "yaml":
             return table_of_document(read_yaml_as_written(path), path, expected, records_at)
         text = read_text(path)

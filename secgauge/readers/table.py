@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from pydantic import JsonValue
 
@@ -32,6 +33,14 @@ class DataTable:
     unit: str
     """What `numbers` count, such as "items.csv, line"."""
     numbers: Sequence[int]
+    title: str | None = None
+    """What messages call a table that was given in memory, such as "the frame"."""
+    pads_objects: bool = False
+    """Whether the objects in a column all have each other's fields, null where they lacked one."""
+
+    def named(self, path: Path) -> Path:
+        """Return the path by which messages call the table's file. A frame's copy has its title."""
+        return Path(self.title) if self.title else path
 
     def place(self, index: int) -> str:
         """Return where the user finds `rows[index]`."""

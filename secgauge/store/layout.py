@@ -26,6 +26,7 @@ class Store:
         self.loads = self.root / "loads"
         self.monitor = self.root / "monitor"
         self.sources = self.root / "sources"
+        self.frames = self.root / "frames"
         self.locks = self.root / "locks"
         self.catalog = self.root / "results.duckdb"
         self._marker = self.root / "store.json"

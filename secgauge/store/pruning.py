@@ -23,6 +23,7 @@ from secgauge.store.audits import forget_audits
 from secgauge.store.claims import forget_dead_claims
 from secgauge.store.deltas import forget_holders
 from secgauge.store.files import read_parquet
+from secgauge.store.frames import kept_frames
 from secgauge.store.layout import Store
 from secgauge.store.locks import is_alive
 from secgauge.store.runs import PLACEHOLDER, close_abandoned, list_runs, load_run
@@ -63,6 +64,7 @@ def plan_pruning(store: Store, retention: Retention) -> list[Removal]:
         for path in sorted(store.artifacts.glob("*/*"))
         if path not in needed and path.stem != PLACEHOLDER and (path in released or _settled(path))
     ]
+    removals += _unused_frames(store, kept, [runs[run_id] for run_id in old])
     removals += _leftovers(store)
     if retention.responses:
         paths = _unused_responses(store, in_use, [run.run_id for run in kept])
@@ -86,6 +88,17 @@ def prune(store: Store, retention: Retention, agreed: list[Removal]) -> None:
         else:
             removal.path.unlink(missing_ok=True)
     _forget_keys(store)
+
+
+def _unused_frames(store: Store, kept: list[Run], old: list[Run]) -> Iterator[Removal]:
+    def folders(runs: list[Run]) -> set[str]:
+        sources = (record.cell.benchmark.source for run in runs for record in run.cells)
+        return {Path(source.path).parent.name for source in sources}
+
+    needed, released = folders(kept), folders(old)
+    for path in kept_frames(store):
+        if path.parent.name not in needed and (path.parent.name in released or _settled(path)):
+            yield _removal("artifact", path, "the copy of a frame")
 
 
 def _leftovers(store: Store) -> Iterator[Removal]:

@@ -4,6 +4,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from secgauge.readers.frames import about_saved_frame
 from secgauge.readers.yaml_text import read_yaml
 from secgauge.schemas.benchmark import Benchmark, declared_in_full
 from secgauge.schemas.errors import BadInputError, suggestion, unknown
@@ -46,7 +47,12 @@ def find_benchmarks(
         )
     fields = {name: overrides.get(f"dataset.{name}") for name in ("format", "sheet")}
     settings = validate(DatasetSettings, fields, "dataset")
-    definition = _definition_in(path, heirs) or {"source": str(path)}
+    if frame := about_saved_frame(path):
+        # Its messages name the frame, and its paths start from where the frame was given.
+        content, path = {**frame["definition"], "source": str(path)}, Path(frame["title"])
+        definition = _resolved(content, path, Path(frame["folder"]), heirs)
+    else:
+        definition = _definition_in(path, heirs) or {"source": str(path)}
     defaults = {"name": path.stem, "format": settings.format or _TO_BE_INFERRED}
     if settings.sheet:
         defaults["sheet"] = settings.sheet
@@ -130,8 +136,12 @@ def _definition_in(path: Path, heirs: tuple[Path, ...]) -> Definition | None:
     has_rows = any(isinstance(value, list) for key, value in content.items() if key != "shots")
     if has_rows and not _DEFINITION_FIELDS & set(content):
         return None
+    return _resolved(content, path, path.parent, heirs)
+
+
+def _resolved(content: Definition, path: Path, folder: Path, heirs: tuple[Path, ...]) -> Definition:
     try:
-        return _inherited(_located(_expanded(content), path.parent), path, heirs)
+        return _inherited(_located(_expanded(content), folder), path, heirs)
     except BadInputError as error:
         raise BadInputError(f"{path}: {error}") from None
 

@@ -31,6 +31,7 @@ def with_formats(benchmark: Benchmark, definition: Path) -> list[Benchmark]:
         )
     path = local_file(benchmark.source)
     table = table_of(benchmark, path)
+    path = table.named(path)
     numbers = selected_rows(benchmark, table, path)
     formats = _formats_named(table, numbers) or [_infer(benchmark, table, numbers, path)]
     if len(formats) == 1:

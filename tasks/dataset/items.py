@@ -77,7 +77,7 @@ class _Reader:
         self.benchmark = benchmark
         self.table = table
         self.folder = path.parent
-        self.is_parquet = path.suffix.lower() == ".parquet"
+        self.is_parquet = table.pads_objects
         self.published = benchmark.source.repo is not None
         self.format = FORMATS.get(benchmark.format)
         self.layout = layout = find_layout(benchmark.columns, table.columns, path)

@@ -89,6 +89,7 @@ def _read(benchmark: Benchmark, context: Context) -> list[DatasetItem]:
         return read_sigmahq(benchmark, context)
     path = fetch(benchmark.source, context, benchmark.licence)
     table = table_of(benchmark, path)
+    path = table.named(path)
     if benchmark.answers:
         table = with_answers(benchmark, table, fetch(benchmark.answers, context))
     items = read_items(benchmark, table, path)

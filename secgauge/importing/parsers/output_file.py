@@ -30,20 +30,37 @@ class NotTextError(Exception):
     """Its one argument is an object or a list, or a printed one, found where text is expected."""
 
 
+@dataclass(frozen=True)
+class OutputFrame:
+    """Outputs that were given in memory."""
+
+    table: DataTable
+    model: str | None
+    """The name that the user gave their model."""
+    name: str
+    """The model's name if neither the user nor a column gives one."""
+
+
 @dataclass
 class OutputFile:
     path: Path
     column: str | None = None
     """The column that the user says holds the responses."""
+    given: DataTable | None = None
+    """The rows, where there is no file and `path` is only their title."""
 
     @cached_property
     def start(self) -> str:
+        if self.given:
+            return ""
         with self.path.open("rb") as file:
             start = file.read(START_BYTES)
         return start.decode(wide_encoding(start) or "utf-8", "replace").lstrip("\ufeff")
 
     @cached_property
     def table(self) -> DataTable:
+        if self.given:
+            return self.given
         expect = [*_KNOWN_COLUMNS, self.column or ""]
         # CTI-Bench writes its sheets without quoting, so a cell may open with a lone quote.
         return read_table(self.path, expect=expect, quoting=not self.start.startswith("GT\t"))

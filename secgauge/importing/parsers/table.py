@@ -1,9 +1,11 @@
 """Any table with a response, and an id or a prompt."""
 
+from dataclasses import replace
 from functools import partial
 
 from secgauge.importing.parsers.output_file import OutputFile, count, text
 from secgauge.importing.parsers.replies import error_text, messages_in, with_reply
+from secgauge.importing.parsers.usage import UsageColumns
 from secgauge.importing.recording import Recorded, Recording
 from secgauge.readers import Record
 from secgauge.schemas.errors import BadInputError
@@ -24,20 +26,24 @@ def read(file: OutputFile) -> list[Recording] | None:
     if not columns["response"]:
         return None
     by_model: dict[str | None, list[Recorded]] = {}
-    for model, rows in file.each_row(partial(_recorded, file, columns)):
+    usage = UsageColumns(file)
+    for model, rows in file.each_row(partial(_recorded, file, columns, usage)):
         by_model.setdefault(model, []).extend(rows)
     if None in by_model and len(by_model) > 1:
         raise BadInputError(
             f"{file.path}, {by_model[None][0].place}: `model` is empty. Fill it in every row."
         )
-    return [
+    recordings = [
         Recording(path=file.path, kind="table", rows=rows, joined_by="text or id", model=model)
         for model, rows in by_model.items()
     ]
+    for recording in recordings:
+        recording.notes = usage.notes({row.place for row in recording.rows})
+    return recordings
 
 
 def _recorded(
-    file: OutputFile, columns: dict[str, str | None], place: str, row: Record
+    file: OutputFile, columns: dict[str, str | None], usage: UsageColumns, place: str, row: Record
 ) -> tuple[str | None, list[Recorded]]:
     """Return a row's model, and its responses."""
     cells = {name: row[column] if column else None for name, column in columns.items()}
@@ -60,6 +66,9 @@ def _recorded(
         reasoning=text(cells["reasoning"]),
         finish_reason=trimmed("finish_reason"),
         error=None if error.lower() in _NO_ERROR else error,
+        attempt=usage.attempt(place, row),
     )
     response = file.chosen(row) if file.column else cells["response"]
-    return trimmed("model"), with_reply(recorded, response)
+    first, *others = with_reply(recorded, response)
+    # A reply's several choices came from one request, which is counted once.
+    return trimmed("model"), [first, *(replace(each, attempt=None) for each in others)]
