@@ -1,5 +1,6 @@
 """A benchmark: where its items come from, their answer format, and its own pipelines."""
 
+import json
 import re
 from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal, Self
@@ -119,6 +120,18 @@ class Benchmark(Spec):
     classes: Classes = Field(
         (), description="For the format `label`. If left out, they are the file's golds."
     )
+    json_schema: dict[str, JsonValue] | None = Field(
+        None,
+        description="For the format `json`: the JSON Schema of an answer. A definition may give "
+        "the path of a file instead.",
+        exclude_if=lambda schema: schema is None,
+    )
+    json_fields: dict[str, JsonValue] = Field(
+        {},
+        description="For the format `json`: the fields of the schema and of the file's golds, with "
+        "their types. They are found when the benchmark is loaded.",
+        exclude_if=lambda fields: not fields,
+    )
     where: dict[str, str] = Field({}, description="Keep the rows with these column values.")
     key_base: Literal[0, 1, "text"] | None = Field(
         None,
@@ -154,6 +167,12 @@ class Benchmark(Spec):
     def classes_key(self) -> dict[str, JsonValue]:
         """What the classes add to the key of a stage that reads them."""
         return self.model_dump(mode="json", include={"classes"}) if self.classes else {}
+
+    @property
+    def fields_key(self) -> dict[str, JsonValue]:
+        """What the schema and fields add to the key of a stage that reads them, in their order."""
+        shape = [self.json_schema, self.json_fields]
+        return {"fields": json.dumps(shape)} if any(shape) else {}
 
     @property
     def family(self) -> str:

@@ -93,10 +93,12 @@ class Pipeline(Spec):
 
     def values(self) -> dict[str, Any]:
         """Return every field's value, by dotted name."""
+        stages: dict[str, Spec] = {stage: getattr(self, stage) for stage in STAGE_NAMES}
         return {
             f"{stage}.{name}": value
-            for stage in STAGE_NAMES
-            for name, value in getattr(self, stage).model_dump(mode="json").items()
+            for stage, settings in stages.items()
+            # A dump leaves out some fields that are off.
+            for name, value in (vars(settings) | settings.model_dump(mode="json")).items()
         }
 
     def origin(self, field: str) -> Origin:

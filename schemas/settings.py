@@ -14,6 +14,11 @@ _CLOSES = {"text": TEXT_CLOSE, "logprob": "Reply with nothing but {}.\nAnswer:"}
 _REPLIES = {"text": "Answer: {{ answer }}", "logprob": " {{ answer }}"}
 
 
+def _is_off(value: object) -> bool:
+    """Return whether to leave an added field out of dumps, so that earlier keys still hold."""
+    return not value
+
+
 class DatasetSettings(Spec):
     limit: int | None = Field(
         None, ge=1, description="Keep a seeded sample of this many items, nested across sizes."
@@ -28,6 +33,12 @@ class DatasetSettings(Spec):
         "if they are the options' texts.",
     )
     sheet: str | None = Field(None, description="The worksheet of an xlsx file.")
+    json_schema: str | None = Field(
+        None,
+        description="For the format `json`: a file with the JSON Schema of an answer.",
+        json_schema_extra=IS_PATH,
+        exclude_if=_is_off,
+    )
 
 
 class PromptSettings(Spec):
@@ -106,12 +117,22 @@ class GenerateSettings(Spec):
     batch_size: int = Field(16, ge=1, description="Prompts in one batch of a local model.")
     repeats: int = Field(1, ge=1, le=1000, description="Responses for each item.")
     extra: dict[str, JsonValue] = Field({}, description="More fields for the request body.")
+    structured_output: bool = Field(
+        False,
+        description="For the format `json`: have the endpoint hold each reply to the schema.",
+        exclude_if=_is_off,
+    )
 
 
 class ExtractSettings(Spec):
     method: str = Field("standard", description="The extractor.")
     stop: Texts = Field(
         [], description="Cut the text at the first of these, once reasoning has been removed."
+    )
+    repair_json: bool = Field(
+        False,
+        description="For the format `json`: repair malformed JSON, and score its values.",
+        exclude_if=_is_off,
     )
 
 

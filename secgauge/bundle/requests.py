@@ -22,6 +22,7 @@ from secgauge.schemas.settings import GenerateSettings
 from secgauge.tasks.generate.addresses import origins_in
 from secgauge.tasks.generate.cache import request_for
 from secgauge.tasks.generate.requesting import MOST_ADJUSTMENTS
+from secgauge.tasks.generate.structured_output import schema_to_send
 from secgauge.tasks.prompt.conversations import shown_items
 from secgauge.tasks.prompt.outline import Outline
 from secgauge.tasks.prompt.variables import ITEM_VARIABLES, ShownItem, variables_of
@@ -125,8 +126,9 @@ def key_differences(
     """
     model = ModelSpec(model=cell.model.model.removeprefix(f"{IMPORTED}:"))
     identity, make = facts.get("identity"), PROVIDERS.built_in().get(model.provider)
+    schema = schema_to_send(cell)
     queries = {
-        item_id: Query(messages, labels or ())
+        item_id: Query(messages, labels or (), json_schema=schema)
         for item_id, messages, labels in prompts["item_id", "messages", "labels"].iter_rows()
         if messages and all(each and each["content"] is not None for each in messages)
     }

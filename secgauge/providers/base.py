@@ -23,6 +23,8 @@ class Query:
     """The tools on offer. A provider whose body is the same without them is refused."""
     is_conversation: bool = False
     """Whether the item itself has several turns, so that it matters who said what."""
+    json_schema: dict[str, Any] | None = None
+    """The schema to hold the reply to. A provider whose body is the same without it is refused."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -35,6 +35,12 @@ METRIC_LIST = "metric-list"
 RIVALS = "rivals"
 UNDECIDED = "undecided"
 
+# Why JSON gives no value.
+DUPLICATE_KEY = "duplicate-key"
+JSON_TOO_LARGE = "json-too-large"
+MALFORMED_JSON = "malformed-json"
+UNCLOSED_JSON = "unclosed-json"
+
 # Why there is no answer.
 BLANK = "blank"
 CONTENT_FILTER = "content-filter"

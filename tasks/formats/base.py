@@ -100,6 +100,8 @@ class Format:
     version: int = 1
     has_classes: bool = False
     """Whether golds and answers are the names of the benchmark's `classes`."""
+    has_fields: bool = False
+    """Whether golds and answers are JSON objects, of the benchmark's `json_fields`."""
 
     @property
     def is_free_text(self) -> bool:

@@ -17,17 +17,19 @@ from secgauge.tasks.generate.addresses import REUSED_FROM, elsewhere, reuse_key
 from secgauge.tasks.generate.cache import CachedResponses
 from secgauge.tasks.generate.early_stop import EarlyStop
 from secgauge.tasks.generate.obtain import CAP, obtain
+from secgauge.tasks.generate.structured_output import schema_to_send, with_schema
 from secgauge.tasks.stage import Output, Stage, Tables
 
 
 def batch_for(cell: Cell, prompts: pl.DataFrame, context: Context) -> RequestBatch:
     settings = cell.pipeline.generate
     rows = prompts.select("item_id", "messages", "labels").iter_rows()
+    schema = schema_to_send(cell)
     return RequestBatch(
         model=cell.model,
         settings=settings,
         queries=[
-            SampleQuery(item_id, repeat, Query(messages, labels or ()))
+            SampleQuery(item_id, repeat, Query(messages, labels or (), json_schema=schema))
             for item_id, messages, labels in rows
             for repeat in range(settings.repeats)
         ],
@@ -67,6 +69,7 @@ def _settings(cell: Cell, context: Context) -> object:
     provider, settings = provider_for(cell.model), cell.pipeline.generate
     # How a provider words a request is part of the result, so a sample of it is in the key.
     sample = Query([{"role": "user", "content": ""}], ("A", "B"))
+    sample = with_schema(sample, cell, provider)
     return {
         "identity": dict(provider.identity()),
         "request": provider.body(sample, settings, ()),

@@ -22,6 +22,7 @@ from secgauge.providers.apis.base import (
     tier_in,
     tool_call,
 )
+from secgauge.providers.apis.structured import named_schema
 from secgauge.providers.base import Adjustment, Query
 from secgauge.schemas.messages import ToolCall
 from secgauge.schemas.settings import GenerateSettings
@@ -41,6 +42,9 @@ class ChatApi:
     """Some servers ignore `max_completion_tokens` silently, while those that need it say so."""
     echoes: bool = False
     name: str = "chat"
+    takes_schema: bool = True
+    needs_strict: bool = False
+    """Whether a schema is enforced only in OpenAI's strict mode."""
 
     def path(self, body: Json) -> str:
         return "/chat/completions" if "messages" in body else "/completions"
@@ -63,6 +67,9 @@ class ChatApi:
             body["prompt"] = plain_prompt(query, settings)
         if query.tools:
             body["tools"] = list(query.tools)
+        if query.json_schema and chat and self.takes_schema:
+            schema = named_schema(query.json_schema, self.needs_strict)
+            body["response_format"] = {"type": "json_schema", "json_schema": schema}
         if settings.mode == "logprob":
             body[LABELS] = list(query.labels)
             if not chat and settings.extra.get("echo", self.echoes):

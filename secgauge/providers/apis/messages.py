@@ -20,6 +20,7 @@ from secgauge.providers.apis.base import (
     tier_in,
     tool_call,
 )
+from secgauge.providers.apis.structured import ANTHROPIC
 from secgauge.providers.base import Adjustment, Query
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.messages import Message, Tool
@@ -71,6 +72,9 @@ class MessagesApi:
                 body |= {"thinking": {"type": "adaptive"}, "output_config": {"effort": effort}}
         if system := [each["content"] for each in query.messages if each["role"] == "system"]:
             body["system"] = "\n\n".join(system)
+        if query.json_schema:
+            form = {"type": "json_schema", "schema": ANTHROPIC.of(query.json_schema)}
+            body["output_config"] = body.get("output_config", {}) | {"format": form}
         if settings.stream:
             body["stream"] = True
         if query.tools:

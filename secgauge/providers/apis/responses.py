@@ -18,6 +18,7 @@ from secgauge.providers.apis.base import (
     tier_in,
     tool_call,
 )
+from secgauge.providers.apis.structured import named_schema
 from secgauge.providers.base import Adjustment, Query
 from secgauge.schemas.messages import Message
 from secgauge.schemas.settings import GenerateSettings
@@ -57,6 +58,9 @@ class ResponsesApi:
             body["reasoning"] = {"effort": body["reasoning"]}
         if system := list(takewhile(lambda each: each["role"] == "system", query.messages)):
             body["instructions"] = "\n\n".join(each["content"] for each in system)
+        if query.json_schema:
+            schema = named_schema(query.json_schema, needs_strict=True)
+            body["text"] = {"format": {"type": "json_schema", **schema}}
         if settings.stream:
             body["stream"] = True
         if query.tools:

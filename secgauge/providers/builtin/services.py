@@ -16,7 +16,7 @@ from secgauge.providers.remote.provider import RemoteProvider
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.model import ModelSpec, is_settable_header
 
-_OPENAI_CHAT = ChatApi(budget_name="max_completion_tokens")
+_OPENAI_CHAT = ChatApi(budget_name="max_completion_tokens", needs_strict=True)
 _AZURE_TOKEN = "AZURE_OPENAI_AD_TOKEN"
 _ANTHROPIC_TOKEN = "ANTHROPIC_AUTH_TOKEN"
 _ANTHROPIC_HEADERS = "ANTHROPIC_CUSTOM_HEADERS"
@@ -148,7 +148,7 @@ SERVICES = {
         "anthropic",
     ),
     "openrouter": Service(
-        ChatApi(),
+        ChatApi(needs_strict=True),
         "https://openrouter.ai/api/v1",
         "OPENROUTER_BASE_URL",
         ("OPENROUTER_API_KEY",),
@@ -162,11 +162,12 @@ SERVICES = {
         "google",
     ),
     "deepseek": Service(
-        ChatApi(),
+        ChatApi(takes_schema=False),
         "https://api.deepseek.com/v1",
         "DEEPSEEK_BASE_URL",
         ("DEEPSEEK_API_KEY",),
         "deepseek",
+        compatible_api=ChatApi(),
     ),
     "vllm": Service(
         ChatApi(echoes=True), "http://127.0.0.1:8000/v1", "VLLM_BASE_URL", ("VLLM_API_KEY",)

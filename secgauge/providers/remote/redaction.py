@@ -10,7 +10,12 @@ from secgauge.providers.base import Attempt, EndpointError, Outcome, RejectedPar
 from secgauge.providers.remote.address import Address, ApiKey
 from secgauge.providers.remote.exchange import Exchange
 from secgauge.providers.remote.faults import Fault, FaultKind
-from secgauge.providers.remote.rejections import adjustment_for, budget_that_fits, rejected_name
+from secgauge.providers.remote.rejections import (
+    adjustment_for,
+    budget_that_fits,
+    rejected_name,
+    rejects_schema,
+)
 from secgauge.schemas.errors import SecgaugeError
 from secgauge.schemas.settings import GenerateSettings
 
@@ -172,6 +177,11 @@ class ApiReplyBuilder(ReplyBuilder):
         return EndpointError(f"{self._place} {cause} ({said}). {fix}")
 
     def _rejection(self, fault: Fault, body: Json, said: str) -> SecgaugeError | None:
+        if self._settings.structured_output and rejects_schema(fault.message, fault.parameter):
+            return EndpointError(
+                f"{self._address.model.model} rejects structured output with this schema ({said}). "
+                "Change the schema, or use --set generate.structured_output=false."
+            )
         name = rejected_name(fault.message, fault.parameter, body)
         if name is None:
             return None

@@ -17,7 +17,7 @@ _FIELDS = {
 }
 _OF_THE_PROMPT = ("messages", "prompt", "input", "system", "instructions")
 _NOT_PARAMETERS = ("model", *_OF_THE_PROMPT, LABELS)
-_ORDINARY_WORDS = ("stop", "store", "stream", "echo", "reasoning", "n", "user")
+_ORDINARY_WORDS = ("stop", "store", "stream", "echo", "reasoning", "n", "user", "text")
 _OTHER_SPELLINGS = {
     **dict.fromkeys(BUDGETS, r"max_?(?:new_|output_?|completion_)?tokens"),
     "top_p": r"top[_ -]?p",
@@ -30,6 +30,9 @@ _UNSUPPORTED = re.compile(
     r"unsupported|not (\w+ )?support|n't support|no longer|unknown|unrecogni[sz]ed|unexpected"
     r"|not (permitted|allowed|available|enabled|accepted)|deprecated|removed|extra_forbidden"
     r"|instead"
+)
+_OF_THE_SCHEMA = re.compile(
+    r"response_?format|(?:text|output_config)\.format|output.format|structured.output|schema"
 )
 _OBJECTION = re.compile(r"invalid|must|should|cannot|can't|only|expected|range|too (large|high)")
 _CONTEXT = re.compile(
@@ -51,6 +54,11 @@ _HIGHEST = re.compile(
     r"(?:<=|at most|less than or equal to|no (?:more|greater) than|up to|\d >|not exceed"
     r"|(?:maximum|limit)(?: allowed)?(?: value)?(?: of| is)?)" + _NUMBER
 )
+
+
+def rejects_schema(message: str, parameter: str | None) -> bool:
+    """Return whether the endpoint objects to structured output, or to its schema."""
+    return bool(_OF_THE_SCHEMA.search(f"{parameter or ''} {message[:_LONGEST_TEXT_READ]}".lower()))
 
 
 def rejected_name(message: str, parameter: str | None, body: Json) -> str | None:
