@@ -1,6 +1,6 @@
 """Acceptance rules, written before a run is judged by them."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BeforeValidator,
@@ -14,6 +14,9 @@ from pydantic import (
 from secgauge.schemas.spec import Spec
 
 PREVIOUS, ACCEPTED = "previous", "accepted"
+EACH = "*"
+"""As a slice's value: every value of the column, each as a slice of its own."""
+SLICE_LIMITS = ("min_score", "max_regression", "metric", "items", "max_refusal_rate")
 
 
 def _fraction(value: object) -> object:
@@ -26,6 +29,12 @@ def _ids(value: object) -> object:
     return [value] if isinstance(value, str | int) else value
 
 
+def _slice_values(value: object) -> object:
+    values = value if isinstance(value, list) else [value]
+    return [str(each).lower() if isinstance(each, bool) else each for each in values]
+
+
+_SliceValues = Annotated[list[str], BeforeValidator(_slice_values), Field(min_length=1)]
 _Percent = BeforeValidator(_fraction)
 
 
@@ -96,6 +105,21 @@ class ScopedLimits(Limits):
     benchmark: str | None = Field(None, description="A benchmark or a family.")
     model: str | None = Field(None, description="A model, by its label if it has one.")
     pipeline: str | None = Field(None, description="A pipeline.")
+    slice: dict[str, _SliceValues] | None = Field(
+        None,
+        min_length=1,
+        description="`{COLUMN: VALUE}`: the limits are further checks on these items alone. `gold` "
+        'counts as a column. A list means any of its values, and `"*"` each value by itself.',
+    )
+
+    @model_validator(mode="after")
+    def _limits_that_a_slice_can_have(self) -> Self:
+        whole = self.model_dump(include=Limits.model_fields.keys() - {*SLICE_LIMITS})
+        if self.slice and whole:
+            raise ValueError(
+                f"{next(iter(whole))} holds for a whole cell. Put it in a rule without a slice"
+            )
+        return self
 
 
 class GateRules(Limits):

@@ -178,7 +178,7 @@ class AggregateSettings(Spec):
         "mean",
         description="Over an item's repeats: their mean, the commonest answer, or the best score.",
     )
-    by: Texts = Field([], description="Metadata columns to break the score down by.")
+    by: Texts = Field([], description="Metadata columns, or `gold`, to break the score down by.")
     cluster: str | None = Field(
         None,
         description="A metadata column. Items with the same value in it share a source, and "

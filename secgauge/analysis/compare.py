@@ -2,23 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from itertools import count
 from typing import Any
 
 import polars as pl
 
 from secgauge.analysis.gaps import Gap
+from secgauge.analysis.moved_classes import MovedClass, moved_classes, some_of
 from secgauge.analysis.pair import PAIR_COLUMNS, Pair, grouped_notes, no_shared_metric
 from secgauge.analysis.pairing import pairs_of
 from secgauge.analysis.pooled import Pooled, pooled, stratum_of
 from secgauge.analysis.replayed import first_dissent, under_variants
 from secgauge.auditing.base import flags
+from secgauge.cells.slices import Slices, slices_of
 from secgauge.cells.stored import StoredCell
-from secgauge.formatting import counted, signed
+from secgauge.formatting import counted, listed, signed
 from secgauge.schemas.frames import frame_of, schema_of
 from secgauge.schemas.metric import Metric
 from secgauge.schemas.notes import Note, paragraph
 from secgauge.stats.paired import Paired, holm, paired, verdict_of
 from secgauge.stats.stratified import Stratum
+from secgauge.tasks.aggregate.slices import UnknownColumnError
 
 COMPARISON = schema_of(
     (str, *PAIR_COLUMNS, "metric"),
@@ -35,6 +39,7 @@ COMPARISON = schema_of(
     (float, "pooled_p_value"),
     (bool, "reliable_a", "reliable_b", "standing_depends_on_pipeline"),
     (int, "n_not_asked"),
+    (str, "slice_by", "slice"),
 )
 
 
@@ -55,23 +60,83 @@ def compare(
     b: Sequence[StoredCell],
     metric: str | None = None,
     margin: float | None = None,
+    by: str | None = None,
 ) -> Comparison:
-    """Return a row of `COMPARISON` for each pair of cells. The verdict is about A."""
+    """Return a row of `COMPARISON` for each pair of cells. The verdict is about A.
+
+    With `by`, a row for each slice follows. Holm's method corrects the slices among themselves.
+    """
     pairs, unpaired = pairs_of(a, b, metric)
+    slices, unsliced = _slice_rows(pairs, by, margin) if by else ([[]] * len(pairs), [])
     strata = [stratum_of(pair.in_memory()) for pair in pairs]
     results = [paired(each.a, each.b, each.metric) if each else None for each in strata]
-    together = _pooled(pairs, strata)
+    together, moved = _pooled(pairs, strata), moved_classes(pairs)
     p_values = [result.p_value if result else None for result in results]
     rows, notes = [], []
     for index, (pair, result) in enumerate(zip(pairs, results, strict=True)):
         row, own = _row(pair.in_memory(), result, _Adjustment(p_values, index), margin)
         if test := together.get(_sides(pair)):
             row |= {"pooled_standing": test.standing, "pooled_p_value": test.p_value}
-        rows.append(row | {"note": paragraph(own)})
+        own += _hidden_moves(moved[index], row.get("standing"))
+        rows += [row | {"note": paragraph(own)}, *slices[index]]
         notes.append(own)
-    every = [*unpaired, *grouped_notes(pairs, notes)]
+    every = [*unpaired, *grouped_notes(pairs, notes), *unsliced]
     unreliable = {tuple(pair.names.values()): pair.unreliable_sides for pair in pairs}
     return Comparison(frame_of(rows, COMPARISON), every, together, unreliable)
+
+
+def _hidden_moves(moved: Sequence[MovedClass], standing: str | None) -> list[Note]:
+    """Return a note on the classes that differ in a way that the whole score does not show."""
+    told = [
+        f"{each.subject} is {each.values[0]} in A and {each.values[1]} in B ({each.evidence})"
+        for each in moved
+        if each.verdict != standing
+    ]
+    if not told:
+        return []
+    return [Note(f"The total hides a difference: {some_of(told)}. --by gold has every class.")]
+
+
+def _slice_rows(
+    pairs: Sequence[Pair], by: str, margin: float | None
+) -> tuple[list[list[dict[str, Any]]], list[Note]]:
+    """Return each pair's rows by slice, and a note on those that lack the column."""
+    found, errors = [], {}
+    for pair in pairs:
+        try:
+            found.append(_slices(pair, by))
+        except UnknownColumnError as error:
+            found.append((by, {}))
+            errors[pair.a.benchmark] = error
+    if errors and not any(slices for _, slices in found):
+        raise next(iter(errors.values()))
+
+    def parts(pair: Pair, slices: Slices) -> list[Pair]:
+        held = pair.in_memory()
+        return [held.only(items) for items in slices.values()]
+
+    results = [
+        paired(*part.item_scores(), part.metric) if part.metric else None
+        for pair, (_, slices) in zip(pairs, found, strict=True)
+        for part in parts(pair, slices)
+    ]
+    p_values, places = [result.p_value if result else None for result in results], count()
+    rows: list[list[dict[str, Any]]] = []
+    for pair, (column, slices) in zip(pairs, found, strict=True):
+        rows.append([])
+        for name, part, at in zip(slices, parts(pair, slices), places, strict=False):
+            row, own = _row(part, results[at], _Adjustment(p_values, at), margin)
+            rows[-1].append(row | {"slice_by": column, "slice": name, "note": paragraph(own)})
+    lacking = [Note(f"There is no column {by!r} in {listed(list(errors))}.")] if errors else []
+    return rows, lacking
+
+
+def _slices(pair: Pair, by: str) -> tuple[str, Slices]:
+    """Return the slices by A's data, or by B's if only B has the column."""
+    try:
+        return slices_of(pair.a, "--by", by)
+    except UnknownColumnError:
+        return slices_of(pair.b, "--by", by)
 
 
 def _sides(pair: Pair) -> tuple[str, ...]:

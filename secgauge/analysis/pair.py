@@ -1,7 +1,7 @@
 """`Pair`: two cells side by side, their shared items and metric, and what does not match."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import polars as pl
@@ -37,12 +37,14 @@ def differing_fields(a: Cell, b: Cell) -> list[str]:
     ]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Pair:
     a: StoredCell
     b: StoredCell
     metric: Metric | None
     """The metric by which they are compared; None if they share none."""
+    within: pl.Series | None = None
+    """The ids of the items to keep to, where a slice is compared."""
 
     @classmethod
     def of(cls, a: StoredCell, b: StoredCell, metric: str | None = None) -> "Pair":
@@ -50,7 +52,11 @@ class Pair:
 
     def in_memory(self) -> "Pair":
         """Return this pair as one that keeps its cells' tables, for as long as it is held."""
-        return Pair(self.a.in_memory(), self.b.in_memory(), self.metric)
+        return replace(self, a=self.a.in_memory(), b=self.b.in_memory())
+
+    def only(self, items: pl.Series) -> "Pair":
+        """Return this pair on a slice. Its `results` and mismatches remain the whole cells'."""
+        return replace(self, within=items)
 
     @property
     def sides(self) -> dict[str, StoredCell]:
@@ -64,6 +70,11 @@ class Pair:
     @cached_property
     def common_items(self) -> pl.Series:
         """The ids of the items that both sides have, and that no errata exclude."""
+        both = self._in_both
+        return both if self.within is None else both.filter(both.is_in(self.within.implode()))
+
+    @cached_property
+    def _in_both(self) -> pl.Series:
         own = self.a.item_ids()
         return own.filter(own.is_in(self.b.item_ids().implode()))
 
@@ -177,7 +188,7 @@ class Pair:
             yield Note(" ".join(told))
 
     def item_mismatches(self) -> Iterator[Note]:
-        n_a, n_b, shared = len(self.a.item_ids()), len(self.b.item_ids()), len(self.common_items)
+        n_a, n_b, shared = len(self.a.item_ids()), len(self.b.item_ids()), len(self._in_both)
         if max(n_a, n_b) > shared:
             sizes = f"A has {n_a:,} and B {n_b:,}, of which {shared:,} pair up"
             yield Note(f"The items do not match: {sizes}.")

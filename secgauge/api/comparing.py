@@ -26,12 +26,15 @@ def compare(
     metric: str | None,
     items: bool,
     margin: float | None,
+    by: str | None,
 ) -> Comparison:
     check_margin(margin)
+    if by is not None and items:
+        raise BadInputError("--by tests each slice, and --items lists items. Give one of the two.")
     left, right = select_cells(context.store, a), select_cells(context.store, b)
-    return (
-        compare_items(left, right, metric) if items else compare_cells(left, right, metric, margin)
-    )
+    if items:
+        return compare_items(left, right, metric)
+    return compare_cells(left, right, metric, margin, by)
 
 
 def explain(

@@ -153,12 +153,13 @@ def compare(
     metric: str | None = None,
     items: bool = False,
     margin: float | None = None,
+    by: str | None = None,
     home: _Path | None = None,
 ) -> pl.DataFrame:
-    """Do what `secgauge compare` does, and return a row for each pair of cells, or each item."""
+    """Do what `secgauge compare` does, and return a row for each pair of cells, slice or item."""
     context = _context(home)
     found = comparing.compare(
-        context, _selector(a), _selector(b), metric=metric, items=items, margin=margin
+        context, _selector(a), _selector(b), metric=metric, items=items, margin=margin, by=by
     )
     return _noted(found.table, found.notes, context)
 

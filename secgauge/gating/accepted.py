@@ -30,7 +30,8 @@ def advance(
     replaces it. An undecided check on a part of the baseline's items shows none of this.
     """
     failed = {check.cell[0] for check in checks if check.ruling.is_unmet}
-    tested = {c.cell: c.ruling for c in checks if c.rule == REGRESSION and c.ruling.baseline_run}
+    whole = [check for check in checks if check.rule == REGRESSION and not check.slice]
+    tested = {check.cell: check.ruling for check in whole if check.ruling.baseline_run}
     improved = {c.cell[0] for c in checks if c.rule == OVERALL and c.ruling.is_better}
     after = []
     for names, old in before.items():

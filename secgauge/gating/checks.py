@@ -1,11 +1,12 @@
 """A run's checks: first whether each cell is sound, then its limits, then regression."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import polars as pl
 
+from secgauge.analysis.moved_classes import moved_classes, some_of
 from secgauge.analysis.pair import Pair
 from secgauge.cells.stored import StoredCell
 from secgauge.formatting import listed
@@ -19,16 +20,26 @@ from secgauge.gating.limits import (
     why_unscored,
 )
 from secgauge.gating.regression import RegressionTest, against_baseline, decide, overall_tests
-from secgauge.gating.result import REGRESSION, SOUND, GateCheck, GateOutcome, GateResult, Ruling
-from secgauge.gating.rules import limits_of, metric_for
+from secgauge.gating.result import (
+    REGRESSION,
+    SOUND,
+    CellNames,
+    GateCheck,
+    GateOutcome,
+    GateResult,
+    Ruling,
+)
+from secgauge.gating.rules import limits_of, metric_for, needs_baseline
+from secgauge.gating.slices import gated_slices
 from secgauge.schemas.errors import BadInputError
-from secgauge.schemas.gate import GateRules
+from secgauge.schemas.gate import GateRules, Limits
 from secgauge.schemas.metric import Metric
 from secgauge.store import Store
 from secgauge.store.runs import read_run_table
 from secgauge.tasks.aggregate.reliability import MOST_LOST
 
 _GONE = Ruling("broken", "The baseline has this cell, and the run does not.")
+_UNFIT = Ruling("broken", "The rules do not fit this cell's metrics.")
 
 
 def judge(
@@ -83,11 +94,12 @@ class _Gate:
 
     def __post_init__(self) -> None:
         self._table = cache(partial(read_run_table, self.store))
+        self._slices = cache(partial(gated_slices, self.rules))
 
     def limits(self, cell: StoredCell, left_out: list[str]) -> Iterator[GateCheck]:
         limits, name, sound = limits_of(self.rules, cell), cell.names, self._soundness(cell)
         yield GateCheck(name, SOUND, sound)
-        metric = self._metric(cell) if cell.run.finished_at else None
+        metric = self._metric(cell, limits) if cell.run.finished_at else None
         if sound.outcome != "pass" or metric is None:
             return
         result = self._results(cell).filter(metric=metric.name).row(0, named=True)
@@ -98,40 +110,86 @@ class _Gate:
                 yield GateCheck(name, rule, Ruling("broken", detail))
             elif (limit := getattr(limits, rule)) is not None:
                 yield GateCheck(name, rule, check(gated, limit))
+        for part in self._slices(cell):
+            if metric := self._metric(cell, part.limits):
+                gated = gated.on_slice(part.items, metric)
+                for rule, check in LIMIT_CHECKS.items():
+                    if (limit := getattr(part.limits, rule)) is not None:
+                        yield GateCheck(name, rule, check(gated, limit), part.name)
 
     def regressions(self, baseline: Pairing) -> Iterator[GateCheck]:
-        tried = [
-            (cell, self._test(cell, partner) if isinstance(partner, StoredCell) else partner)
+        partners = {
+            cell: self._sound_partner(cell, partner)
             for cell, partner in baseline.partners.items()
             if self._soundness(cell).outcome == "pass"
-        ]
-        tests = [each for _, each in tried if isinstance(each, RegressionTest)]
-        decided = iter(decide(tests, overall_tests(tests), self.rules.false_alarm_rate))
-        for cell, each in tried:
-            if isinstance(each, Ruling):
-                yield GateCheck(cell.names, REGRESSION, each)
-            else:
-                yield next(decided)
+        }
+        tried = [each for cell, partner in partners.items() for each in self._tests(cell, partner)]
+        tests = [each for each in tried if isinstance(each, RegressionTest)]
+        overall = overall_tests([test for test in tests if not test.slice])
+        decided = iter(decide(tests, overall, self.rules.false_alarm_rate))
+        fallen = self._fallen_classes(partners)
+        for each in tried:
+            check = each if isinstance(each, GateCheck) else next(decided)
+            is_hidden = check.ruling.outcome == "pass" and not check.slice
+            yield _ruled(check, advice=fallen.get(check.cell, "")) if is_hidden else check
         for cell in [] if self.lenient else baseline.missing:
-            if limits_of(self.rules, cell).max_regression is not None:
+            if needs_baseline(self.rules, cell):
                 yield GateCheck(cell.names, REGRESSION, _GONE)
         yield from decided
 
-    def _test(self, cell: StoredCell, partner: StoredCell) -> RegressionTest | Ruling:
-        limits, metric = limits_of(self.rules, cell), self._metric(cell)
-        if metric is None:
-            return Ruling("broken", "The rules do not fit this cell's metrics.")
+    def _sound_partner(self, cell: StoredCell, partner: StoredCell | Ruling) -> StoredCell | Ruling:
+        if isinstance(partner, Ruling):
+            return partner
         # The baseline's errors are left out of the pairs, so it need only be reliable.
-        most_errors = max(MOST_LOST, limits.max_error_rate or 0.0)
+        most_errors = max(MOST_LOST, limits_of(self.rules, cell).max_error_rate or 0.0)
         if (sound := self._soundness(partner, most_errors)).outcome != "pass":
             return Ruling("broken", f"The baseline is broken. {sound.detail}")
-        pair = Pair.of(cell, partner, metric.name).in_memory()
-        shared = self.lenient or limits.items == "shared"
-        return against_baseline(pair, limits.max_regression or 0.0, shared)
+        return partner
 
-    def _metric(self, cell: StoredCell) -> Metric | None:
+    def _tests(
+        self, cell: StoredCell, partner: StoredCell | Ruling
+    ) -> Iterator[RegressionTest | GateCheck]:
+        """Yield the test of the cell and of each slice with a margin, or why there is none."""
+        if isinstance(partner, Ruling):
+            yield GateCheck(cell.names, REGRESSION, partner)
+            return
+        a, b = cell.in_memory(), partner.in_memory()
+        slices = ((part.name, part.items, part.limits) for part in self._slices(cell))
+        for name, items, limits in [(None, None, limits_of(self.rules, cell)), *slices]:
+            if limits.max_regression is None:
+                continue
+            test: RegressionTest | Ruling = _UNFIT
+            if metric := self._metric(cell, limits):
+                pair = replace(Pair.of(a, b, metric.name), within=items)
+                shared = self.lenient or limits.items == "shared"
+                test = against_baseline(pair, limits.max_regression, shared)
+            if isinstance(test, Ruling):
+                yield GateCheck(cell.names, REGRESSION, test, name)
+            else:
+                yield replace(test, slice=name)
+
+    def _fallen_classes(
+        self, partners: Mapping[StoredCell, StoredCell | Ruling]
+    ) -> dict[CellNames, str]:
+        """Return a remark on each cell with a class that is shown to be worse, and has no rule."""
+        pairs = [Pair.of(a, b) for a, b in partners.items() if isinstance(b, StoredCell)]
+        remarks = {}
+        for pair, moved in zip(pairs, moved_classes(pairs), strict=True):
+            gated = [s.items for s in self._slices(pair.a) if s.limits.max_regression is not None]
+            told = [
+                f"{each.subject} went from {each.values[1]} to {each.values[0]} ({each.evidence})"
+                for each in moved
+                if each.verdict == "worse" and not any(map(each.items.equals, gated))
+            ]
+            if told:
+                remarks[pair.a.names] = (
+                    f"But the {some_of(told)}. To gate on a class, add a rule with `slice`."
+                )
+        return remarks
+
+    def _metric(self, cell: StoredCell, limits: Limits) -> Metric | None:
         try:
-            return metric_for(limits_of(self.rules, cell), cell)
+            return metric_for(limits, cell)
         except BadInputError:
             if not self.lenient:
                 raise

@@ -10,7 +10,8 @@ from secgauge.gating.baseline import Pairing, as_of, named_baseline, previous_ba
 from secgauge.gating.checks import judge
 from secgauge.gating.history import History
 from secgauge.gating.result import GateResult
-from secgauge.gating.rules import check_scopes, limits_of
+from secgauge.gating.rules import check_scopes, needs_baseline
+from secgauge.gating.slices import check_slices
 from secgauge.schemas.errors import BadInputError, IncompleteError
 from secgauge.schemas.gate import ACCEPTED, PREVIOUS, GateRules
 from secgauge.schemas.run import Run
@@ -43,11 +44,12 @@ def apply_gate(
     if not all(run.finished_at for run in runs):
         return judge(cells, rules, Pairing(), lenient)
     if not lenient:
-        check_scopes(rules, run_cells(store, *runs))
+        check_scopes(rules, every := run_cells(store, *runs))
+        check_slices(rules, every)
     reference = rules.baseline if baseline is None else baseline
     if reference is not None:
         rules = _with_margin(rules)
-    compared = [cell for cell in cells if limits_of(rules, cell).max_regression is not None]
+    compared = [cell for cell in cells if needs_baseline(rules, cell)]
     if not compared:
         return judge(cells, rules, Pairing(), lenient)
 

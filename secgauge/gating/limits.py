@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from secgauge.auditing.base import SEVERITIES, Severity
+from secgauge.cells.slices import slice_result
 from secgauge.cells.stored import StoredCell
 from secgauge.formatting import counted, dollars, figure, listed, seconds, span, under_load
 from secgauge.gating.result import UNDECIDED, GateOutcome, Ruling, about_items
@@ -35,6 +36,16 @@ class GatedCell:
     result: Mapping[str, Any]
     """The cell's stored row for that metric."""
     findings: pl.DataFrame
+    within: pl.Series | None = None
+    """The ids of the items that `result` is over, if they are only a slice."""
+
+    @property
+    def n_items(self) -> int:
+        return len(self.cell.item_ids() if self.within is None else self.within)
+
+    def on_slice(self, items: pl.Series, metric: Metric) -> "GatedCell":
+        result = slice_result(self.cell, items, metric)
+        return replace(self, metric=metric, result=result, within=items)
 
 
 def why_unscored(cell: StoredCell) -> str:
@@ -104,7 +115,7 @@ def _min_score(gated: GatedCell, limit: float) -> Ruling:
     reach = high - value if value < limit else value - low
     if result["ci_method"] == "wilson":
         reach = _reach_of_share(limit, result["n_counted"])
-    return _undecided(ruling, len(gated.cell.item_ids()), reach, abs(value - limit))
+    return _undecided(ruling, gated.n_items, reach, abs(value - limit))
 
 
 def _reach_of_share(limit: float, items: int) -> float:
@@ -128,9 +139,11 @@ def _at_most(what: str, value: float, limit: float, shown: Callable[[float], str
 
 def _refusals(gated: GatedCell, limit: float) -> Ruling:
     result = gated.result
+    if result["n_samples"] == result["n_errors"]:
+        return Ruling("broken", "No request succeeded.", limit=limit)
     rate = result["n_refused"] / (result["n_samples"] - result["n_errors"])
     ruling = _at_most("Refusals are", rate, limit, _percent)
-    items = len(gated.cell.item_ids())  # Repeats of an item are no more evidence than one.
+    items = gated.n_items  # Repeats of an item are no more evidence than one.
     reach, distance = _reach_of_share(limit, items), abs(rate - limit)
     return _undecided(ruling, items, reach, distance) if distance < reach else ruling
 

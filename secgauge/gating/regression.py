@@ -1,6 +1,7 @@
 """Whether cells are worse than their baselines: paired, one-sided, and corrected together."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist
@@ -53,6 +54,7 @@ class RegressionTest:
     """The run's score and the baseline's."""
     notes: Sequence[Note] = ()
     is_on_part: bool = False
+    slice: str | None = None
 
 
 def regression_test(cell: CellNames, stratum: Stratum, baseline_run: str) -> RegressionTest | None:
@@ -100,7 +102,7 @@ def against_baseline(pair: Pair, margin: float, on_shared: bool) -> RegressionTe
             return Ruling("broken", f"{sizes}.{way_on if len(same) else ''}")
         notes.insert(0, Note(f"{sizes}."))
     kept = same.filter(same.is_in(pair.items_without_errors.implode()))
-    if lost := len(same) - len(kept):
+    if lost := same.is_in(pair.items.implode()).sum() - len(kept):
         notes.append(Note(f"Left out for errors: {counted(lost, 'item')}."))
     stratum = stratum_of(pair, kept)
     test = stratum and regression_test(a.names, replace(stratum, margin=margin), b.run.run_id)
@@ -140,13 +142,18 @@ def overall_tests(tests: Sequence[RegressionTest]) -> list[RegressionTest]:
 def decide(
     tests: Sequence[RegressionTest], overall: Sequence[RegressionTest], false_alarm_rate: float
 ) -> list[GateCheck]:
-    """Return a check for each test. By Holm's method, each kind starts with half of the rate."""
-    every, kinds = [*tests, *overall], [kind for kind in (tests, overall) if kind]
-    shares = [1 / len(kinds) / len(kind) for kind in kinds for _ in kind]
-    adjusted = holm([test.p_worse for test in every], shares)
+    """Return a check for each test.
+
+    By Holm's method, whole cells, slices and overall tests each start with a like part of the rate.
+    """
     rules = [REGRESSION] * len(tests) + [OVERALL] * len(overall)
+    every = [*tests, *overall]
+    kinds = [(rule, bool(test.slice)) for rule, test in zip(rules, every, strict=True)]
+    sizes = Counter(kinds)
+    shares = [1 / len(sizes) / sizes[kind] for kind in kinds]
+    adjusted = holm([test.p_worse for test in every], shares)
     return [
-        GateCheck(test.cell, rule, _ruling(test, p or 0.0, false_alarm_rate, share))
+        GateCheck(test.cell, rule, _ruling(test, p or 0.0, false_alarm_rate, share), test.slice)
         for test, rule, p, share in zip(every, rules, adjusted, shares, strict=True)
     ]
 

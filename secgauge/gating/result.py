@@ -45,7 +45,7 @@ GATE_CHECKS = schema_of(
     (float, "value", "limit", "baseline", "p_value"),
     (str, "detail"),
     (bool, "decided"),
-    (str, "baseline_run"),
+    (str, "baseline_run", "slice"),
 )
 
 
@@ -54,6 +54,10 @@ def about_items(items: int, factor: float) -> str:
     needed = max(items + 1, math.ceil(items * factor))
     step = 10 ** max(0, len(str(needed)) - 2)
     return f"about {-(-needed // step) * step:,} items would decide it"
+
+
+def on_slice(rule: str, slice: str | None) -> str:
+    return f"{rule} on {slice}" if slice else rule
 
 
 @dataclass(frozen=True)
@@ -93,15 +97,16 @@ class Ruling:
 
 @dataclass(frozen=True)
 class GateCheck:
-    """One rule applied to one cell."""
+    """One rule applied to one cell, or to a slice of it."""
 
     cell: CellNames
     rule: str
     ruling: Ruling
+    slice: str | None = None
 
     @property
     def title(self) -> str:
-        return " · ".join(self.cell)
+        return " · ".join([*self.cell, self.slice] if self.slice else self.cell)
 
     @property
     def is_unsound(self) -> bool:
@@ -156,14 +161,17 @@ class GateResult:
         rows = [
             dict(zip(CELL_COLUMNS, check.cell, strict=True), rule=check.rule)
             | asdict(check.ruling)
-            | {"decided": check.ruling.decided}
+            | {"decided": check.ruling.decided, "slice": check.slice}
             for check in self._worst_first
         ]
         return pl.DataFrame(rows, schema=GATE_CHECKS)
 
     def markdown(self) -> str:
         columns = ("outcome", "model", "benchmark", "pipeline", "rule", "detail")
-        checks = ((c.ruling.label, *c.cell, c.rule, c.ruling.detail) for c in self._worst_first)
+        checks = (
+            (c.ruling.label, *c.cell, on_slice(c.rule, c.slice), c.ruling.detail)
+            for c in self._worst_first
+        )
         rows = [columns, ("---",) * len(columns), *checks]
         table = "".join(f"| {' | '.join(map(for_markdown, row))} |\n" for row in rows)
         return f"## Gate: {self.label}\n\n{for_markdown(self.summary)}\n\n{table}"

@@ -52,8 +52,8 @@ def applies(rule: Limits, cell: StoredCell) -> bool:
 
 
 def limits_of(rules: GateRules, cell: StoredCell) -> Limits:
-    """Return the limits that hold for a cell. A later rule overrides an earlier one."""
-    given = [rule for rule in (rules, *rules.rules) if applies(rule, cell)]
+    """Return the limits that hold for a whole cell. A later rule overrides an earlier one."""
+    given = [rules, *(rule for rule in rules.rules if not rule.slice and applies(rule, cell))]
     merged = {
         name: value
         for rule in given
@@ -62,6 +62,12 @@ def limits_of(rules: GateRules, cell: StoredCell) -> Limits:
     }
     must_pass = dict.fromkeys(item for rule in given for item in rule.must_pass or ())
     return Limits().model_copy(update=merged | {"must_pass": list(must_pass) or None})
+
+
+def needs_baseline(rules: GateRules, cell: StoredCell) -> bool:
+    """Return whether a rule limits the regression of the cell, or of a slice of it."""
+    own = (rule for rule in (rules, *rules.rules) if applies(rule, cell))
+    return any(rule.max_regression is not None for rule in own)
 
 
 def check_scopes(rules: GateRules, cells: Sequence[StoredCell]) -> None:

@@ -8,7 +8,7 @@ from secgauge.auditing.causes import causes_of
 from secgauge.cells.selection import run_cells
 from secgauge.formatting import listed
 from secgauge.gating.evaluation import gate_run
-from secgauge.gating.result import SOUND, GateCheck, GateResult
+from secgauge.gating.result import SOUND, GateCheck, GateResult, on_slice
 from secgauge.monitoring.alert_state import AlertState, OpenIssue, Shift, stored_alert_state
 from secgauge.monitoring.delivery import post
 from secgauge.monitoring.drift import drift_news, drift_of, series_key
@@ -122,7 +122,7 @@ def _once(state: AlertState, key: str, line: str | None) -> Iterator[str]:
 
 
 def _key(check: GateCheck) -> str:
-    return series_key(*check.cell, check.rule)
+    return series_key(*check.cell, on_slice(check.rule, check.slice))
 
 
 def _headline(check: GateCheck) -> str:
@@ -151,7 +151,7 @@ def _is_news(check: GateCheck, state: AlertState) -> bool:
 
 def _note_regression(check: GateCheck, tolerance: float, state: AlertState) -> None:
     now, before = check.ruling.value, check.ruling.baseline
-    if now is not None and before is not None and check.ruling.decided:
+    if now is not None and before is not None and check.ruling.decided and not check.slice:
         key = series_key(*check.cell, None, "score")
         origin = state.shifts[key].origin if key in state.shifts else before
         state.shifts[key] = Shift(origin=origin, told=now, tolerance=tolerance)

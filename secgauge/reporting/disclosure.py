@@ -245,7 +245,8 @@ class _Card:
         found = self._data.findings.filter(**self._own, verdict="found")
         private = {c.benchmark for c in self._cells if c.is_private}
         serious = found.filter(pl.col("severity") != "low")
-        rules = self._rows("rule", "outcome", "decided", "detail", table=checks)
+        sliced = ["slice"] * checks["slice"].is_not_null().any()
+        rules = self._rows("rule", *sliced, "outcome", "decided", "detail", table=checks)
         return {
             "private_benchmarks": ", ".join(sorted(private)) or "none",
             "holdout_uses": self._holdout_uses(),

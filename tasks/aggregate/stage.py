@@ -201,7 +201,7 @@ def _rows(
     cell: Cell, tables: Tables, how_far: pl.DataFrame, context: Context
 ) -> Iterator[dict[str, Any]]:
     items = tables["dataset"]
-    parts = [(None, None), *breakdowns(cell, items).items()]
+    parts = [(None, None), *breakdowns(cell, items, tables["score"]).items()]
     clusters = clusters_of(cell, lambda names: items[names])
     metrics = metrics_of(cell)
     # Where it counts as asked, this outcome is that of a row that imported files lack.

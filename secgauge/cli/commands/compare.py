@@ -8,6 +8,7 @@ def command(
     *,
     metric: str | None = None,
     items: bool = False,
+    by: str | None = None,
     margin: Margin = None,
     format: Format = "table",
 ) -> None:
@@ -21,11 +22,12 @@ def command(
         b: The same, for the other side.
         metric: Compare by this metric, not the primary one.
         items: List the items on which the two differ.
+        by: Also compare the items under each value of this column. `gold` counts as a column.
     """
     from secgauge.api.comparing import compare
     from secgauge.cli.render.compare import print_comparison, print_items, print_pairs
 
     context = terminal_context()
-    found = compare(context, a, b, metric=metric, items=items, margin=margin)
+    found = compare(context, a, b, metric=metric, items=items, margin=margin, by=by)
     printer = print_items if items else lambda _: print_comparison(found)
     print_pairs(found, printer, context, format)

@@ -49,7 +49,7 @@ def print_comparison(found: Comparison) -> None:
             _comparison_line(row, found.unreliable[tuple(row[name] for name in PAIR_COLUMNS)])
             for row in rows
         ]
-        print_lines(lines, list(lines[0])[2:-1])
+        print_lines(lines, list(lines[0])[3:-1])
         if test := found.pooled.get(tuple(rows[0][name] for name in _SIDES)):
             print()
             print_prose(test.told("A", "B"))
@@ -58,11 +58,14 @@ def print_comparison(found: Comparison) -> None:
         "Differences of percentages are in points. `detectable` is the smallest difference "
         "that this many items would find 4 times in 5. " + legend_of(table, "ci")
     )
-    if any(map(_is_lost_to_holm, table.to_dicts())):
-        print_prose(
-            f"* Shown on that benchmark by itself. Among {table['p_value'].count()} comparisons "
-            "it could be chance: see `Holm`."
-        )
+    for rows in row_groups(table.with_columns(is_slice=pl.col("slice").is_not_null()), "is_slice"):
+        if any(map(_is_lost_to_holm, rows)):
+            tests = sum(row["p_value"] is not None for row in rows)
+            one, many = ("slice", "slices") if rows[0]["is_slice"] else ("benchmark", "comparisons")
+            print_prose(
+                f"* Shown on that {one} by itself. Among {tests} {many} it could be chance: see "
+                "`Holm`."
+            )
     if any(map(_depends_on_pipeline, table.to_dicts())):
         print("! Another extractor, scorer or denominator in real use changes the verdict.")
 
@@ -90,6 +93,7 @@ def _comparison_line(row: Row, unreliable: list[str]) -> dict[str, str]:
     has_range = row["range_low"] != row["range_high"]
     return {
         "benchmark": row["benchmark"],
+        "slice": f"{row['slice_by']} = {row['slice']}" if row["slice_by"] else "",
         "metric": metric_title(row),
         "items": f"{row['n_items']:,}"
         + f" of {row['n_items'] + row['n_not_asked']:,}" * bool(row["n_not_asked"]),

@@ -6,8 +6,8 @@ import polars as pl
 
 from secgauge.analysis.gaps import amount, level_means, unsigned
 from secgauge.analysis.leaders import Lead, leads_beyond_chance
-from secgauge.formatting import counted
-from secgauge.gating.result import SOUND
+from secgauge.formatting import counted, listed
+from secgauge.gating.result import SOUND, on_slice
 from secgauge.reporting.caveats import Caveats, find_caveats
 from secgauge.reporting.data import ReportData
 from secgauge.reporting.document import (
@@ -103,8 +103,9 @@ def _rules(data: ReportData, judged: dict[Configuration, str]) -> list[Block]:
     lines: list[Text] = []
     for (model, pipeline), outcome in sorted(judged.items(), key=lambda each: each[1] != "pass"):
         own = checks_of(data, (model, pipeline)).filter(outcome=outcome)
-        unmet = own["rule"].unique(maintain_order=True).replace(SOUND, "no sound score")
-        rules = f"({', '.join(unmet)})" if outcome != "pass" else ""
+        named = own.select(pl.col("rule").replace(SOUND, "no sound score"), "slice").rows()
+        unmet = list(dict.fromkeys(on_slice(*each) for each in named))
+        rules = f"({listed(unmet)})" if outcome != "pass" else ""
         title = configuration_title(data, (model, pipeline))
         lines.append([OUTCOME_BADGES[outcome], " ", title, " ", Styled(rules, "quiet")])
     blocks = [Bullets(lines[:_MOST_LISTED]), *_more(len(lines), "the acceptance rules"), *faults]

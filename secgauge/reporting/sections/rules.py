@@ -3,7 +3,7 @@
 import polars as pl
 
 from secgauge.formatting import counted
-from secgauge.gating.result import ALL_PIPELINES
+from secgauge.gating.result import ALL_PIPELINES, on_slice
 from secgauge.reporting.data import ReportData
 from secgauge.reporting.document import Block, Group, Paragraph, Styled, TableBlock, Text, with_code
 
@@ -69,7 +69,7 @@ def _table(checks: pl.DataFrame) -> TableBlock:
             "Model": Styled(row["name"], "name"),
             "Benchmark": row["benchmark"],
             "Pipeline": row["pipeline"],
-            "Rule": Styled(row["rule"], "code"),
+            "Rule": [Styled(row["rule"], "code"), on_slice("", row["slice"])],
             "Detail": with_code(row["detail"]),
         }
         for row in checks.to_dicts()

@@ -1,0 +1,115 @@
+"""The slices that a gate's rules name: their items, and the limits that hold for them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import product
+
+import polars as pl
+
+from secgauge.cells.slices import Slices, slices_of
+from secgauge.cells.stored import StoredCell
+from secgauge.gating.rules import applies, limits_of
+from secgauge.schemas.errors import BadInputError, suggestion
+from secgauge.schemas.gate import EACH, SLICE_LIMITS, GateRules, Limits, ScopedLimits
+from secgauge.tasks.aggregate.slices import GOLD, MOST_SLICES, UnknownColumnError
+from secgauge.tasks.formats.base import MalformedGoldError, RawGold, UnreadableGoldError
+from secgauge.tasks.formats.choice import as_words, folded
+
+_TRUTHS = {"true": ("true", "yes", "on"), "false": ("false", "no", "off")}
+"""YAML reads each of these words as a truth value."""
+
+
+class NoSuchSliceError(BadInputError):
+    """The cell has no item with the values that a rule names."""
+
+
+@dataclass(frozen=True)
+class GatedSlice:
+    name: str
+    """Such as `gold = phishing, severity = high or critical`."""
+    items: pl.Series
+    limits: Limits
+
+
+def gated_slices(rules: GateRules, cell: StoredCell) -> list[GatedSlice]:
+    """Return the cell's slices that have rules. A later rule overrides an earlier one."""
+    found: dict[str, GatedSlice] = {}
+    whole = limits_of(rules, cell)
+    for rule in _slice_rules(rules, cell):
+        given = rule.model_dump(include={*SLICE_LIMITS})
+        with suppress(NoSuchSliceError):
+            for name, items in _selected(rule, cell):
+                earlier = found[name].limits if name in found else Limits()
+                found[name] = GatedSlice(name, items, earlier.model_copy(update=given))
+    return [GatedSlice(s.name, s.items, _completed(s.limits, whole)) for s in found.values()]
+
+
+def check_slices(rules: GateRules, cells: Sequence[StoredCell]) -> None:
+    """Refuse a slice that no cell has: it is a slip, and would pass every run."""
+    for number, rule in enumerate(rules.rules, 1):
+        own = [cell for cell in cells if applies(rule, cell)]
+        if not (rule.slice and own and all(cell.is_scored for cell in own)):
+            continue
+        errors = []
+        for cell in own:
+            try:
+                _selected(rule, cell)
+            except NoSuchSliceError as error:
+                errors.append(error)
+        if len(errors) == len(own):
+            raise BadInputError(f"Gate rule {number}: {errors[0]}")
+
+
+def _slice_rules(rules: GateRules, cell: StoredCell) -> Iterator[ScopedLimits]:
+    return (rule for rule in rules.rules if rule.slice and cell.is_scored and applies(rule, cell))
+
+
+def _completed(own: Limits, whole: Limits) -> Limits:
+    """Return a slice's limits. One that has none takes the cell's."""
+    if own.model_dump(exclude={"metric", "items"}):
+        return own.model_copy(update={"items": own.items or whole.items})
+    return Limits().model_copy(update=whole.model_dump(include={*SLICE_LIMITS}) | own.model_dump())
+
+
+def _selected(rule: ScopedLimits, cell: StoredCell) -> list[tuple[str, pl.Series]]:
+    """Return the name and items of the rule's slice, or of each where it has a `*`."""
+    columns = [_choices(cell, name, values) for name, values in (rule.slice or {}).items()]
+    found = []
+    for count, parts in enumerate(product(*(each.items() for each in columns))):
+        if count == MOST_SLICES:
+            raise BadInputError(f"Gate: a rule may name {MOST_SLICES:,} slices. Name fewer.")
+        items = parts[0][1]
+        for _, more in parts[1:]:
+            items = items.filter(items.is_in(more.implode()))
+        if len(items):
+            found.append((", ".join(name for name, _ in parts), items))
+    if not found:
+        raise NoSuchSliceError(f"{cell.benchmark}: no item has all the values of the slice.")
+    return found
+
+
+def _choices(cell: StoredCell, name: str, values: Sequence[str]) -> Slices:
+    try:
+        column, slices = slices_of(cell, "slice", name)
+    except UnknownColumnError as error:
+        raise NoSuchSliceError(str(error)) from None
+    if list(values) == [EACH]:
+        return {f"{column} = {value}": items for value, items in slices.items()}
+    named = list(dict.fromkeys(_value(cell, column, each, slices) for each in values))
+    items = pl.concat(slices[value] for value in named).unique(maintain_order=True)
+    return {f"{column} = {' or '.join(named)}": items}
+
+
+def _value(cell: StoredCell, column: str, written: str, slices: Slices) -> str:
+    """Return the value that a rule means, whatever its case and spacing."""
+    spellings = [*_TRUTHS.get(written, [written])]
+    if column == GOLD and not cell.format.has_options:
+        with suppress(UnreadableGoldError, MalformedGoldError):
+            spellings.append(cell.format.parse_gold(RawGold(written)))
+    for spelling in spellings:
+        alike = [v for v in slices if as_words(folded(v)) == as_words(folded(spelling))]
+        if spelling in alike or len(alike) == 1:
+            return spelling if spelling in alike else alike[0]
+    advice = cell.quotable(suggestion(written, slices)) or ""
+    raise NoSuchSliceError(f"{cell.benchmark}: no item has {column} {written!r}. {advice}".strip())
