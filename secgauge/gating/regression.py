@@ -102,7 +102,7 @@ def against_baseline(pair: Pair, margin: float, on_shared: bool) -> RegressionTe
             return Ruling("broken", f"{sizes}.{way_on if len(same) else ''}")
         notes.insert(0, Note(f"{sizes}."))
     kept = same.filter(same.is_in(pair.items_without_errors.implode()))
-    if lost := same.is_in(pair.items.implode()).sum() - len(kept):
+    if lost := len(same.filter(same.is_in(pair.items.implode()))) - len(kept):
         notes.append(Note(f"Left out for errors: {counted(lost, 'item')}."))
     stratum = stratum_of(pair, kept)
     test = stratum and regression_test(a.names, replace(stratum, margin=margin), b.run.run_id)
