@@ -65,7 +65,9 @@ class Columns(Spec):
     """Which column holds what. One that is not named here is found by its usual names."""
 
     id: str | None = None
-    question: str | None = None
+    question: str | list[str] | None = Field(
+        None, description="One column, or several, which the model is shown under their names."
+    )
     options: Texts = Field([], description="One column for each option, or one with them all.")
     answer: str | None = None
     prompt: str | None = Field(None, description="The whole prompt, as the data gives it.")
@@ -75,6 +77,10 @@ class Columns(Spec):
         description="Metadata that templates may not see. By default, columns with names such "
         "as `explanation` and `correct_answer`.",
     )
+
+    @property
+    def questions(self) -> list[str]:
+        return [self.question] if isinstance(self.question, str) else self.question or []
 
 
 class Declared(Spec):

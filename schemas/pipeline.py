@@ -43,6 +43,11 @@ FIELDS = {
     for name, field in settings.model_fields.items()
 }
 PATH_FIELDS = [name for name, field in FIELDS.items() if field.json_schema_extra == IS_PATH]
+READING_FIELDS = tuple(
+    f"dataset.{name}"
+    for name in ("format", "sheet", "key_base", "question_column", "answer_column", "classes")
+)
+"""They say how to read a data file, where its definition does not."""
 WORDING_FIELDS = (
     *("prompt.template", "prompt.system", "prompt.preamble", "prompt.shot_answer"),
     *("score.criteria", "score.judge_prompt", "generate.extra"),

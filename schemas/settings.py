@@ -7,7 +7,7 @@ from pydantic import Field, JsonValue
 
 from secgauge.schemas.judge import JudgeOrder, NamedCriteria, Panel, Ties
 from secgauge.schemas.model import ModelSpec
-from secgauge.schemas.spec import IS_PATH, Spec, Texts
+from secgauge.schemas.spec import IS_PATH, Names, Spec, Texts
 
 TEXT_CLOSE = 'End your reply with a line that starts with "Answer:" and gives {}.'
 _CLOSES = {"text": TEXT_CLOSE, "logprob": "Reply with nothing but {}.\nAnswer:"}
@@ -33,6 +33,15 @@ class DatasetSettings(Spec):
         "if they are the options' texts.",
     )
     sheet: str | None = Field(None, description="The worksheet of an xlsx file.")
+    question_column: Names = Field(
+        [], description="The column of a data file that the model is shown, or several."
+    )
+    answer_column: str | None = Field(None, description="The column that holds the golds.")
+    classes: Names = Field(
+        [],
+        description="The classes of a data file, each as `NAME` or, where its golds are written "
+        "otherwise, as `GOLD=NAME`.",
+    )
     json_schema: str | None = Field(
         None,
         description="For the format `json`: a file with the JSON Schema of an answer.",

@@ -28,6 +28,14 @@ ONE_OR_MANY = BeforeValidator(_listed)
 Texts = Annotated[list[str], ONE_OR_MANY]
 
 
+def _split(value: object) -> object:
+    return [part.strip() for part in value.split(",")] if isinstance(value, str) else _listed(value)
+
+
+Names = Annotated[list[str], BeforeValidator(_split)]
+"""A list, which may be written as one text with commas."""
+
+
 IS_PATH: dict[str, JsonValue] = {"format": "path"}
 """As a field's `json_schema_extra`: the value names a file, relative to where it was written."""
 

@@ -104,7 +104,7 @@ def sample_answer(subject: Subject) -> str | None:
         return None
     extractor = extractor_for(STANDARD, subject.spec.benchmark.format)
     for text in instructions.sample_answers:
-        found = extractor.read(Response(f"Answer: {text}"))
+        found = extractor.read(Response(f"Answer: {text}", classes=subject.spec.benchmark.classes))
         if found.answer and found.span and found.span[1] - found.span[0] >= len(text.strip()):
             return found.answer if isinstance(found.answer, str) else ",".join(found.answer)
     return None

@@ -11,7 +11,7 @@ from secgauge.cells.stored import StoredCell
 from secgauge.runs.suites import suite_overrides
 from secgauge.schemas.benchmark import Benchmark
 from secgauge.schemas.errors import BadInputError
-from secgauge.schemas.pipeline import Overrides
+from secgauge.schemas.pipeline import READING_FIELDS, Overrides
 from secgauge.schemas.settings import DatasetSettings
 from secgauge.schemas.spec import validate
 from secgauge.tasks.context import Context, Reporter
@@ -21,7 +21,6 @@ from secgauge.tasks.dataset.selection import fingerprint
 from secgauge.tasks.dataset.stage import load_items
 
 _CONTENT = {"format", "source", "where", "subset"}
-_READING = ("format", "sheet", "key_base")
 
 
 @dataclass(frozen=True)
@@ -33,15 +32,17 @@ class LoadedBenchmark:
     """A built-in benchmark's name, or a file."""
     items: pl.DataFrame
     """The items, less the worked examples."""
+    from_settings: tuple[str, ...] = ()
+    """The fields that its file would not give again."""
 
 
 def load_benchmarks(
     reference: str, overrides: Overrides, context: Context
 ) -> list[LoadedBenchmark]:
-    if others := set(overrides) - {f"dataset.{name}" for name in _READING}:
+    if others := set(overrides) - set(READING_FIELDS):
         raise BadInputError(
-            f"--set {min(others)}: this command only reads items, so it takes dataset.format, "
-            "dataset.sheet and dataset.key_base."
+            f"--set {min(others)}: this command only reads items, so it takes "
+            f"{', '.join(READING_FIELDS)}."
         )
     given = {field.removeprefix("dataset."): value for field, value in overrides.items()}
     settings = validate(DatasetSettings, given, "dataset")
@@ -65,7 +66,11 @@ def _loaded(
         benchmark = benchmark.model_copy(update={"key_base": settings.key_base})
     items = current_items(benchmark, context)
     place = benchmark.name if is_built_in else Path(reference).expanduser().resolve()
-    return LoadedBenchmark(benchmark, place, items)
+    given = {
+        "columns": settings.question_column or settings.answer_column,
+        "classes": settings.classes,
+    }
+    return LoadedBenchmark(benchmark, place, items, tuple(filter(given.get, given)))
 
 
 def current_items(benchmark: Benchmark, context: Context) -> pl.DataFrame:

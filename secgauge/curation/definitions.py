@@ -98,6 +98,8 @@ def _text(draft: SubsetDraft) -> str:
     }
     if isinstance(reference, Path):
         fields |= benchmark.model_dump(include={"format", "where", "sheet", "key_base"})
+        given = set(draft.parent.from_settings)
+        fields |= benchmark.model_dump(mode="json", include=given, exclude_defaults=True)
     fields = {name: each for name, each in fields.items() if each not in (None, {})}
     return yaml.safe_dump(
         fields | {"subset": chosen},

@@ -104,7 +104,9 @@ def _fit(matched: MatchedRows, named: str | None) -> tuple[object, ...]:
     benchmark, pairs = matched.items.benchmark, matched.pairs
     covered = len({item for _, item in pairs}) / len(matched.items.all)
     reads = EXTRACTORS.find(f"standard:{benchmark.format}")
-    responses = [Response(row.response or "") for row, _ in pairs[:_ROWS_TRIED]]
+    responses = [
+        Response(row.response or "", classes=benchmark.classes) for row, _ in pairs[:_ROWS_TRIED]
+    ]
     answers = [reads.read(each).answer for each in responses] if reads else []
     in_format = sum(answer is not None for answer in answers) * 2 > len(responses)
     if matched.recording.joined_by == "place":

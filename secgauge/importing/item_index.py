@@ -97,9 +97,8 @@ class ItemIndex:
             return None
         order = shown_order(row, item)
         try:
-            gold = self._format.parse_gold(
-                RawGold(row.gold.strip(), [item.choices[at] for at in order])
-            )
+            options, classes = [item.choices[at] for at in order], self.benchmark.classes
+            gold = self._format.parse_gold(RawGold(row.gold.strip(), options, classes=classes))
         except MalformedGoldError:
             return None
         except UnreadableGoldError:

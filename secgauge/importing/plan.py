@@ -28,6 +28,7 @@ from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.model import IMPORTED, ModelSpec
 from secgauge.schemas.pipeline import (
     FIELDS,
+    READING_FIELDS,
     Origin,
     Overrides,
     Pipeline,
@@ -40,7 +41,6 @@ from secgauge.tasks.aggregate.clusters import check_columns
 from secgauge.tasks.context import Context, Reporter
 
 _SAMPLING_FIELDS = ("dataset.limit", "dataset.seed")
-_READING_FIELDS = ("dataset.format", "dataset.key_base", "dataset.sheet")
 _PLACES_SHOWN = 5
 _ANY_MODEL = ModelSpec(model=f"{IMPORTED}:")
 
@@ -97,7 +97,7 @@ def _suite(options: ImportOptions) -> Suite:
     """
     if not options.paths or not options.benchmarks:
         raise BadInputError("Name the files or folders to import, and their --benchmark.")
-    others = {name: value for name, value in options.set.items() if name not in _READING_FIELDS}
+    others = {name: value for name, value in options.set.items() if name not in READING_FIELDS}
     require_replayable(others, "import")
     pipelines = list(dict.fromkeys(options.pipelines))
     flags = Flags(benchmarks=options.benchmarks, pipelines=pipelines, set=options.set)

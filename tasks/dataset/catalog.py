@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from secgauge.readers.frames import about_saved_frame
-from secgauge.readers.yaml_text import read_yaml
+from secgauge.readers.yaml_text import read_yaml, read_yaml_as_written
 from secgauge.schemas.benchmark import Benchmark, declared_in_full
+from secgauge.schemas.classes import classes_of_setting
 from secgauge.schemas.errors import BadInputError, suggestion, unknown
-from secgauge.schemas.pipeline import Overrides
+from secgauge.schemas.pipeline import READING_FIELDS, Overrides
 from secgauge.schemas.settings import DatasetSettings
 from secgauge.schemas.spec import validate
 from secgauge.schemas.subset import Subset
@@ -45,7 +46,8 @@ def find_benchmarks(
         raise BadInputError(
             f"{path} is its own parent, or has over {_MOST_ANCESTORS} above it. Name another."
         )
-    fields = {name: overrides.get(f"dataset.{name}") for name in ("format", "sheet")}
+    given = (field for field in READING_FIELDS if overrides.get(field) is not None)
+    fields = {field.removeprefix("dataset."): overrides[field] for field in given}
     settings = validate(DatasetSettings, fields, "dataset")
     if frame := about_saved_frame(path):
         # Its messages name the frame, and its paths start from where the frame was given.
@@ -57,10 +59,29 @@ def find_benchmarks(
     if settings.sheet:
         defaults["sheet"] = settings.sheet
     benchmark = validate(Benchmark, defaults | definition, str(path))
-    found = with_formats(benchmark, path) if benchmark.format == _TO_BE_INFERRED else [benchmark]
-    FORMATS.get(found[0].format)
+    is_mapped = bool(settings.question_column or settings.answer_column)
+    benchmark = _with_settings(benchmark, settings)
+    is_known = benchmark.format != _TO_BE_INFERRED
+    found = [benchmark] if is_known else with_formats(benchmark, path, is_mapped)
+    if not any(FORMATS.get(each.format).has_classes for each in found) and definition.get(
+        "classes"
+    ):
+        raise BadInputError(
+            f"{path}: the format {found[0].format} has no classes. Remove `classes`, or give "
+            "`format: label`."
+        )
     # An heir may have another file, so it inherits only classes that were declared.
     return found if heirs else [with_classes(each) for each in found]
+
+
+def _with_settings(benchmark: Benchmark, settings: DatasetSettings) -> Benchmark:
+    """Return the benchmark with the columns and classes that its definition leaves to settings."""
+    named = {"question": settings.question_column, "answer": settings.answer_column}
+    named = {role: to for role, to in named.items() if to and not getattr(benchmark.columns, role)}
+    update: Definition = {"columns": benchmark.columns.model_copy(update=named)} if named else {}
+    if settings.classes and not benchmark.classes:
+        update["classes"] = classes_of_setting(settings.classes)
+    return benchmark.model_copy(update=update)
 
 
 def is_definition(path: Path) -> bool:
@@ -136,6 +157,8 @@ def _definition_in(path: Path, heirs: tuple[Path, ...]) -> Definition | None:
     has_rows = any(isinstance(value, list) for key, value in content.items() if key != "shots")
     if has_rows and not _DEFINITION_FIELDS & set(content):
         return None
+    if "classes" in content and isinstance(as_written := read_yaml_as_written(path), dict):
+        content["classes"] = as_written["classes"]  # A class called `no` is not False.
     return _resolved(content, path, path.parent, heirs)
 
 

@@ -1,57 +1,130 @@
 """The classes of a benchmark that declares none, from the golds of its whole file."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from difflib import SequenceMatcher
+from pathlib import Path
+from typing import NoReturn
 
+from secgauge.readers import DataTable
 from secgauge.schemas.benchmark import Benchmark
-from secgauge.schemas.classes import LONGEST_NAME, MOST_CLASSES, LabelClass, class_key
+from secgauge.schemas.classes import LONGEST_NAME, MOST_CLASSES, LabelClass, class_key, initials
 from secgauge.schemas.errors import BadInputError
+from secgauge.tasks.dataset.headers import names_a_class
 from secgauge.tasks.dataset.layout import find_layout, missing_column, text_of
-from secgauge.tasks.dataset.rows import selected_rows, table_of
+from secgauge.tasks.dataset.rows import at_row, selected_rows, table_of
 from secgauge.tasks.dataset.sources import local_file
 from secgauge.tasks.formats import FORMATS
 
-_FEWEST_USES = 2
-_MOST_INFERRED = 30
+_MOST_INFERRED = 50
+_MOST_ALONE, _MOST_ALONE_UNDER_LABEL = 0.25, 0.7
+"""The share of the golds that may occur only once, and the same under a header such as `label`."""
+_TIMES_RARER = 4
+_SHORTEST_FOR_ONE_SLIP, _SHORTEST_FOR_TWO = 5, 10
+_PLACEHOLDERS = frozenset({"tbd", "tbc", "todo", "#n/a", "nan", "null", "#ref!", "#value!"})
+_SEVERAL = re.compile(r"[,;|+&/]| and | or ")
+_DECLARE = "list the classes with --set dataset.classes=NAME,NAME,..."
 
 
 def with_classes(benchmark: Benchmark) -> Benchmark:
     """Return the benchmark with its classes, if its format has any."""
-    if benchmark.classes or not FORMATS.get(benchmark.format).has_classes:
+    if not FORMATS.get(benchmark.format).has_classes:
+        return benchmark.model_copy(update={"classes": ()}) if benchmark.classes else benchmark
+    if benchmark.classes:
         return benchmark
     if benchmark.source.repo or benchmark.answers:
         raise BadInputError(f"{benchmark.name}: add `classes` to its definition.")
     path = local_file(benchmark.source)
     table = table_of(benchmark, path)
-    column = find_layout(benchmark.columns, table.columns, path).answer
+    path = table.named(path)
+    _, golds = class_golds(benchmark, table, path)
+    counts = class_counts(golds.values())
+    if len(counts) < 2:
+        raise BadInputError(f"{path}: the golds name fewer than two classes, so {_DECLARE}")
+    if len(counts) > MOST_CLASSES:
+        raise BadInputError(
+            f"{path}: there are {len(counts):,} different golds, and a benchmark may have "
+            f"{MOST_CLASSES} classes. Check dataset.answer_column and dataset.format."
+        )
+    for name in counts:
+        if doubt := _doubt(name, counts):
+            key = class_key(name)
+            number = next(number for number, gold in golds.items() if class_key(gold) == key)
+            shown = "" if benchmark.private else f" {name[:60]!r}"
+            raise at_row(table, number, f"the gold{shown} {doubt}")
+    classes = tuple(LabelClass(name=name) for name in counts)
+    return benchmark.model_copy(update={"classes": classes})
+
+
+def class_golds(benchmark: Benchmark, table: DataTable, path: Path) -> tuple[str, dict[int, str]]:
+    """Return the column of classes, and its texts by row. Only a `format` column narrows them."""
+    column = find_layout(benchmark.columns, table.columns, path, has_classes=True).answer
     if column is None:
         raise missing_column("answer", table.columns, path)
-    of_format = {name: value for name, value in benchmark.where.items() if name == "format"}
-    numbers = selected_rows(benchmark.model_copy(update={"where": of_format}), table, path)
-    names = class_counts(text_of(table.rows[number].get(column)) for number in numbers)
-    if not 2 <= len(names) <= MOST_CLASSES or max(map(len, names)) > LONGEST_NAME:
-        raise BadInputError(f"{path}: the golds do not show the classes. List them in `classes`.")
-    classes = tuple(LabelClass(name=name) for name in names)
-    return benchmark.model_copy(update={"classes": classes})
+    where = {name: value for name, value in benchmark.where.items() if name == "format"}
+    numbers = selected_rows(benchmark.model_copy(update={"where": where}), table, path)
+    return column, {number: text_of(table.rows[number].get(column)) for number in numbers}
 
 
 def class_counts(golds: Iterable[str]) -> dict[str, int]:
     """Return how many golds each class has, by its commonest spelling, in alphabetical order."""
     spellings: dict[str, Counter[str]] = {}
     for gold, count in Counter(" ".join(gold.split()) for gold in golds).items():
-        if gold:
-            spellings.setdefault(class_key(gold), Counter())[gold] = count
+        if key := class_key(gold):
+            spellings.setdefault(key, Counter())[gold] = count
     return {
         max(sorted(each), key=each.__getitem__): each.total()
         for _, each in sorted(spellings.items())
     }
 
 
-def look_like_classes(golds: Iterable[str]) -> bool:
+def look_like_classes(column: str, golds: Mapping[int, str]) -> bool:
     """Return whether the golds are a few short texts that repeat."""
-    counts = class_counts(golds)
+    counts = class_counts(golds.values())
+    most_alone = _MOST_ALONE_UNDER_LABEL if names_a_class(column) else _MOST_ALONE
     return (
         2 <= len(counts) <= _MOST_INFERRED
-        and sum(counts.values()) >= _FEWEST_USES * len(counts)
-        and max(map(len, counts)) <= LONGEST_NAME
+        and sum(count == 1 for count in counts.values()) <= most_alone * sum(counts.values())
+        and all(len(name) <= LONGEST_NAME and name[0] not in "[{" for name in counts)
     )
+
+
+def refuse_unnamed(column: str, golds: Iterable[str], path: Path) -> NoReturn:
+    """Refuse golds such as 0 and 1, which do not tell a model what it is to decide."""
+    written = list(class_counts(golds))
+    raise BadInputError(
+        f"{path}: the column {column!r} holds {', '.join(written)}, which does not say what the "
+        f"classes are. Name them with --set dataset.classes={'=NAME,'.join(written)}=NAME, or give "
+        "another dataset.format."
+    )
+
+
+def _doubt(name: str, counts: Mapping[str, int]) -> str | None:
+    """Return why a gold is probably no class of its own, with the fix."""
+    if len(name) > LONGEST_NAME:
+        return f"has over {LONGEST_NAME} characters, too many for a class's name. Shorten it"
+    key, fix = class_key(name), f"Correct it or, if it is a class of its own, {_DECLARE}"
+    parts = {class_key(part) for part in _SEVERAL.split(name)}
+    if len(parts) > 1 and parts <= set(map(class_key, counts)):
+        return f"names several classes, and an item has one. {fix}"
+    commoner = [other for other, count in counts.items() if count >= _TIMES_RARER * counts[name]]
+    if commoner and (key in _PLACEHOLDERS or not key.strip("?-")):
+        return f"looks like a placeholder. {fix}"
+    for other in sorted(commoner, key=counts.__getitem__, reverse=True):
+        if _is_slip(key, class_key(other)) or key == initials(other).casefold():
+            return f"looks like another spelling of {other!r}. {fix}"
+    return None
+
+
+def _is_slip(rare: str, usual: str) -> bool:
+    """Return whether one key is a letter or two from the other, as `tier1` and `tier2` are not."""
+    longest = max(len(rare), len(usual))
+    if longest < _SHORTEST_FOR_ONE_SLIP or re.sub(r"\D", "", rare) != re.sub(r"\D", "", usual):
+        return False
+    # Opposites differ at the start: authorized and unauthorized, encryption and decryption.
+    most = 2 if longest >= _SHORTEST_FOR_TWO and rare[0] == usual[0] else 1
+    matcher = SequenceMatcher(None, rare, usual)
+    if abs(len(rare) - len(usual)) > most or matcher.quick_ratio() < 0.75:
+        return False
+    return longest - sum(block.size for block in matcher.get_matching_blocks()) <= most

@@ -5,26 +5,38 @@ from pathlib import Path
 
 from secgauge.readers import DataTable, column_key
 from secgauge.schemas.benchmark import Benchmark
+from secgauge.schemas.classes import TRUTH_WORDS, class_key
 from secgauge.schemas.errors import BadInputError, unknown
-from secgauge.tasks.dataset.classes import look_like_classes
+from secgauge.tasks.dataset.classes import (
+    class_counts,
+    class_golds,
+    look_like_classes,
+    refuse_unnamed,
+)
+from secgauge.tasks.dataset.headers import names_a_class, names_a_thing
 from secgauge.tasks.dataset.layout import (
+    Layout,
     find_column,
     find_layout,
     missing_column,
     options_of,
+    question_of,
     text_of,
 )
 from secgauge.tasks.dataset.raw_golds import GoldRows, all_letters
 from secgauge.tasks.dataset.rows import at_row, selected_rows, table_of
 from secgauge.tasks.dataset.sources import local_file
-from secgauge.tasks.formats import FORMATS
+from secgauge.tasks.formats import FORMATS, AnswerKind
 from secgauge.tasks.formats.base import RawGold
 from secgauge.tasks.formats.choice import CHOICE, MULTI_CHOICE, names_several, place_of_letter
 from secgauge.tasks.formats.label import LABEL
 
 
-def with_formats(benchmark: Benchmark, definition: Path) -> list[Benchmark]:
-    """Return the benchmark in the format that its data shows, or in each that a column names."""
+def with_formats(benchmark: Benchmark, definition: Path, is_mapped: bool) -> list[Benchmark]:
+    """Return the benchmark in the format that its data shows, or in each that a column names.
+
+    `is_mapped` says that a setting, and no definition, names a column.
+    """
     if benchmark.source.repo or benchmark.answers:
         raise BadInputError(
             f"{definition}: add `format`, one of {', '.join(sorted(FORMATS.all()))}."
@@ -33,7 +45,7 @@ def with_formats(benchmark: Benchmark, definition: Path) -> list[Benchmark]:
     table = table_of(benchmark, path)
     path = table.named(path)
     numbers = selected_rows(benchmark, table, path)
-    formats = _formats_named(table, numbers) or [_infer(benchmark, table, numbers, path)]
+    formats = _formats_named(table, numbers) or [_infer(benchmark, table, numbers, path, is_mapped)]
     if len(formats) == 1:
         return [benchmark.model_copy(update={"format": formats[0]})]
     return [
@@ -70,12 +82,16 @@ def _formats_named(table: DataTable, numbers: list[int]) -> list[str]:
     return [known[name] for name in dict.fromkeys(folded.values())]
 
 
-def _infer(benchmark: Benchmark, table: DataTable, numbers: list[int], path: Path) -> str:
-    layout = find_layout(benchmark.columns, table.columns, path)
+def _infer(
+    benchmark: Benchmark, table: DataTable, numbers: list[int], path: Path, is_mapped: bool
+) -> str:
     scored_by_reference = any(
         not each.needs_gold and find_column(each.reference_columns, table.columns)
         for each in FORMATS.built_in().values()
     )
+    layout = find_layout(benchmark.columns, table.columns, path, not scored_by_reference)
+    if benchmark.classes and not layout.has_options:
+        return LABEL
     if layout.answer is None and not scored_by_reference:
         raise missing_column("answer", table.columns, path)
     column = layout.answer
@@ -90,10 +106,45 @@ def _infer(benchmark: Benchmark, table: DataTable, numbers: list[int], path: Pat
         if options and single_letters:
             return CHOICE
         written.append((gold, options))
-    return _format_shown(written, table.columns, path)
+    name = _format_shown(written, table.columns, path)
+    may_be_classes = column and (name is None or _has_more_classes(name, golds))
+    if may_be_classes and look_like_classes(*class_golds(benchmark, table, path)):
+        return LABEL
+    if name is None:
+        raise BadInputError(
+            f"{path}: the keys do not show the answer format, and there are no options. "
+            f"Say which it is with --set dataset.format=NAME: {', '.join(sorted(FORMATS.all()))}."
+        )
+    if column and (is_mapped or layout.is_ordinary) and _are_codes(name, layout, table):
+        refuse_unnamed(column, golds, path)
+    return name
 
 
-def _format_shown(written: GoldRows, header: Sequence[str], path: Path) -> str:
+def _is_true_or_false(name: str) -> bool:
+    traits = FORMATS.get(name)
+    return traits.kind is AnswerKind.LABEL and not traits.has_options
+
+
+def _has_more_classes(name: str, golds: Sequence[str]) -> bool:
+    """Return whether golds such as yes and no stand beside others that repeat, such as maybe."""
+    others = (gold for gold in golds if not FORMATS.get(name).recognises(gold))
+    counts = class_counts(others) if _is_true_or_false(name) else {}
+    return any(count > 1 and class_key(gold) not in TRUTH_WORDS for gold, count in counts.items())
+
+
+def _are_codes(name: str, layout: Layout, table: DataTable) -> bool:
+    """Return whether the golds stand for classes that they do not name, as an email's 0 or 1."""
+    column = layout.answer or ""
+    if _is_true_or_false(name):
+        asks = all("?" in question_of(row, layout) for row in table.rows)
+        return names_a_thing(layout.question or "") and not asks
+    golds = dict(enumerate(text_of(row.get(column)) for row in table.rows))
+    if FORMATS.get(name).kind is not AnswerKind.NUMBER or not look_like_classes(column, golds):
+        return False
+    return names_a_class(column) or {*map(class_key, golds.values())} <= {"0", "1", ""}
+
+
+def _format_shown(written: GoldRows, header: Sequence[str], path: Path) -> str | None:
     if any(options for _, options in written):
         several = any(names_several(RawGold(text, options, 0)) for text, options in written)
         return MULTI_CHOICE if several else CHOICE
@@ -120,9 +171,4 @@ def _format_shown(written: GoldRows, header: Sequence[str], path: Path) -> str:
             f"{path}: the keys are letters, but there are no options. "
             "Put them in columns A, B, ... or in a list called choices."
         )
-    if look_like_classes(texts):
-        return LABEL
-    raise BadInputError(
-        f"{path}: the keys do not show the answer format, and there are no options. "
-        f"Say which it is with --set dataset.format=NAME: {', '.join(sorted(FORMATS.all()))}."
-    )
+    return None

@@ -18,6 +18,7 @@ from secgauge.tasks.dataset.layout import (
     find_layout,
     missing_column,
     options_of,
+    question_of,
     text_of,
 )
 from secgauge.tasks.dataset.raw_golds import AmbiguousBaseError, option_golds
@@ -80,7 +81,9 @@ class _Reader:
         self.is_parquet = table.pads_objects
         self.published = benchmark.source.repo is not None
         self.format = FORMATS.get(benchmark.format)
-        self.layout = layout = find_layout(benchmark.columns, table.columns, path)
+        self.layout = layout = find_layout(
+            benchmark.columns, table.columns, path, self.format.needs_gold, self.format.has_classes
+        )
         if layout.answer is None and self.format.needs_gold:
             raise missing_column("answer", table.columns, path)
         if self.format.has_options and not (layout.has_options or layout.prompt):
@@ -95,6 +98,7 @@ class _Reader:
     def _other_columns(self, layout: Layout) -> list[str]:
         used = {layout.id, layout.question, layout.answer, layout.prompt, layout.is_shot}
         used |= {layout.option_list, *layout.option_columns, *self.reference_columns.values()}
+        used |= {*layout.question_parts}
         dropped = {column_key(name) for name in self.benchmark.columns.drop}
         return [c for c in self.table.columns if c not in used and column_key(c) not in dropped]
 
@@ -120,7 +124,7 @@ class _Reader:
         layout = self.layout
         prompt = text_of(row.get(layout.prompt)) if layout.prompt else ""
         prompt = prompt if prompt.strip() else ""
-        question = text_of(row.get(layout.question)).strip() if layout.question else ""
+        question = question_of(row, layout)
         if not (question or prompt or self.published):
             raise ValueError("the question is empty. Write it, or delete the row")
         options = options_of(row, layout, self.published) if self.format.has_options else []
@@ -183,7 +187,9 @@ class _Reader:
             if not self.published:
                 shown = "" if self.benchmark.private else f" {raw.text[:60]!r}"
                 problem = f"the key{shown} cannot be read as {self.benchmark.format}. Write {error}"
-                if not self.format.has_options:
+                if self.format.has_classes:
+                    problem += ", or add it to them"
+                elif not self.format.has_options:
                     problem += ", or name another format in dataset.format"
                 raise at_row(self.table, number, problem) from None
             item.flag(ItemFaultKind.MALFORMED_GOLD, f"the key should be {error}")

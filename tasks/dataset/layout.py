@@ -12,6 +12,12 @@ from pydantic import JsonValue
 from secgauge.readers import column_key
 from secgauge.schemas.benchmark import Columns
 from secgauge.schemas.errors import BadInputError, suggestion
+from secgauge.tasks.dataset.headers import (
+    column_flag,
+    has_question,
+    ordinary_answer,
+    ordinary_question,
+)
 from secgauge.tasks.formats.base import LABELS
 
 Row = Mapping[str, JsonValue]
@@ -43,6 +49,10 @@ class Layout:
     is_shot: str | None
     option_list: str | None
     option_columns: tuple[str, ...]
+    question_parts: tuple[str, ...] = ()
+    """The columns that make up the question, if there are several. `question` is the first."""
+    is_ordinary: bool = False
+    """Whether the question or the gold is under an ordinary header, such as `alert`."""
 
     @property
     def has_options(self) -> bool:
@@ -51,7 +61,7 @@ class Layout:
 
 def expected_names(columns: Columns) -> list[str]:
     """Return names by which a header can be told from a title above it."""
-    named = [columns.question, columns.answer, columns.prompt]
+    named = [*columns.questions, columns.answer, columns.prompt]
     return [name for name in named if name] or ["question", "answer", "prompt"]
 
 
@@ -67,7 +77,19 @@ def require_column(name: str, header: Sequence[str], path: Path) -> str:
     return column
 
 
-def find_layout(columns: Columns, header: Sequence[str], path: Path) -> Layout:
+def shows_items(header: Sequence[str]) -> bool:
+    """Return whether a header has a column that a model could be shown, by any known name."""
+    usual = (*_USUAL_NAMES["question"], *_USUAL_NAMES["prompt"])
+    return bool(find_column(usual, header)) or has_question(header)
+
+
+def find_layout(
+    columns: Columns,
+    header: Sequence[str],
+    path: Path,
+    needs_gold: bool = True,
+    has_classes: bool = False,
+) -> Layout:
     def column(role: str, named: str | None = None) -> str | None:
         if named:
             return require_column(named, header, path)
@@ -79,14 +101,25 @@ def find_layout(columns: Columns, header: Sequence[str], path: Path) -> Layout:
     answer = column("answer", columns.answer)
     if answer is None and (plural := find_column(["answers"], header)) != option_list:
         answer = plural
+    parts = [require_column(name, header, path) for name in columns.questions if name]
+    question, prompt = parts[0] if parts else column("question"), column("prompt", columns.prompt)
+    named = {column_key(name) for name in (columns.id, columns.answer, *columns.drop) if name}
+    free = [each for each in header if each not in parts and column_key(each) not in named]
+    if is_ordinary := not (question or prompt):
+        question = ordinary_question(free, path)
+    if not columns.answer and (is_ordinary or has_classes or (needs_gold and answer is None)):
+        is_ordinary |= answer is None
+        answer = ordinary_answer(free, path) or answer
     layout = Layout(
         id=column("id", columns.id),
-        question=column("question", columns.question),
+        question=question,
         answer=answer,
-        prompt=column("prompt", columns.prompt),
+        prompt=prompt,
         is_shot=column("is_shot"),
         option_list=option_list,
         option_columns=tuple(options),
+        question_parts=tuple(parts) if len(parts) > 1 else (),
+        is_ordinary=is_ordinary,
     )
     if not (layout.question or layout.prompt):
         raise missing_column("question", header, path)
@@ -95,10 +128,10 @@ def find_layout(columns: Columns, header: Sequence[str], path: Path) -> Layout:
 
 def missing_column(role: str, header: Sequence[str], path: Path) -> BadInputError:
     found = ", ".join(repr(column[:40]) for column in header[:20])
-    return BadInputError(
-        f"{path}: there is no column {role!r}; the header has {found}. "
-        f"Rename a column, or name it under `columns.{role}` in a benchmark definition."
-    )
+    fix = f"Rename a column, or name it under `columns.{role}` in a benchmark definition."
+    if role in ("question", "answer"):
+        fix = f"Say which holds it with {column_flag(role)}."
+    return BadInputError(f"{path}: there is no column {role!r}; the header has {found}. {fix}")
 
 
 def _option_columns(header: Sequence[str], path: Path) -> list[str]:
@@ -135,6 +168,14 @@ def text_of(cell: JsonValue) -> str:
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
     return json.dumps(cell, ensure_ascii=False) if isinstance(cell, list | dict) else str(cell)
+
+
+def question_of(row: Row, layout: Layout) -> str:
+    """Return a row's question. Of several columns, each that has a value is a line."""
+    if not layout.question_parts:
+        return text_of(row.get(layout.question)).strip() if layout.question else ""
+    cells = ((column, text_of(row.get(column)).strip()) for column in layout.question_parts)
+    return "\n".join(f"{column}: {text}" for column, text in cells if text)
 
 
 def options_of(row: Row, layout: Layout, fixed_count: bool = False) -> list[str]:

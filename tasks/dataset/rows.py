@@ -1,14 +1,22 @@
 """A benchmark's rows, before they are items."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from secgauge.readers import DataTable, column_key, read_table
-from secgauge.schemas.benchmark import Benchmark
+from secgauge.schemas.benchmark import Benchmark, Columns
 from secgauge.schemas.errors import BadInputError
-from secgauge.tasks.dataset.layout import expected_names, require_column, text_of
+from secgauge.tasks.dataset.headers import ANSWER_NAMES, QUESTION_NAMES
+from secgauge.tasks.dataset.layout import (
+    expected_names,
+    find_column,
+    require_column,
+    shows_items,
+    text_of,
+)
 from secgauge.tasks.dataset.sources import digest_of
 
 
@@ -25,9 +33,27 @@ def table_of(benchmark: Benchmark, path: Path) -> DataTable:
 
 
 @lru_cache(maxsize=1)
-def _last_table(digest: str, path: Path, **how: Any) -> DataTable:
+def _last_table(digest: str, path: Path, expect: tuple[str, ...], **how: Any) -> DataTable:
     """Return a file's table, cached because it is read for its format and then for its items."""
-    return read_table(path, **how)
+    if expect != tuple(expected_names(Columns())):
+        return read_table(path, expect=expect, **how)
+    # Options such as "input" and "log" would pass for a header, so ordinary names come second.
+    ordinary = (*expect, *QUESTION_NAMES, *ANSWER_NAMES)
+    try:
+        table = read_table(path, expect=expect, **how)
+    except BadInputError as error:
+        try:
+            table = read_table(path, expect=ordinary, **how)
+        except BadInputError:
+            raise error from None
+        if find_column(expect, table.columns) or not shows_items(table.columns):
+            raise
+        return table
+    if not shows_items(table.columns):
+        with suppress(BadInputError):
+            other = read_table(path, expect=ordinary, **how)
+            return other if shows_items(other.columns) else table
+    return table
 
 
 def selected_rows(benchmark: Benchmark, table: DataTable, path: Path) -> list[int]:

@@ -3,9 +3,8 @@
 from collections.abc import Mapping, Sequence
 from string import ascii_uppercase
 
-from secgauge.schemas.classes import Classes, LabelClass
+from secgauge.schemas.classes import LabelClass, parse_classes
 from secgauge.schemas.errors import BadInputError, unknown
-from secgauge.schemas.spec import Spec, validate
 from secgauge.tasks.extract.base import EXTRACTORS, Extraction, Response
 from secgauge.tasks.formats import format_or_default
 from secgauge.tasks.formats.choice import CHOICE
@@ -37,12 +36,8 @@ def extract(
     return extractor.read(Response(response or "", finish_reason, _by_label(choices)))
 
 
-class _Given(Spec):
-    choices: Classes
-
-
 def _classes(choices: object) -> tuple[LabelClass, ...]:
-    if classes := validate(_Given, {"choices": choices}, "extract").choices:
+    if classes := parse_classes(choices, "choices"):
         return classes
     raise BadInputError("choices must list the classes, such as ['phishing', 'legitimate'].")
 

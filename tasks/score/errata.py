@@ -90,7 +90,8 @@ def _path(cell: Cell) -> Path | None:
 def _gold(cell: Cell, erratum: _Erratum, options: Sequence[str] = ()) -> str:
     base = cell.benchmark.key_base
     base = cell.pipeline.dataset.key_base if base is None else base
-    raw = RawGold(erratum.answer or "", options, None if base == "text" else base)
+    base = None if base == "text" else base
+    raw = RawGold(erratum.answer or "", options, base, classes=cell.benchmark.classes)
     try:
         return FORMATS.get(cell.benchmark.format).parse_gold(raw)
     except UnreadableGoldError as error:
@@ -111,7 +112,8 @@ def errata_key(cell: Cell) -> object:
         if erratum.answer is not None and not answer_format.has_options:
             _gold(cell, erratum)
     bases = [cell.benchmark.key_base, cell.pipeline.dataset.key_base]
-    return [digest_of(path), cell.benchmark.name, answer_format.version, bases]
+    classes = cell.benchmark.classes_key.values()
+    return [digest_of(path), cell.benchmark.name, answer_format.version, bases, *classes]
 
 
 def _some(ids: list[str]) -> str:
