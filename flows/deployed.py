@@ -55,6 +55,7 @@ def evaluate(
     draw: str | None = None,
     name: str | None = None,
     settings: dict[str, Any] | None = None,
+    batch: bool = False,
 ) -> State[Any]:
     """Evaluate models on benchmarks. Press **Run**, then **Custom run**, to choose them.
 
@@ -71,6 +72,7 @@ def evaluate(
         draw: Any new label asks the models again. Empty reuses whatever responses are stored.
         name: Names the run for commands and SQL, and takes the place of Run Name above.
         settings: More pipeline fields, as JSON, such as {"generate.temperature": 0.7}.
+        batch: Use OpenAI's and Anthropic's batch APIs: half the price, within a day.
     """
     budget = {} if max_tokens is None else {"generate.max_tokens": max_tokens}
     flags = Flags(
@@ -82,6 +84,7 @@ def evaluate(
         repeats=repeats,
         draw=draw or None,
         max_cost=max_cost,
+        batch=batch,
     )
 
     def work(context: Context) -> State[Any]:

@@ -68,6 +68,11 @@ class Suite(Spec):
     keep_going: bool = Field(
         False, description="Go on when a cell's first 20 responses fail, or one model cannot start."
     )
+    batch: bool = Field(
+        False,
+        exclude_if=lambda value: not value,
+        description="Use OpenAI's and Anthropic's batch APIs: half the price, within a day.",
+    )
     sweep: Sweep | None = Field(None, description="Variants of the pipelines, for `sweep`.")
     schedule: Schedule | None = Field(None, description="When `secgauge serve` runs the suite.")
     gate: GateRules | None = Field(None, description="Acceptance rules, for `gate` and for alerts.")

@@ -83,6 +83,8 @@ class Context:
     seat: Seat = field(default_factory=Seat)
     """The cell's place in its run's schedule."""
     keep_going: bool = False
+    batch: bool = False
+    """Whether candidates are asked through their providers' batch APIs, where those exist."""
     offline: bool = False
     """Use only the sources that are at hand, as the audit's replays must."""
     workers: Workers | None = None

@@ -50,6 +50,7 @@ def evaluate(
     max_cost: float | None = None,
     dry_run: bool = False,
     keep_going: bool = False,
+    batch: bool = False,
     direct: bool = False,
     dask: str | None = None,
     home: _Path | None = None,
@@ -75,6 +76,7 @@ def evaluate(
         draw=draw,
         max_cost=max_cost,
         keep_going=keep_going,
+        batch=batch,
     )
     context = _context(home)
     outcome = running.evaluate(

@@ -69,6 +69,8 @@ class SuiteFlags:
     """Stop at this many US dollars."""
     keep_going: bool = False
     """Go on when a cell's first 20 responses fail, or one model cannot start."""
+    batch: bool = False
+    """Use OpenAI's and Anthropic's batch APIs: half the price, within a day."""
 
     def flags(self) -> "Flags":
         from secgauge.runs.suites import Flags
@@ -86,6 +88,7 @@ class SuiteFlags:
             draw=self.draw,
             max_cost=self.max_cost,
             keep_going=self.keep_going,
+            batch=self.batch,
         )
 
 

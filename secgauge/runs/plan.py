@@ -55,7 +55,8 @@ class Plan:
 
 def context_for(suite: Suite, context: Context) -> Context:
     """Return the context with the suite's limits, and nothing spent yet."""
-    return replace(context, control=Control(suite.max_cost), keep_going=suite.keep_going)
+    control = Control(suite.max_cost)
+    return replace(context, control=control, keep_going=suite.keep_going, batch=suite.batch)
 
 
 def plan_evaluation(suite: Suite, name: str | None, context: Context) -> Plan:

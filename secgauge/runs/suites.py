@@ -41,6 +41,7 @@ class Flags:
     draw: str | None = None
     max_cost: float | None = None
     keep_going: bool = False
+    batch: bool = False
 
 
 def built_in_suites() -> dict[str, Path]:
@@ -86,6 +87,7 @@ def build_suite(source: SuiteSource, flags: Flags) -> Suite:
         "benchmarks": [_own_benchmark(data, each) for each in flags.benchmarks] or None,
         "pipelines": [_own(own_pipelines, each) for each in flags.pipelines] or None,
         "keep_going": flags.keep_going or None,
+        "batch": flags.batch or None,
         **{name: getattr(flags, name) for name in ("limit", "repeats", "draw", "max_cost")},
     }
     data |= {name: value for name, value in replaced.items() if value is not None}
