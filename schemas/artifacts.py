@@ -151,6 +151,7 @@ AGGREGATES = pl.Schema(
         "baseline_p_value": pl.Float64(),
         "is_mixed": pl.Boolean(),  # Several served models are behind the responses, or a judge.
         "n_not_asked": pl.Int64(),  # Among n_samples, but in no other count. Over 0, it is partial.
+        "weighted_by": pl.String(),  # The column that `aggregate.weight` names.
     }
 )
 """A row for each metric, and for each slice of it."""

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, Literal, TypeVar, cast
+
+from secgauge.formatting import weighted_name
 
 if TYPE_CHECKING:
     import numpy as np
@@ -10,6 +12,15 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _Values = TypeVar("_Values", bound="float | pl.Expr | pl.Series | NDArray[np.float64]")
+
+
+@dataclass(frozen=True)
+class Statistic:
+    """How a value that is no mean of items comes from all the golds and answers together."""
+
+    name: Literal["macro_f1", "balanced_accuracy", "recall_at_fpr"]
+    positive: str | None = None
+    false_positive_rate: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -29,6 +40,10 @@ class Metric:
     """The cell's value under the `valid` denominator when no sample is valid."""
     counts_all: bool = False
     """Whether every sample counts, even under the `valid` denominator."""
+    statistic: Statistic | None = None
+    """Private. Set where the value is no mean, and so no sample has one."""
+    weighted_by: str | None = None
+    """Private. The column that `aggregate.weight` names, in a cell's own metrics."""
 
     @property
     def sign(self) -> int:
@@ -54,13 +69,18 @@ class Metric:
         return 1.0 if self.is_fraction else self.width
 
     @property
-    def columns(self) -> dict[str, str | bool]:
+    def columns(self) -> dict[str, str | bool | None]:
         """The columns by which a table's row says how to read its values."""
         return {
             "metric": self.name,
             "higher_is_better": self.higher_is_better,
             "is_fraction": self.is_fraction,
+            "weighted_by": self.weighted_by,
         }
+
+    @property
+    def title(self) -> str:
+        return weighted_name(self.name, self.weighted_by)
 
     def normalize(self, values: _Values) -> _Values:
         """Return the values scaled so that the worst possible is 0 and the best 1.
@@ -89,7 +109,7 @@ class Metric:
 
     def is_comparable_to(self, other: "Metric") -> bool:
         """Return whether the two metrics' values can be subtracted, averaged or ranked together."""
-        one, two = ((m.name, m.low, m.high, m.sign) for m in (self, other))
+        one, two = ((m.name, m.low, m.high, m.sign, m.statistic) for m in (self, other))
         return one == two
 
 

@@ -91,12 +91,32 @@ CAUSES = pl.Schema(
     }
 )
 
+_RATES = {
+    **_typed(_COUNT, "n_gold", "n_predicted"),
+    **{
+        f"{name}{end}": _NUMBER
+        for name in ("precision", "recall", "f1")
+        for end in ("", "_low", "_high")
+    },
+}
+BY_CLASS = pl.Schema({"class": _TEXT, **_RATES})
+BY_FIELD = pl.Schema({"field": _TEXT, **_RATES})
+
+_NAMES = _typed(_TEXT, "run_id", *CELL_COLUMNS)
+PART_TABLES = {
+    "classes": pl.Schema({**_NAMES, **BY_CLASS, "weighted_by": _TEXT}),
+    "fields": pl.Schema({**_NAMES, **BY_FIELD, "weighted_by": _TEXT}),
+    "confusion": pl.Schema({**_NAMES, "gold": _TEXT, "answer": _TEXT, "n": _COUNT}),
+}
+"""The tables that only cells with classes or fields have rows in."""
+
 RUN_TABLES = {
     "manifest": MANIFEST,
     "results": RESULTS,
     "settings": SETTINGS,
     "findings": FINDINGS,
     "causes": CAUSES,
+    **PART_TABLES,
 }
 
 HOLDOUT_USES = pl.Schema(

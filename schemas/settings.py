@@ -1,9 +1,9 @@
 """The fields of each stage. A default here is the standard pipeline's value."""
 
 import re
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, JsonValue
+from pydantic import BeforeValidator, Discriminator, Field, JsonValue, Tag
 
 from secgauge.schemas.judge import JudgeOrder, NamedCriteria, Panel, Ties
 from secgauge.schemas.model import ModelSpec
@@ -17,6 +17,22 @@ _REPLIES = {"text": "Answer: {{ answer }}", "logprob": " {{ answer }}"}
 def _is_off(value: object) -> bool:
     """Return whether to leave an added field out of dumps, so that earlier keys still hold."""
     return not value
+
+
+def _as_word(value: object) -> object:
+    """Return YAML's reading of `true` or `false` as a word again."""
+    return str(value).lower() if isinstance(value, bool) else value
+
+
+_Name = Annotated[str, BeforeValidator(_as_word)]
+_Cost = Annotated[float, Field(ge=-1e15, le=1e15)]
+_Costs = dict[
+    _Name,
+    Annotated[
+        Annotated[dict[_Name, _Cost], Tag("answers")] | Annotated[_Cost, Tag("cost")],
+        Discriminator(lambda row: "answers" if isinstance(row, dict) else "cost"),
+    ],
+]
 
 
 class DatasetSettings(Spec):
@@ -177,6 +193,20 @@ class ScoreSettings(Spec):
     judge_generate: dict[str, JsonValue] = Field(
         {}, description="The judge's `generate` fields, where they differ from the standard's."
     )
+    costs: _Costs = Field(
+        {},
+        description="For the scorer `label`: the cost of each answer, and of `unanswered`, by "
+        "gold. It gives the metric `expected_cost`.",
+    )
+    positive: _Name | None = Field(
+        None, description="For the scorer `label`: the class that `recall_at_fpr` is about."
+    )
+    false_positive_rate: float | None = Field(
+        None,
+        gt=0,
+        lt=1,
+        description="The share of the other classes that `recall_at_fpr` may flag, such as 0.01.",
+    )
 
 
 class AggregateSettings(Spec):
@@ -192,6 +222,12 @@ class AggregateSettings(Spec):
         None,
         description="A metadata column. Items with the same value in it share a source, and "
         "intervals and tests count them as one draw.",
+    )
+    weight: str | None = Field(
+        None, description="A metadata column, or `gold`, that says how much each item counts."
+    )
+    weight_values: dict[_Name, Annotated[float, Field(ge=0)]] = Field(
+        {}, description="The number for each word in that column: `{low: 1, high: 5}`."
     )
     pass_mark: float | None = Field(
         None, description="Say pass, fail or undecided against this value, by the interval."

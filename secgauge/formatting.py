@@ -95,7 +95,12 @@ def cell_title(row: Mapping[str, Any]) -> str:
     return f"{row['model']} · {row['benchmark']} · {row['pipeline']}"
 
 
+def weighted_name(metric: str, column: str | None) -> str:
+    return f"{metric} weighted by {column}" if column else metric
+
+
 def metric_title(row: Mapping[str, Any]) -> str:
     if row["metric"] is None:
         return UNKNOWN
-    return str(row["metric"]) + ("" if row["higher_is_better"] else " (lower wins)")
+    name = weighted_name(row["metric"], row.get("weighted_by"))
+    return name + ("" if row["higher_is_better"] else " (lower wins)")

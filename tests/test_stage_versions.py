@@ -74,7 +74,7 @@ FAULTS = {
     "aggregate.policy": "best",
 }
 VARIES = ("asked_by", "stored_at")
-ADDED = ("weights",)
+ADDED = ("weights", "weighted_by")
 
 
 class Keyed(NamedTuple):

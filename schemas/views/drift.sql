@@ -26,7 +26,7 @@ nights AS (
             * (greatest(0.02, 2.5 / coalesce(r.n_clusters, r.n_samples)) + r.n_errors / r.n_samples) AS score_least,
         r.n_clusters, r.n_refused, 0 AS n_rated, 0 AS n_rated_bad, r.latency_p50_s, r.response_chars_p50,
         r.cost_usd / (r.n_samples - r.n_errors) AS cost, NULL::DOUBLE AS tokens, r.served_model,
-        r.fingerprint, r.in_flight_p50
+        r.fingerprint, r.in_flight_p50, r.weighted_by
     FROM $results r JOIN own_runs m USING (run_id)
     WHERE r.slice_by IS NULL AND r.is_primary
         AND coalesce(r.n_not_asked, 0) = 0 AND r.n_samples > 0 AND r.n_errors <= 0.05 * r.n_samples
@@ -41,7 +41,7 @@ points AS MATERIALIZED (
     SELECT
         *, row_number() OVER () AS point,
         dense_rank() OVER (ORDER BY source, suite, model, benchmark, pipeline, user_group) AS cell,
-        dense_rank() OVER (ORDER BY metric, size) AS test
+        dense_rank() OVER (ORDER BY metric, size, weighted_by) AS test
     FROM (
         SELECT * FROM nights
         UNION ALL BY NAME
@@ -169,5 +169,6 @@ identities AS (
 SELECT
     source, suite, run_id, started_at, model, benchmark, pipeline, user_group, signal,
     CASE signal WHEN 'score' THEN metric END AS metric, night, s.n, value, recent, level, reference,
-    tolerance, text, previous_text, change, change IS NOT NULL AS drifted, in_flight, in_flight_before
+    tolerance, text, previous_text, change, change IS NOT NULL AS drifted, in_flight, in_flight_before,
+    CASE signal WHEN 'score' THEN weighted_by END AS weighted_by
 FROM (SELECT * FROM judged UNION ALL BY NAME SELECT * FROM identities) s JOIN points USING (point)

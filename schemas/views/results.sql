@@ -7,6 +7,6 @@ SELECT
     n_ambiguous, n_no_answer, n_errors, n_unscored, n_excluded, reliable, pass_verdict, note,
     n_reused, oldest_response_at, cost_usd, cost_per_correct_usd, n_clusters,
     range_low_by, range_high_by, baseline_verdict, baseline_p_value, is_mixed, n_not_asked,
-    n_unknown_cost, most_unknown_cost_usd
+    n_unknown_cost, most_unknown_cost_usd, weighted_by
 FROM $results
 WHERE slice_by IS NULL

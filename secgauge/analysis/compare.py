@@ -39,7 +39,7 @@ COMPARISON = schema_of(
     (float, "pooled_p_value"),
     (bool, "reliable_a", "reliable_b", "standing_depends_on_pipeline"),
     (int, "n_not_asked"),
-    (str, "slice_by", "slice"),
+    (str, "slice_by", "slice", "weighted_by"),
 )
 
 
@@ -188,7 +188,8 @@ def _row(
         return row, [*notes, Note(f"No verdict: {_why_no_result(pair)}")]
     verdict, wins = adjusted.verdict(result, metric), (result.n_greater, result.n_less)
     row = asdict(result) | row | {"p_adjusted": adjusted.p_value(result), "verdict": verdict}
-    row["n_a_better"], row["n_b_better"] = wins if metric.higher_is_better else wins[::-1]
+    if not metric.statistic:
+        row["n_a_better"], row["n_b_better"] = wins if metric.higher_is_better else wins[::-1]
 
     gap = Gap.of(result, metric, margin)
     row |= {"standing": gap.standing, "margin": gap.margin}

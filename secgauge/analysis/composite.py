@@ -1,7 +1,7 @@
 """`Composite`: what models are ranked on, which is one benchmark or a weighted mean of several."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from secgauge.cells.matrix import ScoreMatrix
+from secgauge.cells.matrix import Outcomes, ScoreMatrix
 from secgauge.schemas.metric import Metric
-from secgauge.stats.matrices import RESAMPLES
+from secgauge.stats.matrices import RESAMPLES, Integers
 from secgauge.stats.paired import Floats, Paired, holm, paired, sign_flips
 from secgauge.stats.sign_test import ALPHA
 
@@ -40,6 +40,10 @@ class Composite:
     def _parts(self) -> list[tuple[float, ScoreMatrix]]:
         shares = (weight / sum(self.weights) for weight in self.weights)
         return list(zip(shares, self.matrices, strict=True))
+
+    @property
+    def _outcomes(self) -> Outcomes | None:
+        return None if self.matrices[1:] else self.matrices[0].outcomes
 
     @cached_property
     def values(self) -> Floats:
@@ -75,7 +79,11 @@ class Composite:
 
         The interval of a mean is at least as wide as any one part makes it.
         """
-        whole = paired(self._item_scores(one), self._item_scores(other), self.metric, level)
+        if self._outcomes:
+            a, b = (self._outcomes.tables[self.models.index(model)] for model in (one, other))
+            whole = paired(a, b, self._outcomes.metric, level)
+        else:
+            whole = paired(self._item_scores(one), self._item_scores(other), self.metric, level)
         assert whole is not None
         low, high = whole.ci_low, whole.ci_high
         for share, matrix in self._parts if self.matrices[1:] else ():
@@ -100,28 +108,47 @@ class Composite:
     def alike(self) -> NDArray[np.bool_]:
         """Which models a paired test cannot tell apart, with Holm's adjustment over all pairs."""
         pairs = list(combinations(range(len(self.models)), 2))
-        p_values = []
-        for pair in pairs:
-            gaps = [
-                share * matrix.gaps(*pair) / matrix.by_cluster.n_items
-                for share, matrix in self._parts
-            ]
-            p_values.append(min(1.0, 2 * min(sign_flips(np.concatenate(gaps)))))
+        p_values = [self._p_value(*pair) for pair in pairs]
         alike = np.eye(len(self.models), dtype=bool)
         for (one, other), p in zip(pairs, holm(p_values), strict=True):
             alike[one, other] = alike[other, one] = p is None or p > ALPHA
         return alike
 
+    def _p_value(self, one: int, other: int) -> float:
+        if self._outcomes:
+            return self.paired(self.models[one], self.models[other], 1 - ALPHA).p_value
+        gaps = [
+            share * matrix.gaps(one, other) / matrix.by_cluster.n_items
+            for share, matrix in self._parts
+        ]
+        return min(1.0, 2 * min(sign_flips(np.concatenate(gaps))))
+
 
 def _resampled(matrix: ScoreMatrix, seed: int) -> Floats:
     """Return values by resample and model. All models, and all pipelines, get the same items."""
+    if matrix.outcomes and (statistic := matrix.outcomes.metric.statistic):
+        from secgauge.stats.tallies import tallies
+
+        each = tallies(matrix.outcomes.tables, statistic)
+        values = np.vstack(
+            [
+                np.column_stack([tally.of(drawn @ tally.parts) for tally in each])
+                for drawn in _draws(each[0].n_units, matrix.benchmark, seed)
+            ]
+        )
+        return np.where(np.isnan(values), matrix.values, values)
     matrix = matrix.by_cluster
-    generator = np.random.default_rng([seed, zlib.crc32(matrix.benchmark.encode())])
-    items, both = matrix.n_items, np.hstack([matrix.totals, matrix.counts])
-    step, sums = max(1, _DRAWS_AT_ONCE // items), []
+    both = np.hstack([matrix.totals, matrix.counts])
+    sums = [drawn @ both for drawn in _draws(matrix.n_items, matrix.benchmark, seed)]
+    totals, counts = np.hsplit(np.vstack(sums), 2)
+    return np.where(counts > 0, totals / np.where(counts > 0, counts, 1), matrix.values)
+
+
+def _draws(items: int, benchmark: str, seed: int) -> Iterator[Integers]:
+    """Yield how often each resample draws each item, for some resamples at a time."""
+    generator = np.random.default_rng([seed, zlib.crc32(benchmark.encode())])
+    step = max(1, _DRAWS_AT_ONCE // items)
     for start in range(0, RESAMPLES, step):
         size = min(step, RESAMPLES - start)
         drawn = generator.integers(items, size=(size, items)) + items * np.arange(size)[:, None]
-        sums.append(np.bincount(drawn.ravel(), minlength=drawn.size).reshape(size, -1) @ both)
-    totals, counts = np.hsplit(np.vstack(sums), 2)
-    return np.where(counts > 0, totals / np.maximum(counts, 1), matrix.values)
+        yield np.bincount(drawn.ravel(), minlength=drawn.size).reshape(size, -1)

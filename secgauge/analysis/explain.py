@@ -43,7 +43,7 @@ SHARES = schema_of(
     (str, "setting_a", "setting_b"),
     (int, "n_flips", "n_a_better", "n_b_better"),
     (list[str], "examples"),
-    (str, "note"),
+    (str, "note", "weighted_by"),
 )
 FLIPS = pl.Schema({**DIFFERING_ITEMS, "because": pl.List(pl.String)})
 
@@ -106,7 +106,7 @@ def _explain(pair: Pair, mixes: list[StoredCell], metric: str | None) -> _Gap:
     factors = factors_of(pair, bool(mixes), data)
     factors = [each for each in factors if not (common.scorer and each == (SCORER,))]
     notes = [*filter(None, [common.note]), *pair.item_mismatches(), *pair.partial_scores()]
-    notes += pair.failed_requests()
+    notes += [*pair.failed_requests(), *(pair.by_items()[1] if common.metric.statistic else ())]
     for tried in [factors] if mixes else _coarser_splits(factors):
         try:
             scores, factors = mix_scores(pair, tried, mixes, common, data), tried

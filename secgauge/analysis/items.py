@@ -28,8 +28,8 @@ def compare_items(
     """Return a row of `DIFFERING_ITEMS` for each item whose score differs within a pair."""
     pairs, notes = pairs_of(a, b, metric)
     tables = [pl.DataFrame(schema=DIFFERING_ITEMS)]
-    for pair in map(Pair.in_memory, pairs):
-        notes += grouped_notes([pair], [[*pair.mismatches(), *pair.partial_scores()]])
+    for pair, own in (each.in_memory().by_items() for each in pairs):
+        notes += grouped_notes([pair], [[*own, *pair.mismatches(), *pair.partial_scores()]])
         if pair.metric is not None:
             tables.append(with_answers(pair, changed_items(*pair.item_scores(), pair.metric)))
     return Comparison(pl.concat(tables), notes)

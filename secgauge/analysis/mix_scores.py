@@ -110,7 +110,7 @@ def _moved(whole: MixScore, old: MixScore, new: MixScore) -> MixScore:
     Those responses do not exist for the items that the side has alone.
     """
     alone = whole.by_item.join(old.by_item, "item_id", "anti")
-    by_item = pl.concat([new.by_item, alone], how="diagonal")
+    by_item = pl.concat([new.by_item, alone], how="diagonal_relaxed")
     if whole.value is None or old.value is None or new.value is None:
         return MixScore(None, by_item)
     is_over_all = whole.is_over_all or old.is_over_all or new.is_over_all
@@ -138,6 +138,5 @@ def _mix_score(
     is_over_all = scores.settings.denominator == "valid" and value is NoValue.NOTHING_COUNTS
     if is_over_all:
         value = scores.over_all().estimate(metric)
-    return MixScore(
-        None if isinstance(value, NoValue) else value, scores.by_item(metric), is_over_all
-    )
+    by_item = scores.by_item(None if cell.replay(changes).metric(metric).statistic else metric)
+    return MixScore(None if isinstance(value, NoValue) else value, by_item, is_over_all)

@@ -13,7 +13,7 @@ from secgauge.formatting import Row, counted, listed
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.metric import Metric
 from secgauge.schemas.notes import Note
-from secgauge.tasks.aggregate.sample_scores import NoValue
+from secgauge.tasks.aggregate.sample_scores import NoValue, needs_both_kinds
 
 PAIR_COLUMNS = ("benchmark", "model_a", "model_b", "pipeline_a", "pipeline_b", "run_a", "run_b")
 
@@ -124,11 +124,22 @@ class Pair:
         scores = _only(cell.scores().by_item(self.metric.name), self.items)
         return scores.clear() if cell.value(self.metric.name) is None else scores
 
+    def by_items(self) -> tuple["Pair", list[Note]]:
+        """Return the pair under a metric that each item has a value in, and any note on that."""
+        if self.metric is None or self.metric.statistic is None:
+            return self, []
+        other = common_metric([self.a.metrics, self.b.metrics])
+        assert other is not None
+        why = f"{self.metric.name} is no mean of items, so no item has a value in it"
+        return replace(self, metric=other), [Note(f"{why}. Items are compared by {other.name}.")]
+
     def why_no_score(self, sides: Sequence[str]) -> str:
         """Return why these sides have no score, as the end of a sentence."""
         if self.items.is_empty() and len(self.unasked):
             return "no item was asked of both."
         waiting = [s for s in sides if self.sides[s].estimate() is NoValue.VERDICTS_PENDING]
+        if not sides and self.metric and self.metric.statistic:
+            return needs_both_kinds(self.metric)
         if waiting:
             return f"in {' and '.join(waiting)} the judge has not yet scored every sample."
         return f"in {' and '.join(sides)} no request succeeded, or no sample counts."

@@ -12,6 +12,7 @@ from secgauge.cells.stored import StoredCell
 from secgauge.formatting import counted, listed, p_value
 from secgauge.stats.sign_test import ALPHA
 from secgauge.stats.stratified import Stratum, stratified
+from secgauge.tasks.aggregate.sample_scores import value_of
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,8 @@ def stratum_of(pair: Pair, items: pl.Series | None = None) -> Stratum | None:
         return None
     a, b = pair.item_scores(items)
     if a.is_empty() or b.is_empty():
+        return None
+    if pair.metric.statistic and None in (value_of(side, pair.metric) for side in (a, b)):
         return None
     options = pl.col("choices").list.sort().list.join("\n")
     text = pl.concat_str("question", options, separator="\n", ignore_nulls=True)

@@ -41,7 +41,7 @@ RANKS = schema_of(
     (bool, "reliable"),
     (str, "rival", "standing"),
     (float, "gap", "gap_low", "gap_high", "margin"),
-    (str, "benchmark_verdict"),
+    (str, "benchmark_verdict", "weighted_by"),
 )
 SHIFTS = schema_of(
     (str, "benchmark", "model", "pipeline_a", "pipeline_b"),

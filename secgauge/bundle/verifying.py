@@ -83,10 +83,12 @@ def _mean_differences(bundle: Bundle, cell: Cell, bundled: BundledCell) -> Itera
     """Yield a difference if a private cell's scores do not give its value. No plugin is needed."""
     scores = bundle.table(bundled, BundleTable.SCORES).with_columns(detail=pl.lit(None, pl.String))
     stated = primary_rows(bundle.table(bundled, BundleTable.RESULTS))
-    if cell.pipeline.aggregate.policy == "vote" or stated["value"].is_null().all():
+    # A vote needs the answers, and a weight the items, which both stayed behind.
+    settings = cell.pipeline.aggregate
+    if settings.policy == "vote" or settings.weight or stated["value"].is_null().all():
         return
     metrics = undeclared_metrics(cell, lambda: stated)
-    estimate = SampleScores(cell.pipeline.aggregate, metrics, scores).estimate()
+    estimate = SampleScores(settings, metrics, scores).estimate()
     value = None if isinstance(estimate, NoValue) else estimate
     if not same(stated["value"][0], value):
         yield Difference(f"value of {stated['metric'][0]}", stated["value"][0], value, cell)

@@ -11,11 +11,20 @@ from numpy.typing import NDArray
 
 from secgauge.cells.stored import StoredCell
 from secgauge.schemas.metric import Metric
-from secgauge.stats.intervals import Interval, interval, item_groups
+from secgauge.stats.intervals import Interval
 from secgauge.stats.matrices import Integers
 from secgauge.stats.paired import Floats, item_gaps
+from secgauge.tasks.aggregate.sample_scores import interval_of
 
 NORMALIZED = Metric("normalized")
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """Each model's table by item, for a metric that is no mean."""
+
+    metric: Metric
+    tables: Sequence[pl.DataFrame]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +41,8 @@ class ScoreMatrix:
     """The models whose stored result is marked as not reliable."""
     clusters: Integers | None = None
     """A number for each item, which those of one cluster share; None if each stands alone."""
+    outcomes: Outcomes | None = None
+    """Set where the metric is no mean. `totals` then only add up to it, and are no scores."""
 
     @property
     def n_items(self) -> int:
@@ -60,14 +71,15 @@ class ScoreMatrix:
         return replace(self, totals=totals, counts=counts, clusters=None)
 
     def with_items(self, kept: NDArray[np.bool_]) -> "ScoreMatrix":
+        assert self.outcomes is None
         clusters = None if self.clusters is None else self.clusters[kept]
         return replace(self, totals=self.totals[kept], counts=self.counts[kept], clusters=clusters)
 
     def with_models(self, models: Sequence[str]) -> "ScoreMatrix":
         columns = [self.models.index(model) for model in models]
-        return replace(
-            self, models=models, totals=self.totals[:, columns], counts=self.counts[:, columns]
-        )
+        totals, counts, own = self.totals[:, columns], self.counts[:, columns], self.outcomes
+        outcomes = own and Outcomes(own.metric, [own.tables[column] for column in columns])
+        return replace(self, models=models, totals=totals, counts=counts, outcomes=outcomes)
 
     def normalized(self) -> "ScoreMatrix":
         """Return the matrix scaled so that the worst possible score is 0 and the best 1."""
@@ -76,10 +88,12 @@ class ScoreMatrix:
 
     def interval(self, column: int) -> Interval:
         """Return one model's interval, computed as in `results`."""
+        if self.outcomes:
+            return interval_of(self.outcomes.tables[column], self.outcomes.metric)
         own = self.with_items(self.counts[:, column] > 0)
         totals = {"total": own.totals[:, column], "count": own.counts[:, column]}
         clusters = {} if own.clusters is None else {"cluster": own.clusters}
-        return interval(item_groups(pl.DataFrame(totals | clusters)), self.metric)
+        return interval_of(pl.DataFrame(totals | clusters), self.metric)
 
     def gaps(self, one: int, other: int) -> Floats:
         """Return each item's or cluster's part in the difference of two scores: their mean."""
@@ -101,10 +115,16 @@ def score_matrix(
     differ, the coarsest are used.
     """
     items, columns = item_ids.to_frame("item_id"), {}
-    clusters, fewest = None, len(items)
+    clusters, fewest, tables = None, len(items), {}
     for name, cell in cells.items():
         scores = cell.scores().without_errors() if errors == "left_out" else cell.scores()
-        rows = items.join(scores.by_item(metric.name), "item_id", "left", maintain_order="left")
+        by_item = scores.by_item(metric.name)
+        if metric.statistic:
+            from secgauge.stats.tallies import as_totals
+
+            tables[name] = by_item.join(items, "item_id", "semi", maintain_order="left")
+            by_item = as_totals(tables[name], metric.statistic)
+        rows = items.join(by_item, "item_id", "left", maintain_order="left")
         if rows["count"].sum():
             columns[name] = rows["total", "count"].fill_null(0).cast(pl.Float64).to_numpy().T
         if (own := scores.clusters()) is not None:
@@ -115,6 +135,12 @@ def score_matrix(
         return None
     totals, counts = np.stack(list(columns.values()), axis=-1)
     benchmark = cells[next(iter(columns))].spec.benchmark
-    return ScoreMatrix(
+    matrix = ScoreMatrix(
         benchmark.name, benchmark.family, metric, list(columns), totals, counts, clusters=clusters
     )
+    if not tables:
+        return matrix
+    units = items if clusters is None else items.with_columns(cluster=clusters)
+    kept = (tables[name].drop("cluster", strict=False) for name in columns)
+    joined = [each.join(units, "item_id", maintain_order="left") for each in kept]
+    return replace(matrix, outcomes=Outcomes(metric, joined))

@@ -5,7 +5,13 @@ import polars as pl
 from secgauge.cells.stored import StoredCell
 from secgauge.formatting import Row
 from secgauge.schemas.metric import Metric
-from secgauge.stats.intervals import Interval, interval, item_groups, mean_of
+from secgauge.stats.intervals import Interval
+from secgauge.tasks.aggregate.sample_scores import (
+    interval_of,
+    n_counted,
+    needs_both_kinds,
+    value_of,
+)
 from secgauge.tasks.aggregate.slices import GOLD, check_count, gold_members, has_classes, members_of
 
 Slices = dict[str, pl.Series]
@@ -34,15 +40,16 @@ def slice_result(cell: StoredCell, items: pl.Series, metric: Metric) -> Row:
     is_inside, scores = pl.col("item_id").is_in(items.implode()), cell.scores()
     totals = scores.by_item(metric.name).filter(is_inside)
     statuses = scores.samples.filter(is_inside)["status"]
-    groups = item_groups(totals)
-    bounds = interval(groups, metric) if groups else Interval(reason="No sample counts.")
+    value = value_of(totals, metric)
+    lack = needs_both_kinds(metric) if len(totals) else "No sample counts."
+    bounds = Interval(reason=lack) if value is None else interval_of(totals, metric)
     return {
-        "value": mean_of(groups) if groups else None,
+        "value": value,
         "ci_low": bounds.low,
         "ci_high": bounds.high,
         "ci_method": bounds.method,
         "note": bounds.reason,
-        "n_counted": totals["count"].sum(),
+        "n_counted": n_counted(totals),
         "n_samples": len(statuses),
         "n_refused": (statuses == "refused").sum(),
         "n_errors": (statuses == "error").sum(),

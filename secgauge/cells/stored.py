@@ -20,16 +20,20 @@ from secgauge.schemas.metric import Metric
 from secgauge.schemas.model import IMPORTED
 from secgauge.schemas.pipeline import Overrides, StageName, require_replayable
 from secgauge.schemas.run import CellRecord, Run
+from secgauge.schemas.run_tables import CELL_COLUMNS, PART_TABLES
 from secgauge.store import Store
 from secgauge.store.artifacts import CALLS, StoredTables, read_table
 from secgauge.tasks.aggregate.clusters import clusters_of
+from secgauge.tasks.aggregate.item_weights import item_weights
+from secgauge.tasks.aggregate.parts import by_class, by_field, confusion
+from secgauge.tasks.aggregate.probabilities import probabilities_of
 from secgauge.tasks.aggregate.progress import finished, progress
 from secgauge.tasks.aggregate.reliability import is_sound, sample_counts
 from secgauge.tasks.aggregate.sample_scores import NoValue, SampleScores, scored_samples
 from secgauge.tasks.aggregate.stage import PARTIAL_FACT, aggregates
 from secgauge.tasks.context import Context
 from secgauge.tasks.formats import Format, format_or_default
-from secgauge.tasks.score.base import metrics_of, scorer_of
+from secgauge.tasks.score.base import as_weighted, metrics_of, scorer_of
 from secgauge.tasks.score.errata import corrected_golds
 from secgauge.tasks.stage import Tables
 
@@ -223,7 +227,8 @@ class StoredCell:
         """The scorer's metrics, the primary one first. Stored scores do not need their plugin."""
         if self.spec.pipeline.score != self.record.cell.pipeline.score:
             return metrics_of(self.spec)
-        return stored_metrics(self.record, lambda: self._read("aggregate", []))
+        stored = stored_metrics(self.record, lambda: self._read("aggregate", []))
+        return as_weighted(stored, self.spec)
 
     def metric(self, name: str | None = None) -> Metric:
         """Return the metric of this name, or the primary one."""
@@ -241,8 +246,8 @@ class StoredCell:
             # The scores stay in this cell's memo, so a reference to the cell would make a cycle.
             tables = self._tables
             cell = self if tables is None else self._twin(self.spec, self._shared, tables)
-            settings = self.spec.pipeline.aggregate
-            return SampleScores(settings, self.metrics, samples, cache(cell._clusters))
+            lazily = cache(cell._clusters), cache(cell._item_weights), cell._probabilities
+            return SampleScores(self.spec.pipeline.aggregate, self.metrics, samples, *lazily)
 
         return read() if self._tables is None else self.memo("scores", read)
 
@@ -251,13 +256,40 @@ class StoredCell:
         if self._tables is None:
             return self.scores().estimate(metric)
         # Many extractors give the same answers, and so share one table of scores.
-        settings = self.spec.pipeline.aggregate
-        key = "value", id(self._tables["score"]), metric, settings.denominator, settings.policy
+        key = "value", id(self._tables["score"]), metric, repr(self.spec.pipeline.aggregate)
         return self._shared.memo(key, lambda: self.scores().estimate(metric))
 
     def value(self, metric: str | None = None) -> float | None:
         value = self.estimate(metric)
         return None if isinstance(value, NoValue) else value
+
+    @property
+    def classes(self) -> pl.DataFrame:
+        """The cell's rows of the view `classes`: precision, recall and F1 for each class."""
+        names = self.spec.benchmark.class_names
+        return self._part("classes", self.format.has_classes, lambda own: by_class(own, names))
+
+    @property
+    def confusion(self) -> pl.DataFrame:
+        """The cell's rows of the view `confusion`: the samples by gold and answer."""
+        names = self.spec.benchmark.class_names
+        return self._part("confusion", self.format.has_classes, lambda own: confusion(own, names))
+
+    @property
+    def fields(self) -> pl.DataFrame:
+        """The cell's rows of the view `fields`: precision, recall and F1 for each field."""
+        return self._part("fields", self.format.has_fields, by_field)
+
+    def _part(
+        self, table: str, is_there: bool, rows: Callable[[SampleScores], pl.DataFrame]
+    ) -> pl.DataFrame:
+        schema = PART_TABLES[table]
+        if not (is_there and self.is_scored) or (cell := self.in_memory()).value() is None:
+            return schema.to_frame()
+        names = dict(zip(CELL_COLUMNS, self.names, strict=True))
+        given = {"run_id": self.run_id, **names, "weighted_by": self.metric().weighted_by}
+        named = rows(cell.scores()).with_columns(**{k: pl.lit(v) for k, v in given.items()})
+        return named.select(schema.names()).cast(schema)
 
     @property
     def digests(self) -> dict[StageName, str]:
@@ -403,6 +435,14 @@ class StoredCell:
         find = partial(clusters_of, self.spec, partial(self._read, "dataset"))
         key = "clusters", self.spec.pipeline.aggregate.cluster
         return find() if self._tables is None else self._shared.memo(key, find)
+
+    def _item_weights(self) -> pl.DataFrame | None:
+        golds = partial(self._read, "score", ["item_id", "gold"])
+        return item_weights(self.spec, self.dataset, golds)
+
+    def _probabilities(self, positive: str) -> pl.DataFrame:
+        responses = self._read("generate", ["item_id", "repeat", "option_logprobs"])
+        return probabilities_of(self.spec, responses, positive)
 
     def _facts(self, stage: StageName) -> Mapping[str, Any]:
         return self.record.artifacts[stage].facts if stage in self.record.artifacts else {}

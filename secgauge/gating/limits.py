@@ -106,7 +106,7 @@ def _min_score(gated: GatedCell, limit: float) -> Ruling:
     shown = partial(figure, is_fraction=metric.is_fraction)
     holds = low >= limit if metric.higher_is_better else high <= limit
     detail = (
-        f"{metric.name} is {shown(value)} ({span(low, high, metric.is_fraction)}); the interval "
+        f"{metric.title} is {shown(value)} ({span(low, high, metric.is_fraction)}); the interval "
         f"must lie at or {'above' if metric.higher_is_better else 'below'} {shown(limit)}."
     )
     ruling = Ruling(_outcome(holds), detail, value, limit)

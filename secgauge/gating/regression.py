@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 
-from secgauge.analysis.pair import Pair, PipelinesDiffer
+from secgauge.analysis.pair import Pair, PipelinesDiffer, differing_fields
 from secgauge.analysis.pooled import stratum_of
 from secgauge.formatting import counted, figure, signed
 from secgauge.gating.result import (
@@ -70,7 +70,7 @@ def regression_test(cell: CellNames, stratum: Stratum, baseline_run: str) -> Reg
     now, before = (figure(each, metric.is_fraction) for each in (result.value_a, result.value_b))
     return RegressionTest(
         cell,
-        f"{metric.name} went from {before} to {now} on {counted(result.n_items, 'item')}",
+        f"{metric.title} went from {before} to {now} on {counted(result.n_items, 'item')}",
         metric.is_fraction,
         result.n_items,
         *(metric.sign * result.difference, least, most),
@@ -89,6 +89,8 @@ def against_baseline(pair: Pair, margin: float, on_shared: bool) -> RegressionTe
     a, b = pair.a, pair.b
     if pair.metric is None or not a.metric().is_comparable_to(b.metric()):
         return Ruling("broken", "The baseline was not measured by the same metric.")
+    if any(field.startswith("aggregate.weight") for field in differing_fields(a.spec, b.spec)):
+        return Ruling("broken", "The baseline's items were not weighted alike. Rescore it.")
     # A changed pipeline may be the very thing that is tested.
     notes: list[Note] = [note for note in pair.mismatches() if isinstance(note, PipelinesDiffer)]
     own, other, same = len(a.item_ids()), len(b.item_ids()), pair.unchanged_items

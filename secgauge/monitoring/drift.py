@@ -5,7 +5,7 @@ from functools import partial
 
 import polars as pl
 
-from secgauge.formatting import Row, cell_title, dollars, figure, seconds, under_load
+from secgauge.formatting import Row, cell_title, dollars, figure, seconds, under_load, weighted_name
 from secgauge.monitoring.alert_state import AlertState, Shift
 from secgauge.schemas.keys import canonical_json
 from secgauge.store import Store
@@ -112,7 +112,8 @@ def _place(row: Row) -> str:
 
 
 def _sentence(row: Row, before: float, now: float) -> str:
-    what, shown = _SIGNALS.get(row["signal"]) or (row["metric"], "{:.3f}".format)
+    score = weighted_name(row["metric"], row.get("weighted_by")), "{:.3f}".format
+    what, shown = _SIGNALS.get(row["signal"], score)
     verb = "rose" if now > before else "fell"
     pace = "" if row["change"] == "sudden" else " over time"
     change = f"{_place(row)}: {what} {verb}{pace} from {shown(before)} to {shown(now)}"

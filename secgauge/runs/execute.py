@@ -17,7 +17,7 @@ from secgauge.runs.lanes import run_cells
 from secgauge.runs.plan import Plan
 from secgauge.runs.runner import Runner
 from secgauge.runs.spending import with_spending
-from secgauge.runs.tables import results_table, settings_table
+from secgauge.runs.tables import part_tables, results_table, settings_table
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.run import CellRecord, Run
 from secgauge.store import Store
@@ -86,6 +86,8 @@ def _store_results(run: Run, audit: AuditTables | None, store: Store) -> Run:
     if audit:
         write_run_table(store, run.run_id, "findings", audit.findings)
         write_run_table(store, run.run_id, "causes", audit.causes)
+    for name, table in part_tables(store, run).items():
+        write_run_table(store, run.run_id, name, table)
     results = results_table(store, run, audit.ranges if audit else None)
     write_run_table(store, run.run_id, "results", results)
     cells = [with_versions(record, audit.version if audit else 0) for record in run.cells]

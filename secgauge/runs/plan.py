@@ -27,6 +27,7 @@ from secgauge.tasks.generate.cap_notes import check_cap
 from secgauge.tasks.generate.stage import batch_for
 from secgauge.tasks.graph import STAGES
 from secgauge.tasks.pipelines import resolve_pipeline
+from secgauge.tasks.score.costs import check_used
 from secgauge.tasks.score.judge_checks import (
     check_judging,
     check_rejudging,
@@ -152,6 +153,7 @@ def check_replayable_stages(cells: Iterable[Cell], context: Context) -> None:
     for cell in cells:
         for stage in REPLAYABLE_STAGES:
             STAGES[stage].settings(cell, context)
+    check_used(cells)
     warn_of_contestants(cells, context)
 
 

@@ -11,7 +11,7 @@ from secgauge.runs.request_stats import CELL, request_stats, stacked
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.frames import frame_of
 from secgauge.schemas.run import Run
-from secgauge.schemas.run_tables import CELL_COLUMNS, RANGE_COLUMNS, RESULTS, SETTINGS
+from secgauge.schemas.run_tables import CELL_COLUMNS, PART_TABLES, RANGE_COLUMNS, RESULTS, SETTINGS
 from secgauge.store import Store
 
 NOT_RECORDED = "not recorded"
@@ -32,9 +32,17 @@ def results_table(store: Store, run: Run, ranges: pl.DataFrame | None) -> pl.Dat
     if not cells:
         return RESULTS.to_frame()
     labels = pl.DataFrame(
-        cell_columns(run, cell.spec)
-        | {CELL: index, "family": cell.spec.benchmark.family, "format": cell.spec.benchmark.format}
-        for index, cell in enumerate(cells)
+        schema_overrides={"n_correct": pl.Float64},
+        data=(
+            cell_columns(run, cell.spec)
+            | {
+                CELL: index,
+                "family": cell.spec.benchmark.family,
+                "format": cell.spec.benchmark.format,
+            }
+            | {"n_correct": _correct_if_weighted(cell)}
+            for index, cell in enumerate(cells)
+        ),
     )
     results = (
         stacked({index: cell.aggregates() for index, cell in enumerate(cells)})
@@ -53,6 +61,14 @@ def results_table(store: Store, run: Run, ranges: pl.DataFrame | None) -> pl.Dat
     )
 
 
+def _correct_if_weighted(cell: StoredCell) -> float | None:
+    """Return the number of correct answers, where the weighted value does not tell it."""
+    if cell.spec.pipeline.aggregate.weight is None:
+        return None
+    scores = cell.scores().counted["score"]
+    return float(scores.sum()) if cell.value() is not None else 0.0
+
+
 def _cost_per_correct() -> pl.Expr:
     """Return a cell's cost over its correct answers, of which partial credit counts in part.
 
@@ -60,11 +76,22 @@ def _cost_per_correct() -> pl.Expr:
     responses were bought that a judge never scored.
     """
     is_accuracy = pl.col("is_fraction") & pl.col("higher_is_better")
-    correct = pl.when(is_accuracy).then(pl.col("value") * pl.col("n_counted")).first().over(CELL)
+    n_correct = pl.coalesce("n_correct", pl.col("value") * pl.col("n_counted"))
+    correct = pl.when(is_accuracy).then(n_correct).first().over(CELL)
     unjudged = pl.col("n_requests") + pl.col("n_reused") > (
         pl.col("n_samples") + pl.col("n_excluded") - pl.col("n_not_asked")
     )
     return pl.when(correct > 0, ~unjudged.first().over(CELL)).then(pl.col("cost_usd") / correct)
+
+
+def part_tables(store: Store, run: Run) -> dict[str, pl.DataFrame]:
+    """Return those of the tables `classes`, `confusion` and `fields` that have rows."""
+    found: dict[str, list[pl.DataFrame]] = {}
+    for cell in map(StoredCell.in_memory, scored_cells(store, run)):
+        for name in PART_TABLES:
+            if len(rows := getattr(cell, name)):
+                found.setdefault(name, []).append(rows)
+    return {name: pl.concat(parts) for name, parts in found.items()}
 
 
 def settings_table(store: Store, run: Run) -> pl.DataFrame:

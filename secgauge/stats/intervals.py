@@ -76,7 +76,7 @@ def _pooled(groups: Sequence[ItemGroup], value: float) -> list[ItemGroup]:
     ]
 
 
-def _student_widening(groups: Sequence[ItemGroup]) -> float:
+def student_widening(groups: Sequence[ItemGroup]) -> float:
     """Return the factor that turns the resampled spread into Student's, for few items.
 
     Items of unequal size count as Kish's effective number, since the large ones decide the mean.
@@ -116,7 +116,7 @@ def bootstrap(groups: Sequence[ItemGroup], low: float | None, high: float | None
     totals, samples, shapes = np.array([*seen, *ends]).T
     weights = np.random.default_rng(_SEED).standard_gamma(shapes, (_RESAMPLES, len(shapes)))
     resampled = (weights * totals).sum(axis=1) / (weights * samples).sum(axis=1)
-    below, above = (np.quantile(resampled, [0.025, 0.975]) - value) * _student_widening(groups)
+    below, above = (np.quantile(resampled, [0.025, 0.975]) - value) * student_widening(groups)
     return Interval(
         max(least, value + min(float(below), 0.0)),
         min(most, value + max(float(above), 0.0)),

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from secgauge.schemas.metric import ACCURACY, Metric
+from secgauge.schemas.metric import ACCURACY, Metric, Statistic
 from secgauge.stats.sign_test import ALPHA, mcnemar
 
 Floats = NDArray[np.float64]
@@ -45,7 +45,7 @@ class Paired:
     """The two-sided p-value, against a difference equal to the margin."""
     p_greater: float
     p_less: float
-    test: Literal["mcnemar", "sign-flip", "score"]
+    test: Literal["mcnemar", "sign-flip", "score", "bootstrap"]
     detectable: float | None
     """The smallest true difference found with 80% power; None if the items are too few for any."""
     n_greater: int
@@ -60,13 +60,19 @@ def join_items(a: pl.DataFrame, b: pl.DataFrame) -> pl.DataFrame:
     sides' clusters differ, those of the side that merges more items are used.
     """
     joined = side_by_side(a, b)
+    if "cluster" not in a and "cluster" not in b:
+        return joined
+    return joined.with_columns(_unit(a, b)).group_by("item_id", maintain_order=True).sum()
+
+
+def _unit(a: pl.DataFrame, b: pl.DataFrame) -> pl.Expr:
+    """Return the name of each item's cluster or, if it has none, its own."""
     clustered = [table["item_id", "cluster"] for table in (a, b) if "cluster" in table]
     if not clustered:
-        return joined
+        return pl.col("item_id")
     clustered.sort(key=lambda table: table["cluster"].n_unique() - len(table))
     clusters = pl.concat(clustered).unique("item_id", keep="first")
-    named = pl.col("item_id").replace(clusters["item_id"], clusters["cluster"])
-    return joined.with_columns(named).group_by("item_id", maintain_order=True).sum()
+    return pl.col("item_id").replace(clusters["item_id"], clusters["cluster"])
 
 
 def side_by_side(a: pl.DataFrame, b: pl.DataFrame) -> pl.DataFrame:
@@ -93,6 +99,8 @@ def paired(
     """
     if a.is_empty() or b.is_empty():
         return None
+    if metric.statistic:
+        return _resampled(a, b, metric.statistic, level, margin)
     items = side_by_side(a, b)
     units = join_items(a, b) if "cluster" in a or "cluster" in b else items
     columns = units.drop("item_id").cast(pl.Float64).to_numpy().T
@@ -140,6 +148,41 @@ def paired(
         detectable=detectable if 0 < detectable <= span else None,
         n_greater=n_greater,
         n_less=n_less,
+    )
+
+
+def _resampled(
+    a: pl.DataFrame, b: pl.DataFrame, statistic: Statistic, level: float, margin: float
+) -> Paired | None:
+    """Return `paired` for a value that is no mean. No item is then greater or less."""
+    from secgauge.stats.resampling import Differences
+    from secgauge.stats.tallies import tallies
+
+    items = pl.concat([a["item_id"], b["item_id"]]).unique().to_frame()
+    units = items.with_columns(row=_unit(a, b).rank("dense") - 1)
+    one, other = tallies([a, b], statistic, units)
+    if math.isnan(difference := one.value - other.value):
+        return None
+    differences = Differences.of(one, other)
+    (low, high), (p_greater, p_less) = differences.interval(level), differences.p_values(margin)
+    critical = _NORMAL.inv_cdf((1 + level) / 2)
+    detectable = (high - low) / 2 * (1 + _NORMAL.inv_cdf(POWER) / critical)
+    difference = difference if abs(difference) > _ROUNDING else 0.0
+    return Paired(
+        n_items=len(items),
+        n_clusters=one.n_units,
+        value_a=one.value,
+        value_b=other.value,
+        difference=difference,
+        ci_low=max(-1.0, min(low, difference)),
+        ci_high=min(1.0, max(high, difference)),
+        p_value=min(1.0, 2 * min(p_greater, p_less)),
+        p_greater=p_greater,
+        p_less=p_less,
+        test="bootstrap",
+        detectable=detectable if detectable <= 1 else None,
+        n_greater=0,
+        n_less=0,
     )
 
 

@@ -1,7 +1,7 @@
 """One paired test over several benchmarks, which sees a small difference that many share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -44,7 +44,7 @@ def stratified(strata: Sequence[Stratum]) -> Stratified | None:
     Every item weighs the same. One that is in several strata, as under two pipelines, counts once,
     with its mean gain.
     """
-    tables = [_gains(each) for each in strata if len(each.a) and len(each.b)]
+    tables = [_gains(each) for each in map(_with_totals, strata) if len(each.a) and len(each.b)]
     if not tables:
         return None
     items = pl.concat(tables).group_by("unit", maintain_order=True).mean()
@@ -58,6 +58,14 @@ def stratified(strata: Sequence[Stratum]) -> Stratified | None:
     return Stratified(
         len(items), test.difference, test.ci_low, test.ci_high, margin, test.p_less, test.p_greater
     )
+
+
+def _with_totals(stratum: Stratum) -> Stratum:
+    if (statistic := stratum.metric.statistic) is None:
+        return stratum
+    from secgauge.stats.tallies import as_totals
+
+    return replace(stratum, a=as_totals(stratum.a, statistic), b=as_totals(stratum.b, statistic))
 
 
 def _gains(stratum: Stratum) -> pl.DataFrame:

@@ -10,6 +10,7 @@ from secgauge.sweeps.arms import Arm, Experiment, paired_answers, responded
 _FROM_RESULTS = (
     *("pipeline", "metric", "higher_is_better", "is_fraction", "value", "ci_low", "ci_high"),
     *("baseline", "n_samples", "n_answered", "n_errors", "reliable", "cost_usd", "n_not_asked"),
+    "weighted_by",
 )
 
 

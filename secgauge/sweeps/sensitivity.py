@@ -38,6 +38,7 @@ VARIANTS = schema_of(
     (str, "standing"),
     (float, "margin"),
     (int, "n_not_asked"),
+    (str, "weighted_by"),
 )
 SPREAD = schema_of(
     (str, *EXPERIMENT, "metric"),
@@ -109,6 +110,8 @@ def sensitivity(run: Run, store: Store, margin: float | None = None) -> Sensitiv
 
 
 def _notes(experiment: Experiment) -> Iterable[Note]:
+    if experiment.reference.cell.scores().is_weighted:
+        yield Note("The scores weigh their items, but in the split of variance all count alike.")
     for arm in (experiment.reference, *experiment.variants):
         if arm.result["n_errors"]:
             yield Note("Failed requests are left out of drops, variance and position bias.")

@@ -6,6 +6,7 @@ import polars as pl
 
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError
+from secgauge.tasks.aggregate.item_weights import item_weights
 from secgauge.tasks.aggregate.slices import NO_VALUE, breakdowns, members_of
 from secgauge.tasks.dataset.fault_codec import ItemFaultKind, decode_faults
 from secgauge.tasks.dataset.faults import duplicate_key
@@ -70,9 +71,10 @@ def _sources(cell: Cell, items: pl.DataFrame, name: str) -> pl.DataFrame:
 
 
 def check_columns(cell: Cell, items: Callable[[], pl.DataFrame]) -> None:
-    """Refuse a wrong `aggregate.by` or `aggregate.cluster`, which needs only the dataset."""
+    """Refuse a wrong column in an `aggregate` field, which needs only the dataset."""
     settings = cell.pipeline.aggregate
     if settings.by:
         breakdowns(cell, items())
     if settings.cluster is not None:
         _sources(cell, items(), settings.cluster)
+    item_weights(cell, items)

@@ -11,7 +11,7 @@ import polars as pl
 from secgauge.schemas.errors import unknown
 from secgauge.schemas.metric import Metric
 from secgauge.schemas.settings import AggregateSettings
-from secgauge.stats.intervals import ItemGroup, mean_of
+from secgauge.stats.intervals import Interval, ItemGroup, interval, item_groups, mean_of
 from secgauge.tasks.score.base import PENDING, has_in_detail
 
 _KEPT = ~pl.col("excluded")
@@ -37,6 +37,30 @@ def n_counted(totals: pl.DataFrame) -> int:
     return int(totals["samples" if "samples" in totals else "count"].sum())
 
 
+def value_of(totals: pl.DataFrame, metric: Metric) -> float | None:
+    """Return the metric on a table of `by_item`, or on some of its rows; None if it has none."""
+    if metric.statistic:
+        from secgauge.stats.tallies import statistic_of
+
+        return statistic_of(totals, metric.statistic)
+    return mean_of(item_groups(totals["total", "count"])) if len(totals) else None
+
+
+def needs_both_kinds(metric: Metric) -> str:
+    """Return why `value_of` is None for a table that has rows."""
+    return f"{metric.name} needs items of score.positive, and items of another class."
+
+
+def interval_of(totals: pl.DataFrame, metric: Metric) -> Interval:
+    """Return the interval of `value_of`, where that is not None."""
+    if metric.statistic:
+        from secgauge.stats.resampling import resampled_interval
+        from secgauge.stats.tallies import tallies
+
+        return resampled_interval(tallies([totals], metric.statistic)[0])
+    return interval(item_groups(totals), metric)
+
+
 class NoValue(Enum):
     """Why a cell or a slice has no value."""
 
@@ -48,23 +72,20 @@ class NoValue(Enum):
 
 
 def estimate(
-    settings: AggregateSettings,
-    metric: Metric,
-    groups: Sequence[ItemGroup],
-    counts: Mapping[str, int],
+    settings: AggregateSettings, metric: Metric, value: float | None, counts: Mapping[str, int]
 ) -> float | NoValue:
-    """Return the value of a cell or a slice, from its items' totals and its `DECIDING_COUNTS`."""
+    """Return the value of a cell or a slice, given that of its items and its `DECIDING_COUNTS`."""
     only_valid = settings.denominator == "valid"
     if not counts["n_samples"] and counts["n_excluded"]:
         return NoValue.ALL_EXCLUDED
     if counts["n_samples"] and not counts["n_reached"]:
         return NoValue.NOT_ASKED
-    if counts["n_pending"] and not (groups and only_valid):
+    if counts["n_pending"] and (value is None or not only_valid):
         return NoValue.VERDICTS_PENDING
     if not counts["n_responses"]:
         return NoValue.ALL_ERRORS
-    if groups:
-        return mean_of(groups)
+    if value is not None:
+        return value
     if only_valid and not counts["n_valid"] and metric.if_none_valid is not None:
         return metric.if_none_valid
     return NoValue.NOTHING_COUNTS
@@ -80,6 +101,10 @@ class SampleScores:
     """As `scored_samples` gives them. Those that errata exclude or were not asked are here too."""
     clusters: Callable[[], pl.DataFrame | None] = lambda: None
     """Returns each item's cluster, if some items are not independent."""
+    item_weights: Callable[[], pl.DataFrame | None] = lambda: None
+    """Returns each item's `weight`, if `aggregate.weight` names a column."""
+    probabilities: Callable[[str], pl.DataFrame] | None = None
+    """Returns the `probability` that each `item_id` and `repeat` gives to a class."""
 
     @cached_property
     def eligible(self) -> pl.Series:
@@ -123,7 +148,23 @@ class SampleScores:
     @cached_property
     def is_weighted(self) -> bool:
         """Whether some samples count more than others, in any metric."""
-        return bool(self.samples["weights"].count())
+        return self.settings.weight is not None or bool(self.samples["weights"].count())
+
+    def weighted(self, *columns: str | pl.Expr) -> pl.DataFrame:
+        """Return these columns of the counted samples, with their items' `weight` if above 0."""
+        if (weights := self.item_weights()) is None:
+            return self.counted.select(*columns, weight=pl.lit(1.0))
+        samples = self.counted.join(weights, "item_id", maintain_order="left")
+        return samples.filter(pl.col("weight") > 0).select(*columns, "weight")
+
+    def classified(self) -> pl.DataFrame:
+        """Return `item_id`, `repeat`, `gold`, `answer` and `weight` of each scored sample.
+
+        The answer is null where there is no valid one.
+        """
+        answer = pl.when("valid").then("answer")
+        samples = self.weighted("item_id", "repeat", "gold", answer, "score")
+        return samples.drop_nulls("score").drop("score")
 
     def without_errors(self) -> "SampleScores":
         """Return the eligible samples less the failed requests, which say nothing of the model."""
@@ -140,20 +181,36 @@ class SampleScores:
         The metric is the primary one unless named. An item with nothing counted has no row.
         If some items are not independent, the column `cluster` tells intervals and tests which.
         Where samples have weights, `count` is their sum, and `samples` the number of samples.
+        A metric that is no mean has `outcomes` in place of `total`: use `value_of` and `paired`.
         """
-        totals, clusters = self._totals(metric), self.clusters()
-        if clusters is None:
-            return totals
-        return totals.join(clusters, "item_id", "left", maintain_order="left")
+        return self.with_clusters(self._totals(metric))
+
+    def with_clusters(self, rows: pl.DataFrame) -> pl.DataFrame:
+        if (clusters := self.clusters()) is None:
+            return rows
+        return rows.join(clusters, "item_id", "left", maintain_order="left")
+
+    def _outcomes(self, positive: str | None) -> pl.DataFrame:
+        samples = self.classified()
+        if positive is not None:
+            assert self.probabilities is not None
+            given = self.probabilities(positive)
+            samples = samples.join(given, ["item_id", "repeat"], "left", maintain_order="left")
+        return samples.group_by("item_id", maintain_order=True).agg(
+            outcomes=pl.struct(pl.exclude("item_id", "repeat")), count=pl.len().cast(pl.Int64)
+        )
 
     def _totals(self, metric: str | None) -> pl.DataFrame:
         index = self._index(metric)
+        if statistic := self.metrics[index].statistic:
+            return self._outcomes(statistic.positive)
         if self.metrics[index].counts_all and self.settings.denominator == "valid":
             return self.over_all()._totals(metric)
         value = pl.col("scores").list.get(index).struct.field("value") if index else pl.col("score")
         if self.is_weighted:
             return (
-                self.counted.select("item_id", value=value, weight=weight_in(index))
+                self.weighted("item_id", value.alias("value"), weight_in(index).alias("own"))
+                .with_columns(pl.col("weight") * pl.col("own"))
                 .filter(pl.col("value").is_not_null(), pl.col("weight") > 0)
                 .group_by("item_id", maintain_order=True)
                 .agg(
@@ -181,15 +238,12 @@ class SampleScores:
         if is_plain and self._has_one_sample_per_item:
             # Each item's total is its one score. The audit wants several values for each cell.
             totals = Counter(self.counted["score"].to_list())
-            groups = [(total, 1, items) for total, items in totals.items() if total is not None]
+            groups = [ItemGroup(total, 1, n) for total, n in totals.items() if total is not None]
+            value = mean_of(groups) if groups else None
         else:
-            groups = self._totals(metric).group_by("total", "count").len().rows()
-        return estimate(
-            self.settings,
-            self.metrics[index],
-            [ItemGroup(*row) for row in groups],
-            self.samples.select(**DECIDING_COUNTS).row(0, named=True),
-        )
+            value = value_of(self._totals(metric), self.metrics[index])
+        counts = self.samples.select(**DECIDING_COUNTS).row(0, named=True)
+        return estimate(self.settings, self.metrics[index], value, counts)
 
     def _index(self, metric: str | None) -> int:
         names = [each.name for each in self.metrics]

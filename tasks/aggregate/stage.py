@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -12,19 +13,24 @@ from secgauge.schemas.artifacts import AGGREGATES
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.metric import Metric
-from secgauge.stats.intervals import Interval, ItemGroup, interval, item_groups, mean_of
+from secgauge.stats.intervals import Interval, ItemGroup, item_groups, mean_of
 from secgauge.store.artifacts import calls_behind
 from secgauge.tasks.aggregate.baseline_verdict import BaselineTest, against_baseline
 from secgauge.tasks.aggregate.baselines import Constants
 from secgauge.tasks.aggregate.clusters import clusters_of
+from secgauge.tasks.aggregate.item_weights import item_weights
+from secgauge.tasks.aggregate.probabilities import probabilities_of
 from secgauge.tasks.aggregate.progress import order_key, progress
 from secgauge.tasks.aggregate.reliability import causes, is_reliable, is_sound, sample_counts
 from secgauge.tasks.aggregate.sample_scores import (
     NoValue,
     SampleScores,
     estimate,
+    interval_of,
     n_counted,
+    needs_both_kinds,
     scored_samples,
+    value_of,
 )
 from secgauge.tasks.aggregate.served_models import COLUMNS, serving_key, serving_of
 from secgauge.tasks.aggregate.slices import breakdowns
@@ -34,6 +40,7 @@ from secgauge.tasks.score import stage as score_stage
 from secgauge.tasks.score.base import metrics_of, scorer_of
 from secgauge.tasks.score.errata import with_references
 from secgauge.tasks.score.judge_checks import is_judged
+from secgauge.tasks.score.per_item import with_metadata
 from secgauge.tasks.score.values import MetricColumns
 from secgauge.tasks.stage import Output, Stage, Tables
 
@@ -69,8 +76,9 @@ def _check_pass_mark(cell: Cell) -> None:
 def settings(cell: Cell, context: Context) -> object:
     _check_pass_mark(cell)
     pipeline = cell.pipeline
+    unused = {"weight", "weight_values"} if pipeline.aggregate.weight is None else None
     return {
-        **pipeline.aggregate.model_dump(mode="json"),
+        **pipeline.aggregate.model_dump(mode="json", exclude=unused),
         # The scorer's declarations and baselines can change while its scores stay the same.
         "score": score_stage.settings(cell, context),
         "private": cell.benchmark.private,
@@ -133,7 +141,8 @@ def _without_verdicts(cell: Cell, metric: Metric, totals: pl.DataFrame, pending:
     A judge fails on some texts more than on others, so the rest cannot stand for all.
     """
     reason = "No value until the judge has given every verdict."
-    is_share = metric.is_fraction and metric.width is not None
+    is_mean = "total" in totals and "samples" not in totals
+    is_share = is_mean and metric.is_fraction and metric.width is not None
     if not (len(totals) and is_share and cell.pipeline.aggregate.policy == "mean"):
         return reason
     groups = item_groups(totals["total", "count"])
@@ -145,15 +154,16 @@ def _without_verdicts(cell: Cell, metric: Metric, totals: pl.DataFrame, pending:
 def _estimate(
     cell: Cell, metric: Metric, totals: pl.DataFrame, counts: Mapping[str, int]
 ) -> tuple[float | None, Interval]:
-    groups = item_groups(totals["total", "count"])
-    value = estimate(cell.pipeline.aggregate, metric, groups, counts)
+    value = estimate(cell.pipeline.aggregate, metric, value_of(totals, metric), counts)
     if value is NoValue.VERDICTS_PENDING:
         return None, Interval(reason=_without_verdicts(cell, metric, totals, counts["n_pending"]))
+    if value is NoValue.NOTHING_COUNTS and metric.statistic and len(totals):
+        return None, Interval(reason=f"No value: {needs_both_kinds(metric)}")
     if isinstance(value, NoValue):
         return None, Interval(reason=_WHY_NO_VALUE[value])
-    if not groups:
+    if totals.is_empty():
         return value, Interval(reason="No sample is valid: this is the scorer's value for that.")
-    return value, interval(item_groups(totals) if "cluster" in totals else groups, metric)
+    return value, interval_of(totals, metric)
 
 
 def _row(
@@ -171,10 +181,8 @@ def _row(
         verdict = pass_verdict(bounds, mark, metric) if reliable else "undecided"
     return {
         **counts,
-        "metric": metric.name,
+        **metric.columns,
         "is_primary": is_primary,
-        "higher_is_better": metric.higher_is_better,
-        "is_fraction": metric.is_fraction,
         "value": value,
         "ci_low": bounds.low,
         "ci_high": bounds.high,
@@ -207,10 +215,18 @@ def _rows(
     # Where it counts as asked, this outcome is that of a row that imported files lack.
     no_row = tables["generate"]["outcome"].eq_missing("not_asked").alias("has_no_row")
     samples = scored_samples(tables["extract"], tables["score"], how_far).hstack([no_row])
-    scores = SampleScores(cell.pipeline.aggregate, metrics, samples, lambda: clusters)
+    weights = item_weights(cell, lambda: items, lambda: tables["score"])
+    probabilities = partial(probabilities_of, cell, tables["generate"])
+    scores = SampleScores(
+        cell.pipeline.aggregate, metrics, samples, lambda: clusters, lambda: weights, probabilities
+    )
     totals = [scores.by_item(metric.name) for metric in metrics]
     golds = samples["item_id", "gold"].filter(scores.eligible)
     golds = with_references(golds.unique("item_id", maintain_order=True), items)
+    if weights is not None:
+        golds = golds.join(weights, "item_id", maintain_order="left").filter(pl.col("weight") > 0)
+    if score_stage.is_from_plugin(cell):
+        golds = with_metadata(golds, items)
     constants = Constants(cell, context)
     kind = format_or_default(cell.benchmark.format).kind
     hides_answers = cell.benchmark.private and kind is not AnswerKind.LABEL
@@ -252,7 +268,7 @@ def _declarations(cell: Cell, scores: pl.DataFrame) -> list[Any]:
     metrics = metrics_of(cell)
     golds = scores.filter(~pl.col("excluded"))["gold"].drop_nulls().unique().to_list()
     unanswered = zip(metrics, MetricColumns.of(metrics, golds).unanswered, strict=True)
-    return [asdict(replace(metric, unanswered=value)) for metric, value in unanswered]
+    return [asdict(m if m.statistic else replace(m, unanswered=value)) for m, value in unanswered]
 
 
 def aggregates(cell: Cell, tables: Tables, how_far: pl.DataFrame, context: Context) -> pl.DataFrame:

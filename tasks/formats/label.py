@@ -51,7 +51,7 @@ FORMATS.add(
             "Classify the following.\n\n{{ question }}\n\nThe classes are:\n{{ classes }}",
             "the name of one class",
         ),
-        "exact",
+        LABEL,
         _gold,
         title="Classification",
         kind=AnswerKind.LABEL,

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
@@ -117,6 +117,8 @@ class Baseline:
     answer: str
     score: Callable[[Item], float | None] | None = field(default=None, compare=False, repr=False)
     """Returns what it scores on one item. Without this, no model is tested against it."""
+    weight: Callable[[Item], float] | None = field(default=None, compare=False, repr=False)
+    """Returns how much that score counts, where the scorer gives weights."""
 
 
 @dataclass(frozen=True)
@@ -181,4 +183,10 @@ def scorer_of(cell: Cell) -> Scorer:
 def metrics_of(cell: Cell) -> tuple[Metric, ...]:
     """Return the cell's metrics, the primary one first."""
     metrics = scorer_of(cell).metrics
-    return tuple(metrics(cell) if callable(metrics) else metrics)
+    return as_weighted(metrics(cell) if callable(metrics) else metrics, cell)
+
+
+def as_weighted(metrics: Iterable[Metric], cell: Cell) -> tuple[Metric, ...]:
+    """Return the metrics, each saying by which column the cell weighs its items."""
+    column = cell.pipeline.aggregate.weight
+    return tuple(m if m.weighted_by == column else replace(m, weighted_by=column) for m in metrics)

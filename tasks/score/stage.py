@@ -38,7 +38,8 @@ def _outside_sources(scorer: Scorer) -> list[str]:
 
 
 def is_from_plugin(cell: Cell) -> bool:
-    return cell.pipeline.score.method not in SCORERS.built_in()
+    method = cell.pipeline.score.method
+    return SCORERS.find(method) is not SCORERS.built_in().get(method)
 
 
 def version_for(cell: Cell) -> int:

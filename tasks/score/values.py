@@ -48,7 +48,7 @@ class MetricColumns:
 
     @classmethod
     def of(cls, metrics: Sequence[Metric], golds: Collection[str]) -> "MetricColumns":
-        charges = [metric.unanswered for metric in metrics]
+        charges = [None if metric.statistic else metric.unanswered for metric in metrics]
         return cls(
             [metric.name for metric in metrics],
             [_finite(charge(golds) if callable(charge) else charge) for charge in charges],

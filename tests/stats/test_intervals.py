@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from secgauge.schemas.metric import ACCURACY, Metric
 from secgauge.stats.intervals import (
     ItemGroup,
-    _student_widening,
     bootstrap,
     interval,
     mean_of,
+    student_widening,
     wilson,
 )
 
@@ -154,6 +154,6 @@ def test_a_proportion_imports_neither_numpy_nor_scipy():
 @pytest.mark.parametrize(("items", "quantile"), [(2, 12.7062), (3, 4.3027), (11, 2.2281)])
 def test_the_spread_of_few_items_is_widened_by_students_t(items, quantile):
     expected = quantile / 1.959964 * ((items + 1) / (items - 1)) ** 0.5
-    assert _student_widening([ItemGroup(1, 3, items)]) == pytest.approx(expected, rel=1e-4)
+    assert student_widening([ItemGroup(1, 3, items)]) == pytest.approx(expected, rel=1e-4)
     with_specks = [ItemGroup(1, 1e6, items), ItemGroup(1, 1, 5)]
-    assert _student_widening(with_specks) == pytest.approx(expected, rel=1e-4)
+    assert student_widening(with_specks) == pytest.approx(expected, rel=1e-4)

@@ -13,7 +13,8 @@ import secgauge.api.public  # Imported later, its modules would keep the patched
 from secgauge.auditing.causes import causes_table
 from secgauge.cells import stored
 from secgauge.schemas.artifacts import ATTEMPT
-from secgauge.schemas.run_tables import RUN_SUMMARY, RUN_TABLES
+from secgauge.schemas.frames import frame_of
+from secgauge.schemas.run_tables import PART_TABLES, RUN_SUMMARY, RUN_TABLES
 from secgauge.schemas.windows import LOG_ROWS
 from secgauge.store import Store, catalog, responses, tables
 from secgauge.store.artifacts import ARTIFACT_SCHEMAS, is_intact, read_table
@@ -32,9 +33,11 @@ NAMES = [table.name for table in stored_tables(Store(Path())) if "text_in" not i
 def store(tmp_path):
     shutil.copytree(HERE / "store-1", tmp_path / "store")
     store = Store.at()
-    for run in list_runs(store)["run_id"]:  # The first release had no such table.
+    for run in list_runs(store)["run_id"]:  # The first release had no such tables.
         found = read_run_table(store, run, "findings").with_columns(verdict=pl.lit("found"))
         write_run_table(store, run, "causes", causes_table(found))
+        for name, schema in PART_TABLES.items():
+            write_run_table(store, run, name, frame_of([{"run_id": run}], schema))
     catalog.refresh_catalog(store)
     return store
 

@@ -4,20 +4,28 @@ import json
 
 import polars as pl
 
+from secgauge.cells.stored import StoredCell
 from secgauge.schemas.artifacts import ANSWERS, ITEMS, PROMPTS, RESPONSES, STATUSES
 from secgauge.schemas.benchmark import Benchmark, Source
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.model import ModelSpec
 from secgauge.schemas.pipeline import Pipeline
+from secgauge.schemas.run import Artifact, CellRecord
+from secgauge.store.artifacts import put_table
 from secgauge.tasks.aggregate import stage as aggregate
+from secgauge.tasks.graph import run_cell
 from secgauge.tasks.score import stage as score
 
 
-def make_cell(method="exact", answer_format="choice", private=False, **fields):
+def make_cell(method="exact", answer_format="choice", private=False, classes=(), **fields):
     """Fields are written with two underscores for the dot: `aggregate__by`."""
     values = {name.replace("__", "."): value for name, value in fields.items()}
     benchmark = Benchmark(
-        name="quiz/one", format=answer_format, source=Source(path="quiz.csv"), private=private
+        name="quiz/one",
+        format=answer_format,
+        source=Source(path="quiz.csv"),
+        private=private,
+        classes=classes,
     )
     return Cell(
         model=ModelSpec(model="openai:m"),
@@ -93,3 +101,14 @@ def by_metric(cell, tables, context):
 
 def primary(cell, tables, context):
     return results(cell, tables, context).row(0, named=True)
+
+
+def stored(cell, tables, context):
+    """Return the cell as features see it, scored and added up from these tables."""
+    artifacts = {
+        stage: Artifact(digest=put_table(context.store.create(), stage, table))
+        for stage, table in tables.items()
+    }
+    record = run_cell(CellRecord(cell=cell, artifacts=artifacts), context)
+    assert record.failure is None, record.failure
+    return StoredCell(context.store, record)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from secgauge.analysis.conclusions import could_lead
 from secgauge.analysis.leaders import Lead, leads_beyond_chance
 from secgauge.analysis.pooled import Overall
-from secgauge.formatting import counted, how_partial
+from secgauge.formatting import counted, how_partial, weighted_name
 from secgauge.reporting.caveats import Caveats
 from secgauge.reporting.data import CellLabel, ReportData, cell_labels
 from secgauge.reporting.document import Text, names, series
@@ -77,7 +77,8 @@ def _without_rules(data: ReportData) -> Claim:
         sound = f"{len(cells)} of {counted(len(rows), 'benchmark')}"
         return Claim([model, f" has a reliable score on {sound}."], cell_labels(cells))
     score = [" scores ", cite("results", row, "value"), f" on {row['benchmark']}."]
-    bounds = ["The 95% interval of its ", row["metric"], " is ", cite_span("results", row, "ci")]
+    metric = weighted_name(row["metric"], row["weighted_by"])
+    bounds = ["The 95% interval of its ", metric, " is ", cite_span("results", row, "ci")]
     detail: Text = "" if row["ci_low"] is None else [bounds, ". "]
     return Claim([model, score], cell_labels(cells), detail=detail)
 
