@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
 from secgauge.schemas.classes import Classes
+from secgauge.schemas.json_fields import JsonFields
 from secgauge.schemas.pipeline import Origin
 from secgauge.schemas.spec import Spec, Texts
 from secgauge.schemas.subset import Subset
@@ -132,7 +133,7 @@ class Benchmark(Spec):
         "the path of a file instead.",
         exclude_if=lambda schema: schema is None,
     )
-    json_fields: dict[str, JsonValue] = Field(
+    json_fields: JsonFields = Field(
         {},
         description="For the format `json`: the fields of the schema and of the file's golds, with "
         "their types. They are found when the benchmark is loaded.",
@@ -177,8 +178,13 @@ class Benchmark(Spec):
     @property
     def fields_key(self) -> dict[str, JsonValue]:
         """What the schema and fields add to the key of a stage that reads them, in their order."""
-        shape = [self.json_schema, self.json_fields]
-        return {"fields": json.dumps(shape)} if any(shape) else {}
+        if not (self.json_schema or self.json_fields):
+            return {}
+        return {"fields": self.model_dump_json(include={"json_schema", "json_fields"})}
+
+    @property
+    def schema_text(self) -> str | None:
+        return json.dumps(self.json_schema) if self.json_schema else None
 
     @property
     def family(self) -> str:

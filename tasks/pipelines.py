@@ -28,6 +28,8 @@ def resolve_pipeline(benchmark: Benchmark, name: str) -> Pipeline:
         + "{% endif %}",
         "score.method": answer_format.scorer,
     }
+    if answer_format.shot_answer:
+        values["prompt.shot_answer"] = answer_format.shot_answer
     for layer in (STANDARD, name):
         values |= {field: each.value for field, each in benchmark.pipelines.get(layer, {}).items()}
     origins: dict[str, Origin] = dict.fromkeys(

@@ -15,6 +15,7 @@ from secgauge.schemas.spec import validate
 from secgauge.schemas.subset import Subset
 from secgauge.tasks.dataset.classes import with_classes
 from secgauge.tasks.dataset.inference import with_formats
+from secgauge.tasks.dataset.json_fields import schema_given, with_fields
 from secgauge.tasks.dataset.selection import refuse_missing
 from secgauge.tasks.dataset.sources import DATA_FOLDER
 from secgauge.tasks.formats import FORMATS
@@ -38,9 +39,12 @@ def find_benchmarks(
 ) -> list[Benchmark]:
     """Return the benchmarks that `reference` stands for. A path is relative to `base`."""
     names = _built_in_files()
+    given = {"json_schema": overrides.get("dataset.json_schema")}
+    schema_file = validate(DatasetSettings, given, "dataset").json_schema
     wanted = reference.lower().removesuffix("/")
     if members := [name for name in names if wanted in (name, name.partition("/")[0])]:
-        return [_built_in(name) for name in members]
+        found = [_built_in(name) for name in members]
+        return [with_fields(each, schema_file) for each in found] if schema_file else found
     path = _existing_file(reference, base)
     if path in heirs or len(heirs) > _MOST_ANCESTORS:
         raise BadInputError(
@@ -71,7 +75,7 @@ def find_benchmarks(
             "`format: label`."
         )
     # An heir may have another file, so it inherits only classes that were declared.
-    return found if heirs else [with_classes(each) for each in found]
+    return found if heirs else [with_fields(with_classes(each), schema_file) for each in found]
 
 
 def _with_settings(benchmark: Benchmark, settings: DatasetSettings) -> Benchmark:
@@ -135,7 +139,7 @@ def _built_in_files() -> dict[str, Path]:
 
 @cache
 def _built_in(name: str) -> Benchmark:
-    return validate(Benchmark, {**_built_in_definition(name), "name": name}, name)
+    return with_fields(validate(Benchmark, {**_built_in_definition(name), "name": name}, name))
 
 
 def _built_in_definition(name: str) -> Definition:
@@ -164,7 +168,10 @@ def _definition_in(path: Path, heirs: tuple[Path, ...]) -> Definition | None:
 
 def _resolved(content: Definition, path: Path, folder: Path, heirs: tuple[Path, ...]) -> Definition:
     try:
-        return _inherited(_located(_expanded(content), folder), path, heirs)
+        located = _located(_expanded(content), folder)
+        if (schema := located.get("json_schema")) is not None:
+            located["json_schema"] = schema_given(schema, folder)
+        return _inherited(located, path, heirs)
     except BadInputError as error:
         raise BadInputError(f"{path}: {error}") from None
 
@@ -239,6 +246,7 @@ def _extended(parent: Definition, own: Definition) -> Definition:
     kept = {name: parent[name] for name in ("private", "holdout") if parent.get(name)}
     # Another file has neither the checksum nor the size of the one that it replaces.
     replaced = {"name", "licence" if "licence" in own else "", *(own.keys() & _SOURCE_FIELDS)}
+    replaced |= own.keys() & {"json_schema"}
     if own.keys() & {"source", "where"}:
         replaced |= {"rows", "subset" if "source" in own else ""}
     inherited = {key: value for key, value in parent.items() if key not in replaced}

@@ -16,6 +16,7 @@ from secgauge.tasks.dataset.classes import (
 from secgauge.tasks.dataset.headers import names_a_class, names_a_thing
 from secgauge.tasks.dataset.layout import (
     Layout,
+    Row,
     find_column,
     find_layout,
     missing_column,
@@ -29,6 +30,7 @@ from secgauge.tasks.dataset.sources import local_file
 from secgauge.tasks.formats import FORMATS, AnswerKind
 from secgauge.tasks.formats.base import RawGold
 from secgauge.tasks.formats.choice import CHOICE, MULTI_CHOICE, names_several, place_of_letter
+from secgauge.tasks.formats.json_object import JSON, looks_like_object
 from secgauge.tasks.formats.label import LABEL
 
 
@@ -45,7 +47,8 @@ def with_formats(benchmark: Benchmark, definition: Path, is_mapped: bool) -> lis
     table = table_of(benchmark, path)
     path = table.named(path)
     numbers = selected_rows(benchmark, table, path)
-    formats = _formats_named(table, numbers) or [_infer(benchmark, table, numbers, path, is_mapped)]
+    named = _formats_named(benchmark, table, numbers)
+    formats = named or [_infer(benchmark, table, numbers, path, is_mapped)]
     if len(formats) == 1:
         return [benchmark.model_copy(update={"format": formats[0]})]
     return [
@@ -61,7 +64,7 @@ def with_formats(benchmark: Benchmark, definition: Path, is_mapped: bool) -> lis
     ]
 
 
-def _formats_named(table: DataTable, numbers: list[int]) -> list[str]:
+def _formats_named(benchmark: Benchmark, table: DataTable, numbers: list[int]) -> list[str]:
     """Return the formats that a `format` column names, or none if the column is just metadata.
 
     It is metadata unless it names a built-in format, or nothing but plugins' formats.
@@ -72,14 +75,23 @@ def _formats_named(table: DataTable, numbers: list[int]) -> list[str]:
     written = {number: text_of(table.rows[number].get(column)) for number in numbers}
     folded = {number: column_key(text) for number, text in written.items()}
     known = built_in = {column_key(name): name for name in FORMATS.built_in()}
+    as_json = [table.rows[number] for number, name in folded.items() if name == JSON]
+    if as_json and not any(_has_object_gold(benchmark, table, row) for row in as_json):
+        del built_in[JSON]  # It is the format of a log, say.
     if not built_in.keys() >= set(folded.values()):
-        known = {column_key(name): name for name in FORMATS.all()} | built_in
+        plugins = FORMATS.all().keys() - FORMATS.built_in().keys()
+        known = {column_key(name): name for name in sorted(plugins)} | built_in
     for number, name in folded.items():
         if name not in known:
             if built_in.keys().isdisjoint(folded.values()):
                 return []
             raise at_row(table, number, unknown("format", written[number][:40], known.values()))
     return [known[name] for name in dict.fromkeys(folded.values())]
+
+
+def _has_object_gold(benchmark: Benchmark, table: DataTable, row: Row) -> bool:
+    column = find_layout(benchmark.columns, table.columns, Path(benchmark.source.path)).answer
+    return column is not None and looks_like_object(text_of(row.get(column)).strip())
 
 
 def _infer(
@@ -92,6 +104,8 @@ def _infer(
     layout = find_layout(benchmark.columns, table.columns, path, not scored_by_reference)
     if benchmark.classes and not layout.has_options:
         return LABEL
+    if benchmark.json_schema:
+        return JSON
     if layout.answer is None and not scored_by_reference:
         raise missing_column("answer", table.columns, path)
     column = layout.answer
@@ -171,4 +185,4 @@ def _format_shown(written: GoldRows, header: Sequence[str], path: Path) -> str |
             f"{path}: the keys are letters, but there are no options. "
             "Put them in columns A, B, ... or in a list called choices."
         )
-    return None
+    return JSON if 2 * sum(map(looks_like_object, texts)) >= len(texts) > 0 else None

@@ -165,8 +165,10 @@ class _Reader:
         texts = [text_of(rows[number].get(column)).strip() if column else "" for number in numbers]
         if not self.format.has_options:
             in_file = frozenset(texts)
+            classes, schema = self.benchmark.classes, self.benchmark.schema_text
             return [
-                RawGold(text, in_file=in_file, classes=self.benchmark.classes) for text in texts
+                RawGold(text, in_file=in_file, classes=classes, json_schema=schema)
+                for text in texts
             ]
         written = [(text, item.choices or ()) for text, item in zip(texts, items, strict=True)]
         try:

@@ -15,6 +15,7 @@ from secgauge.schemas.settings import DatasetSettings
 from secgauge.tasks.context import Context
 from secgauge.tasks.dataset.faults import fault_summary, flag_faults
 from secgauge.tasks.dataset.items import DatasetItem, read_items
+from secgauge.tasks.dataset.json_fields import check_schema_setting
 from secgauge.tasks.dataset.rows import table_of, with_answers
 from secgauge.tasks.dataset.sampling import seeded_order
 from secgauge.tasks.dataset.selection import selected, selection_key
@@ -110,6 +111,7 @@ def _settings(cell: Cell, context: Context) -> object:
     settings = cell.pipeline.dataset
     benchmark = _as_set(cell.benchmark, settings)
     answer_format = FORMATS.get(benchmark.format)
+    check_schema_setting(cell)
 
     def content(source: object) -> object:
         if not isinstance(source, Source):
@@ -136,6 +138,7 @@ def _settings(cell: Cell, context: Context) -> object:
         **({"shots": shots} if settings.limit and (shots := cell.pipeline.prompt.shots) else {}),
         **selection_key(benchmark),
         **benchmark.classes_key,
+        **benchmark.fields_key,
     }
 
 

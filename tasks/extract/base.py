@@ -31,6 +31,9 @@ class Response:
     option_logprobs: Sequence[float | None] | None = None
     classes: tuple[LabelClass, ...] = ()
     """The benchmark's classes, in a format that has them."""
+    fields: frozenset[str] = frozenset()
+    """The names of its outermost fields, in a format that has them."""
+    repair_json: bool = False
 
 
 @dataclass(frozen=True, slots=True)

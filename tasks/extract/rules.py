@@ -35,10 +35,17 @@ METRIC_LIST = "metric-list"
 RIVALS = "rivals"
 UNDECIDED = "undecided"
 
-# Why JSON gives no value.
+# How a reply that is not just one JSON object gives one.
+JSON_AMONG_SEVERAL = "json-among-several"
+JSON_IN_LIST = "json-in-list"
+JSON_IN_TEXT = "json-in-text"
+REPAIRED_JSON = "repaired-json"
+
+# Why JSON gives no object.
 DUPLICATE_KEY = "duplicate-key"
 JSON_TOO_LARGE = "json-too-large"
 MALFORMED_JSON = "malformed-json"
+NOT_AN_OBJECT = "not-an-object"
 UNCLOSED_JSON = "unclosed-json"
 
 # Why there is no answer.

@@ -85,6 +85,7 @@ def _settings(cell: Cell, context: Context) -> object:
         **({"extractor": extractor.settings(cell)} if extractor.settings else {}),
         **settings.model_dump(mode="json"),
         **cell.benchmark.classes_key,
+        **cell.benchmark.fields_key,
     }
 
 
@@ -92,6 +93,7 @@ def _compute(cell: Cell, tables: Tables, context: Context) -> Output:
     settings = cell.pipeline.extract
     extractor = extractor_for(settings.method, cell.benchmark.format)
     options = _options_by_item(tables["prompt"])
+    fields = frozenset(cell.benchmark.json_fields)
 
     def response_of(
         text: str, finish_reason: str | None, shown: _Options, logprobs: tuple[float | None, ...]
@@ -99,7 +101,9 @@ def _compute(cell: Cell, tables: Tables, context: Context) -> Output:
         if settings.stop and len(kept := cut_at_stop(text, settings.stop)) < len(text):
             text, finish_reason = kept, "stop"
         choices, classes = dict(shown) or None, cell.benchmark.classes
-        return Response(text, finish_reason, choices, logprobs or None, classes)
+        return Response(
+            text, finish_reason, choices, logprobs or None, classes, fields, settings.repair_json
+        )
 
     @cache
     def read(reply: _Reply) -> _Row:

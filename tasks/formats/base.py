@@ -37,6 +37,8 @@ class RawGold:
     in_file: frozenset[str] = frozenset()
     """Every gold of the file, in formats without options."""
     classes: tuple[LabelClass, ...] = ()
+    json_schema: str | None = None
+    """The benchmark's, as text."""
 
 
 class AnswerKind(Enum):
@@ -51,6 +53,8 @@ class AnswerKind(Enum):
     NUMBER = auto()
     NAME = auto()
     """A proper name, whose aliases scorers look up in tables."""
+    OBJECT = auto()
+    """A JSON object, whose values may be written in several ways."""
     PROSE = auto()
     DETECTION_RULE = auto()
     UNKNOWN = auto()
@@ -102,16 +106,19 @@ class Format:
     """Whether golds and answers are the names of the benchmark's `classes`."""
     has_fields: bool = False
     """Whether golds and answers are JSON objects, of the benchmark's `json_fields`."""
+    shot_answer: str | None = None
+    """The reply to a worked example, where the template asks for no answer line."""
 
     @property
     def is_free_text(self) -> bool:
         """Whether two right answers may be different texts, as two essays or rules are."""
-        return self.kind in (AnswerKind.PROSE, AnswerKind.DETECTION_RULE, AnswerKind.UNKNOWN)
+        kinds = AnswerKind.OBJECT, AnswerKind.PROSE, AnswerKind.DETECTION_RULE, AnswerKind.UNKNOWN
+        return self.kind in kinds
 
     @property
     def takes_any_text(self) -> bool:
         """Whether a text such as "HTTP 429" may be an answer, and not an error message."""
-        return self.is_free_text or self.kind is AnswerKind.NUMBER
+        return (self.is_free_text and not self.has_fields) or self.kind is AnswerKind.NUMBER
 
 
 FORMATS: Registry[Format] = Registry("format", "secgauge.tasks.formats")

@@ -11,6 +11,7 @@ from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.settings import PromptSettings
 from secgauge.tasks.dataset.sampling import seeded_order
 from secgauge.tasks.formats.choice import folded
+from secgauge.tasks.formats.json_fields import described
 from secgauge.tasks.prompt.templates import Template, compile_template
 from secgauge.tasks.prompt.variables import (
     ITEM_VARIABLES,
@@ -55,6 +56,8 @@ class PromptWriter:
             self._columns = visible_columns(metadata, cell.benchmark.columns.hidden)
         classes = cell.benchmark.classes
         self._shared = {"classes": class_lines(classes)} if classes else {}
+        if cell.benchmark.json_fields or cell.benchmark.json_schema:
+            self._shared["fields"] = described(cell.benchmark)
         self._template.require_known(ITEM_VARIABLES.union(self._columns, self._shared))
 
     def prompt(self, item: ShownItem) -> str:

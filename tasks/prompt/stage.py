@@ -57,6 +57,7 @@ def _settings(cell: Cell, context: Context) -> object:
         "hidden": cell.benchmark.columns.hidden,
         "example_seed": cell.pipeline.dataset.seed if settings.shots else None,
         **cell.benchmark.classes_key,
+        **cell.benchmark.fields_key,
     }
     if _is_altered(settings):
         from secgauge.tasks.prompt.altered import altered_settings

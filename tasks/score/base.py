@@ -32,6 +32,9 @@ PENDING = "pending"
 NOT_ASKED = "not_asked"
 """A further key in its detail, if it waits only because the judge was never asked."""
 
+MISSED, EXTRA, NOT_VALID = "missed", "extra", "not_valid"
+"""Keys in the detail of an object: its wrong values by field, and why it is not `valid`."""
+
 
 def has_in_detail(key: str) -> pl.Expr:
     """Return which rows of a score table have no score, and this key in their detail."""
@@ -150,6 +153,8 @@ class Scorer:
 
     The sample stays invalid. A metric that is not given scores its `Metric.unanswered`.
     """
+    by_rule: Callable[[Score, str | None], Score] | None = None
+    """Returns an answer's score, revised for the extractor's rule that read the answer."""
 
     def __post_init__(self) -> None:
         if sum(way is not None for way in (self.score, self.prepare, self.batch)) != 1:

@@ -91,7 +91,8 @@ def _gold(cell: Cell, erratum: _Erratum, options: Sequence[str] = ()) -> str:
     base = cell.benchmark.key_base
     base = cell.pipeline.dataset.key_base if base is None else base
     base = None if base == "text" else base
-    raw = RawGold(erratum.answer or "", options, base, classes=cell.benchmark.classes)
+    classes, schema = cell.benchmark.classes, cell.benchmark.schema_text
+    raw = RawGold(erratum.answer or "", options, base, classes=classes, json_schema=schema)
     try:
         return FORMATS.get(cell.benchmark.format).parse_gold(raw)
     except UnreadableGoldError as error:

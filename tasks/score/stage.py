@@ -166,6 +166,10 @@ def compute(cell: Cell, tables: Tables, context: Context) -> Output:
             lambda answer, item: complete(columns.score(attempt(function, answer, item)), item),
             samples.filter("to_score"),
         )
+    if scorer.by_rule:
+        read_by = zip(places, samples.filter("to_score")["rule"], strict=True)
+        scores = [scorer.by_rule(scores[place], rule) for place, rule in read_by]
+        places = pl.int_range(len(scores), eager=True)
     rows = samples["to_score"].arg_true()
     is_unread = pl.col("rule").is_in([JUDGE_ERROR, JUDGE_NOT_ASKED]).fill_null(False)
     if complete.depends_on_item:

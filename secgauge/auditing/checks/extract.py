@@ -6,6 +6,7 @@ import polars as pl
 
 from secgauge.auditing.base import CHECKS, HIGH_POINTS, NEEDS_RESPONSES, Finding, severity_of
 from secgauge.auditing.evidence import count_of, ids_of, quoted
+from secgauge.auditing.json_replies import json_finding
 from secgauge.auditing.masks import where
 from secgauge.auditing.subject import Subject
 from secgauge.auditing.text_features import (
@@ -62,7 +63,8 @@ def extractor_divergence(subject: Subject) -> Finding:
     if not subject.has_text:
         return _NOT_TEXT
     return (
-        _misreading(subject)
+        json_finding(subject)
+        or _misreading(subject)
         or _unread(subject)
         or _format_ignored(subject)
         or Finding.clear("The score does not depend on how the answers are read.")

@@ -1,5 +1,6 @@
 """What `show` prints: a run's results, its settings, or one item's samples."""
 
+import json
 import textwrap
 
 import polars as pl
@@ -16,6 +17,7 @@ from secgauge.plain_values import shown
 from secgauge.runs.summary import summary
 from secgauge.schemas.errors import BadInputError, suggestion
 from secgauge.schemas.run_tables import CELL_COLUMNS
+from secgauge.tasks.score.base import EXTRA, MISSED, NOT_VALID
 
 _CELL = ("run_id", *CELL_COLUMNS)
 _VERDICT = ("finish_reason", "status", "answer", "rule", "gold", "score", "detail")
@@ -85,9 +87,24 @@ def _print_sample(sample: Row) -> None:
     if not sample["asked"]:
         print(f"The run stopped before the {'judge' if sample['response'] else 'model'} was asked.")
     for name in _VERDICT if sample["asked"] else ["gold"]:
-        if name != "detail" or sample[name]:
-            print(f"{name + ':':15}{on_one_line(shown(sample[name]))}")
+        lines = _detail_lines(sample[name]) if name == "detail" else [(name, sample[name])]
+        for title, value in lines:
+            print(f"{title + ':':15}{on_one_line(shown(value))}")
     print()
+
+
+def _detail_lines(detail: str | None) -> list[tuple[str, str]]:
+    """Return a line for each wrong value of an object, or else the detail as it is."""
+    parts = json.loads(detail or "{}")
+    if "fields" not in parts or not parts.keys() <= {"fields", MISSED, EXTRA, NOT_VALID}:
+        return [("detail", detail)] if detail else []
+    lines = [
+        (kind, f"{field}: {value}")
+        for kind in (MISSED, EXTRA)
+        for field, values in parts.get(kind, {}).items()
+        for value in values
+    ]
+    return lines + ([("not valid", parts[NOT_VALID])] if NOT_VALID in parts else [])
 
 
 def _print_block(title: str, text: str) -> None:
