@@ -21,6 +21,7 @@ from secgauge.cells.privacy import contents_for
 from secgauge.cells.recorded import store_recorded
 from secgauge.cells.stored import StoredCell
 from secgauge.providers.base import Adjustment
+from secgauge.readers.json_schema import checked_schema
 from secgauge.runs.execute import execute
 from secgauge.runs.plan import Plan
 from secgauge.runs.runner import Runner
@@ -166,6 +167,8 @@ def _restore(
     bundle: Bundle, sent: CellRecord, bundled: BundledCell, context: Context
 ) -> RestoredCell:
     cell = as_received(sent.cell, _attach(bundle, bundled, context))
+    if cell.benchmark.json_schema is not None:
+        checked_schema(cell.benchmark.json_schema, f"{bundle.path}, {cell.benchmark.name}")
     prompts = bundle.table(bundled, BundleTable.PROMPTS)
     responses = bundle.table(bundled, BundleTable.RESPONSES)
     calls = bundle.table(bundled, BundleTable.CALLS)

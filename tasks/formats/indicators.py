@@ -25,7 +25,7 @@ _ADDRESS = re.compile(
 _HOST_AND_PORT = re.compile(r"(\[[^\]]*+\]|[^:]*+):([0-9]{1,5})")
 _DEFAULT_PORTS = {"http": "80", "https": "443"}
 
-_BRACKETED_SIGN = re.compile(r"\[(?:\.|:|://|@)\]")
+_BRACKETED_SIGN = re.compile(r" \[[.@]\] |\[(?:\.|:|://|@)\]")
 _MARKER = re.compile(r" ?[\[({<] ?[^\[\](){}<> ]{1,6} ?[\])}>] ?|\\\.")
 _MASKED_SCHEME = re.compile(r"(?i)\b(?:hxxp|xxxx)s?://")
 

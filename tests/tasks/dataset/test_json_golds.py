@@ -18,7 +18,7 @@ SCHEMA = {
     "properties": {"ips": {"type": "array"}, "score": {"type": "number"}},
     "required": ["ips"],
 }
-FIELDS = """It has these fields:
+FIELDS = """\
 - "ips": list of strings
 - "actor": object, with:
   - "name": string
@@ -60,7 +60,8 @@ def saved(path):
 def test_objects_are_inferred_and_the_prompt_has_the_whole_files_fields(tmp_path, name):
     cell = cell_of(saved(tmp_path / name), dataset__limit=1)
     assert cell.benchmark.format == "json"
-    assert FIELDS in prompts_of(cell)["prompt"].item()
+    lines = prompts_of(cell)["prompt"].item().splitlines()
+    assert sorted(lines[3:-1]) == sorted(FIELDS.splitlines())
     schema = write(tmp_path / "schema.json", json.dumps(SCHEMA))
     golds = items_of(cell_of(tmp_path / name, dataset__json_schema=str(schema)))["gold"]
     assert [{k: v for k, v in json.loads(g).items() if v is not None} for g in golds] == GOLDS

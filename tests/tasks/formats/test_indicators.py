@@ -18,7 +18,14 @@ MD5 = "0cc175b9c0f1b6a831c399e269772661"
         ("", ["::ffff:192.0.2.7", "::FFFF:c000:207"]),
         ("", ["2001:db8::/32", "2001:0DB8:0::/32"]),
         ("", ["[2001:db8::1]:8443", "[2001:DB8:0::1]:8443"]),
-        ("", ["http://a.example/X.php", "hXXp[://]A[.]example:80/X[.]php", "HTTP://a.example./X.php"]),
+        (
+            "",
+            [
+                "http://a.example/X.php",
+                "hXXp[://]A[.]example:80/X[.]php",
+                "HTTP://a.example./X.php",
+            ],
+        ),
         ("", ["https://a.example", "hxxps[:]//a[.]example/"]),
         ("", ["a.example/Path", "A[.]EXAMPLE/Path"]),
         ("", ["Bob@corp.example", "Bob[at]CORP[.]example", "Bob[@]corp.example"]),

@@ -73,7 +73,9 @@ def test_the_metrics_are_scikit_learns_micro_averages(context):
         answers[place], said[place] = rng.choice(["no_answer", "truncated"]), [False] * len(names)
     rows = by_metric(*case([document(row) for row in truth], answers), context)
     expected = precision_recall_fscore_support(truth, said, average="micro")[:3]
-    assert [rows[name]["value"] for name in ("precision", "recall", "f1")] == pytest.approx(expected)
+    assert [rows[name]["value"] for name in ("precision", "recall", "f1")] == pytest.approx(
+        expected
+    )
 
 
 def test_the_baseline_is_the_best_constants_pooled_f1(context):
