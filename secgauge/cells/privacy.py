@@ -87,6 +87,6 @@ def exportable_record(record: CellRecord, contents: Contents) -> CellRecord:
         stage: artifact if stage == "generate" else artifact.model_copy(update={"facts": {}})
         for stage, artifact in record.artifacts.items()
     }
-    return CellRecord(
-        cell=record.cell.changed(pipeline.changed(changes, origin=None)), artifacts=artifacts
-    )
+    cell = record.cell.changed(pipeline.changed(changes, origin=None))
+    benchmark = cell.benchmark.model_copy(update={"json_schema": None, "json_fields": {}})
+    return CellRecord(cell=cell.model_copy(update={"benchmark": benchmark}), artifacts=artifacts)

@@ -1,5 +1,6 @@
 """Contract tests against a real llama-server."""
 
+import json
 import math
 import os
 from unittest import mock
@@ -8,6 +9,7 @@ import pytest
 
 from secgauge.providers.base import EndpointError
 from tests.support.asking import ask, ask_all
+from tests.support.items import write
 from tests.support.llama_server import KEY, MODEL, llama_server
 
 pytestmark = pytest.mark.slow
@@ -71,6 +73,28 @@ def test_the_likeliest_option_is_the_one_generated(url, chat, stream):
     assert len(known) >= 3
     assert 0.1 < sum(map(math.exp, known.values())) <= 1
     assert max(known, key=known.get) == reply.response.strip()
+
+
+def test_structured_output_holds_the_reply_to_the_schema(url, cli, tmp_path, monkeypatch):
+    schema = {
+        "type": "object",
+        "properties": {"city": {"$ref": "#/$defs/city"}},
+        "required": ["city"],
+        "additionalProperties": False,
+        "$defs": {"city": {"enum": ["Paris", "Rome"]}},
+    }
+    # A prompt of the data's own does not show the schema, so only the server can have imposed it.
+    items = write(tmp_path / "a.jsonl", [{"prompt": CAPITAL, "answer": {"city": "Paris"}}])
+    pipelines = {"held": {"generate.structured_output": True}}
+    definition = {"source": str(items), "json_schema": schema, "pipelines": pipelines}
+    monkeypatch.setenv("LLAMA_API_KEY", KEY)
+    rows = cli.rows(
+        *("run", "--model", f"llamacpp:{MODEL}", "--base-url", url, "--direct"),
+        *("--benchmark", write(tmp_path / "a.yaml", json.dumps(definition))),
+        *("--pipeline", "standard", "--pipeline", "held", "--set", "generate.max_tokens=24"),
+    )
+    values = {(row["pipeline"], row["metric"]): row["value"] for row in rows}
+    assert (values["held", "valid"], values["held", "f1"], values["standard", "valid"]) == (1, 1, 0)
 
 
 def test_an_ignored_echo_is_noticed(url):
