@@ -92,10 +92,11 @@ def test_a_sound_run_and_a_sloppy_one(cli, tmp_path):
         return {row["metric"]: row["value"] for row in rows if row["model"] == f"openai:{model}"}
 
     def found(run):
-        return [(row["model"], row["evidence"]) for row in cli.rows("audit", run) if row["fix"]]
+        rows = cli.rows("audit", run)
+        return [(row["model"], row["evidence"]) for row in rows if row["verdict"] == "found"]
 
     assert set(values(rows, "sound").values()) == {1}
-    [(model, evidence)] = [each for each in found("plain") if "malformed" in each[1]]
+    [(model, evidence)] = found("plain")
     assert model == "openai:sloppy" and "6 of 24" in evidence
     assert any("not one JSON object alone" in evidence for _, evidence in found("held"))
     shown = cli("show", "plain,model=openai:sloppy", "--item", "indicators-02").out

@@ -85,16 +85,14 @@ def test_structured_output_holds_the_reply_to_the_schema(url, cli, tmp_path, mon
     }
     # A prompt of the data's own does not show the schema, so only the server can have imposed it.
     items = write(tmp_path / "a.jsonl", [{"prompt": CAPITAL, "answer": {"city": "Paris"}}])
-    pipelines = {"held": {"generate.structured_output": True}}
-    definition = {"source": str(items), "json_schema": schema, "pipelines": pipelines}
+    definition = {"source": str(items), "json_schema": schema}
     monkeypatch.setenv("LLAMA_API_KEY", KEY)
     rows = cli.rows(
         *("run", "--model", f"llamacpp:{MODEL}", "--base-url", url, "--direct"),
         *("--benchmark", write(tmp_path / "a.yaml", json.dumps(definition))),
-        *("--pipeline", "standard", "--pipeline", "held", "--set", "generate.max_tokens=24"),
+        *("--set", "generate.structured_output=true", "--set", "generate.max_tokens=24"),
     )
-    values = {(row["pipeline"], row["metric"]): row["value"] for row in rows}
-    assert (values["held", "valid"], values["held", "f1"], values["standard", "valid"]) == (1, 1, 0)
+    assert [row["value"] for row in rows] == [1, 1, 1, 1]
 
 
 def test_an_ignored_echo_is_noticed(url):

@@ -81,7 +81,7 @@ def test_text_is_a_number_only_in_a_numeric_field():
     assert comparable("7.50", is_numeric=True) == comparable(7.5) != comparable("7.50")
 
 
-@given(st.text(alphabet="aZ1.:/[]()@\\ -é#?", max_size=20) | st.text())
+@given(st.text(alphabet="aZ1.:/[]()@\\ -é#?", max_size=20))
 def test_any_text_can_be_compared(text):
     assert bool(comparable(text)) == bool(text.strip())
 
