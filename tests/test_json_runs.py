@@ -110,7 +110,8 @@ def test_a_sound_run_and_a_sloppy_one(cli, tmp_path):
 
     cli("report", "repaired+held", "--output", tmp_path / "report.md")
     report = (tmp_path / "report.md").read_text()
-    assert "extract.repair_json" in report and "generate.structured_output" in report
+    for field in (r"extract.repair\_json", r"generate.structured\_output"):
+        assert f"| {field} | true | user |" in report
     cli("export", "held", "--output", tmp_path / "held.zip")
     assert "Nothing differs" in cli("verify", tmp_path / "held.zip").out
 

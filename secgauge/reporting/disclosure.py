@@ -41,6 +41,7 @@ _ONLY_WITH = {
     "prompt.perturb": ("prompt.perturb_seed", "prompt.label_style", "prompt.typo_rate"),
     "score.judge": ("score.judge_order", "score.judge_ties"),
 }
+_ONLY_FOR_OBJECTS = ("generate.structured_output", "extract.repair_json")
 _QUALITY = ("value", "ci_low", "ci_high", "ci_method", *RANGE_COLUMNS)
 _COUNTS = (
     *("n_samples", "n_counted", *STATUS_COLUMNS.values()),
@@ -162,6 +163,8 @@ class _Card:
         )
         in_use = set(rows.filter(is_set, pl.col("value") != "0")["field"])
         idle = {each for field, rest in _ONLY_WITH.items() if field not in in_use for each in rest}
+        if not any(cell.format.has_fields for cell in self._cells):
+            rows = rows.filter(~pl.col("field").is_in(_ONLY_FOR_OBJECTS))
         told = {*rows.filter(is_set)["field"], *_ALWAYS_TOLD} - idle
         rows = rows.filter(pl.col("field").is_in(told) | pl.col("field").str.starts_with("gen"))
         fields = rows.partition_by("field", maintain_order=True)
