@@ -113,7 +113,7 @@ def test_a_sound_run_and_a_sloppy_one(cli, tmp_path):
     for field in (r"extract.repair\_json", r"generate.structured\_output"):
         assert f"| {field} | true | user |" in report
     cli("export", "held", "--output", tmp_path / "held.zip")
-    assert "Nothing differs" in cli("verify", tmp_path / "held.zip").out
+    assert "Nothing differs" in cli("verify", tmp_path / "held.zip").err
 
 
 def _n_values():
