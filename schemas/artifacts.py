@@ -27,6 +27,9 @@ ITEMS = pl.Schema(
         "reference": pl.String(),  # JSON that only scorers see, such as a rubric.
         "metadata": pl.String(),  # A JSON object of the other columns.
         "faults": pl.List(pl.String),  # Each is "kind: what was found"; the item is kept.
+        # JSON: the turns of an item that has several. `question` then has them all as one text.
+        "turns": pl.String(),
+        "tools": pl.String(),  # JSON: the tools on offer.
     }
 )
 
@@ -41,6 +44,9 @@ PROMPTS = pl.Schema(
         "choices": pl.List(pl.String),  # The options' texts in the order shown.
         "option_order": pl.List(pl.Int32),  # For each shown option, its place in the item.
         "gold": pl.String(),  # By the order shown: A is the first option, whatever its label.
+        # JSON: a conversation's messages as sent. `messages` shows their tool calls as text.
+        "conversation": pl.String(),
+        "tools": pl.String(),
     }
 )
 
@@ -63,6 +69,8 @@ ATTEMPT = pl.Struct(
     }
 )
 
+TOOL_CALL = pl.Struct({"name": pl.String, "arguments": pl.String})
+
 REPLY = pl.Schema(
     {
         "response_key": pl.String(),
@@ -77,6 +85,7 @@ REPLY = pl.Schema(
         "served_model": pl.String(),
         "fingerprint": pl.String(),
         "attempts": pl.List(ATTEMPT),
+        "tool_calls": pl.List(TOOL_CALL),  # Null where the reply has none.
     }
 )
 

@@ -72,6 +72,9 @@ class Columns(Spec):
     options: Texts = Field([], description="One column for each option, or one with them all.")
     answer: str | None = None
     prompt: str | None = Field(None, description="The whole prompt, as the data gives it.")
+    messages: str | Literal[False] | None = Field(
+        None, description="A conversation. If false, no column is sent as turns."
+    )
     drop: Texts = Field([], description="Columns to leave out of the metadata.")
     hidden: list[str] | None = Field(
         None,
@@ -138,6 +141,9 @@ class Benchmark(Spec):
         description="For the format `json`: the fields of the schema and of the file's golds, with "
         "their types. They are found when the benchmark is loaded.",
         exclude_if=lambda fields: not fields,
+    )
+    tools: list[dict[str, JsonValue]] | str | None = Field(
+        None, description="The tools on offer: a list, or a JSON or YAML file with one."
     )
     where: dict[str, str] = Field({}, description="Keep the rows with these column values.")
     key_base: Literal[0, 1, "text"] | None = Field(

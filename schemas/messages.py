@@ -1,6 +1,7 @@
 """Messages, tools and tool calls. Whatever a file or an API calls them, they have OpenAI's form."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import json
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NotRequired, TypedDict
 
 CALL_REASONS = frozenset({"tool_calls", "tool_use", "function_call"})
@@ -42,15 +43,32 @@ class Tool(TypedDict):
     function: ToolFunction
 
 
-def calls_text(calls: Iterable[Mapping[str, Any]]) -> str:
-    """Return tool calls for a reader, one on each line."""
-    return "\n".join(f"{call['name']}({call['arguments']})" for call in calls)
+def call_line(call: ToolCall) -> str:
+    return f"{call['name']}({call['arguments']})"
+
+
+def with_calls(text: str | None, calls: Iterable[ToolCall]) -> str:
+    """Return what a turn or a reply says, and then a line for each call that it makes."""
+    return "\n".join(filter(None, [text, *(f"Calls {call_line(call)}" for call in calls)]))
+
+
+def tool_lines(tools: str) -> str:
+    """Return stored `tools` for a reader: a line for each, with its arguments and description."""
+    functions = (tool["function"] for tool in json.loads(tools))
+    return "\n".join(
+        f"{each['name']}({', '.join(each['parameters'].get('properties') or ())})"
+        + (f": {' '.join(each['description'].split())}" if "description" in each else "")
+        for each in functions
+    )
+
+
+def with_tools(task: str, tools: str | None) -> str:
+    return f"{task}\n\n[tools on offer]\n{tool_lines(tools)}" if tools else task
 
 
 def shown_content(message: Message) -> str:
-    """Return what a turn says, followed by any calls that it makes."""
-    calls = (f"Calls {calls_text([each['function']])}" for each in message.get("tool_calls", ()))
-    return "\n".join(filter(None, [message["content"], *calls]))
+    calls = (each["function"] for each in message.get("tool_calls", ()))
+    return with_calls(message["content"], calls)
 
 
 def transcript(messages: Sequence[Message]) -> str:
@@ -58,3 +76,28 @@ def transcript(messages: Sequence[Message]) -> str:
     if len(messages) == 1:
         return shown_content(messages[0])
     return "\n\n".join(f"[{each['role']}]\n{shown_content(each)}" for each in messages)
+
+
+def last_user_place(messages: Sequence[Message]) -> int:
+    """Return the place of the last user turn, or -1. Only tool calls and results follow it."""
+    return max((at for at, each in enumerate(messages) if each["role"] == "user"), default=-1)
+
+
+def last_user_text(turns: str | None) -> str | None:
+    """Return the last user turn of an item's `turns`; None if it is no conversation."""
+    messages: list[Message] = json.loads(turns) if turns else []
+    return messages[last_user_place(messages)]["content"] if messages else None
+
+
+def whole_prompt(turns: str | None, prompt: str | None) -> str | None:
+    """Return the prompt or, if the item has `turns`, all of them with the prompt in its place."""
+    if not turns:
+        return prompt
+    messages: list[Message] = json.loads(turns)
+    if prompt:
+        messages[last_user_place(messages)]["content"] = prompt
+    return transcript(messages)
+
+
+def names_of(tools: Iterable[Tool]) -> tuple[str, ...]:
+    return tuple(tool["function"]["name"] for tool in tools)

@@ -7,7 +7,8 @@ SELECT
     e.rule, s.valid, CASE WHEN g.was_sent THEN map_from_entries(s.scores) END AS scores,
     s.detail::JSON AS detail, g.error, p.messages, g.option_logprobs, c.private,
     g.was_sent AND e.rule IS DISTINCT FROM 'judge-not-asked'
-        AND (s.score IS NOT NULL OR (s.detail ->> 'not_asked') IS NULL) AS asked
+        AND (s.score IS NOT NULL OR (s.detail ->> 'not_asked') IS NULL) AS asked,
+    g.tool_calls, p.tools::JSON AS tools
 FROM (SELECT run_id, unnest(cells, recursive := true) FROM $manifest) c
 JOIN $score s ON s.digest = c.score
 JOIN $extract e ON e.digest = c.extract AND e.item_id = s.item_id AND e.repeat = s.repeat

@@ -25,7 +25,7 @@ def item_changes(pair: Pair) -> pl.DataFrame:
     def contents(cell: StoredCell) -> pl.DataFrame:
         items = cell.items()
         shown = shown_columns(templates, items["metadata"])
-        text = pl.struct("question", "choices", "given_prompt", shown=shown)
+        text = pl.struct("question", "choices", "given_prompt", "tools", shown=shown)
         key = pl.struct("gold", "reference")
         return items.select(
             "item_id", text=text, key=key, has_text=pl.col("question").is_not_null()

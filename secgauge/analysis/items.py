@@ -10,6 +10,7 @@ from secgauge.analysis.pair import PAIR_COLUMNS, Pair, grouped_notes
 from secgauge.analysis.pairing import pairs_of
 from secgauge.cells.stored import StoredCell
 from secgauge.schemas.frames import schema_of
+from secgauge.schemas.messages import last_user_text
 from secgauge.schemas.metric import Metric
 from secgauge.stats.paired import side_by_side
 
@@ -52,16 +53,21 @@ def changed_items(a: pl.DataFrame, b: pl.DataFrame, metric: Metric) -> pl.DataFr
 
 def with_answers(pair: Pair, changed: pl.DataFrame) -> pl.DataFrame:
     """Return `changed_items` with what each side answered, less a private benchmark's text."""
-    a, b = (
-        cell.samples("item_id", "gold", "question", with_excluded=True).unique("item_id")
-        for cell in (pair.a, pair.b)
-    )
+    a, b = _questions(pair.a), _questions(pair.b)
     texts = pl.concat([a, b.join(a, "item_id", "anti")]), b.select("item_id", gold_b="gold")
     for more in (_answers(pair.a, "_a"), _answers(pair.b, "_b"), *texts, item_changes(pair)):
         changed = changed.join(more, on="item_id", how="left", maintain_order="left")
     given = pair.names | dict.fromkeys(_TEXTS if pair.a.is_private or pair.b.is_private else ())
     named = changed.with_columns(pl.lit(text, pl.String).alias(n) for n, text in given.items())
     return named.select(DIFFERING_ITEMS.names())
+
+
+def _questions(cell: StoredCell) -> pl.DataFrame:
+    """Return each item's gold and question. Conversations differ most in their last user turn."""
+    items = cell.samples("item_id", "gold", "question", "turns", with_excluded=True)
+    items = items.unique("item_id")
+    last = pl.Series(map(last_user_text, items["turns"]), dtype=pl.String)
+    return items.select("item_id", "gold", question=pl.coalesce(last, "question"))
 
 
 def _answers(cell: StoredCell, suffix: str) -> pl.DataFrame:

@@ -159,7 +159,7 @@ class Subject:
 
     def _read_items(self) -> pl.DataFrame:
         prompts = self.cell.prompts().rename({"gold": "uncorrected_gold"})
-        data = self.cell.items("item_id", "question", "given_prompt", "metadata", "faults")
+        data = self.cell.items("item_id", "question", "given_prompt", "metadata", "faults", "turns")
         items = prompts.hstack(self.cell.golds()["gold", "excluded"])
         return where(items, ~items["excluded"]).join(data, "item_id", "left", maintain_order="left")
 

@@ -9,6 +9,7 @@ import polars as pl
 from secgauge.auditing.endings import breaking_off
 from secgauge.auditing.masks import is_among, where
 from secgauge.auditing.subject import Subject
+from secgauge.schemas.messages import last_user_text
 from secgauge.schemas.pipeline import STANDARD
 from secgauge.tasks.extract import rules
 from secgauge.tasks.extract.base import Response
@@ -67,12 +68,12 @@ def instructions_of(subject: Subject) -> Instructions | None:
 
 
 def _read_instructions(subject: Subject) -> Instructions | None:
-    items = subject.items["prompt", "given_prompt", "question", "choices"]
+    items = subject.items["prompt", "given_prompt", "question", "choices", "turns"]
     texts = []
-    for prompt, given, question, options in items.gather_every(
+    for prompt, given, question, options, turns in items.gather_every(
         len(items) // _PROMPTS_READ + 1
     ).rows():
-        text = prompt or given or ""
+        text, question = prompt or given or "", last_user_text(turns) or question
         for part in sorted(filter(None, (question, *(options or ()))), key=len, reverse=True):
             text = text.replace(part, "\0") if 3 < len(part) < len(text) else text
         if text:
@@ -143,11 +144,13 @@ def _error_messages(subject: Subject) -> pl.DataFrame:
 
 
 def unanswered(subject: Subject, *statuses: str) -> pl.DataFrame:
-    """Return the samples with these statuses under the standard extractor, less error messages.
+    """Return the samples with these statuses under the standard extractor.
 
-    A response with no finish reason is `truncated` if its text breaks off.
+    Error messages and tool calls, which have checks of their own, are left out. A response with no
+    finish reason is `truncated` if its text breaks off.
     """
-    rows = where(subject.samples, is_among(_statuses(subject), statuses))
+    is_call = is_among(subject.samples["standard_rule"], rules.OF_CALLS)
+    rows = where(subject.samples, is_among(_statuses(subject), statuses) & ~is_call)
     if rows.is_empty() or error_messages(subject).is_empty():
         return rows
     return rows.join(error_messages(subject), on="row", how="anti", maintain_order="left")

@@ -17,6 +17,8 @@ from secgauge.tasks.dataset.stage import items_of
 from secgauge.tasks.formats.choice import shown_gold
 from secgauge.tasks.pipelines import pipeline_names, resolve_pipeline
 
+_TEXTS = ("messages", "prompt", "conversation", "tools")
+
 
 class _LicencesOnly(Reporter):
     """A reporter that passes on only licence notices. Remarks on the items were for the sender."""
@@ -75,5 +77,5 @@ def _with_text(
     ours = resolve_pipeline(benchmark, cell.pipeline.base).values()
     trusted = cell.pipeline.changed({k: ours[k] for k in FIELDS if stage_of(k) == "prompt"})
     rendered = render_prompts(cell.changed(trusted), items, context)
-    text = rendered.select("messages", "prompt", checksums(rendered))
-    return prompts.drop("messages", "prompt").join(text, CHECKSUM, "left", maintain_order="left")
+    text = rendered.select(*_TEXTS, checksums(rendered))
+    return prompts.drop(_TEXTS).join(text, CHECKSUM, "left", maintain_order="left")

@@ -4,6 +4,7 @@ A response's key is a digest of its request. That ties the messages and settings
 and the messages in turn tie the questions and the prompt's settings.
 """
 
+import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -14,16 +15,17 @@ from typing import Any
 import polars as pl
 
 from secgauge.bundle.difference import Difference
-from secgauge.providers.base import PROVIDERS, Adjustment, Query
+from secgauge.providers.base import PROVIDERS, Adjustment
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError
+from secgauge.schemas.messages import Message, transcript
 from secgauge.schemas.model import IMPORTED, LOCAL, ModelSpec
 from secgauge.schemas.settings import GenerateSettings
 from secgauge.tasks.generate.addresses import origins_in
 from secgauge.tasks.generate.cache import request_for
+from secgauge.tasks.generate.queries import queries_of
 from secgauge.tasks.generate.requesting import MOST_ADJUSTMENTS
-from secgauge.tasks.generate.structured_output import schema_to_send
-from secgauge.tasks.prompt.conversations import shown_items
+from secgauge.tasks.prompt.conversations import shown_items, split_system
 from secgauge.tasks.prompt.outline import Outline
 from secgauge.tasks.prompt.variables import ITEM_VARIABLES, ShownItem, variables_of
 
@@ -54,12 +56,16 @@ def prompt_differences(cell: Cell, items: pl.DataFrame, prompts: pl.DataFrame) -
     """Return where an item, the `prompt` column or a prompt setting contradicts the messages."""
     by_id = {item.item_id: item for item in shown_items(items.filter(~pl.col("is_shot")))}
     outline = Outline(cell.pipeline.prompt.template)
+    has_conversations = items["turns"].count() > 0
     found = [
         Difference(what, _excerpt(stated), _excerpt(sent), cell, row["item_id"])
         for row in prompts.iter_rows(named=True)
         if row["item_id"] in by_id
-        for what, stated, sent in _contradictions(cell, outline, by_id[row["item_id"]], row)
+        for what, stated, sent in _contradictions(
+            cell, outline, by_id[row["item_id"]], row, has_conversations
+        )
     ]
+    found += _other_contents(cell, items, prompts)
     if 2 * sum(each.what == "prompt.template" for each in found) <= len(prompts):
         # The template fits most items, so it is this item that does not fit.
         found = [
@@ -74,8 +80,41 @@ def prompt_differences(cell: Cell, items: pl.DataFrame, prompts: pl.DataFrame) -
     return [*once, *(each for each in found if each.what not in settings)]
 
 
+def _other_contents(cell: Cell, items: pl.DataFrame, prompts: pl.DataFrame) -> list[Difference]:
+    """Return where an item's tools, or a conversation as it is shown, are not those sent."""
+    own = items.filter(~pl.col("is_shot")).select("item_id", "question", "turns", offered="tools")
+    rows = prompts.join(own, "item_id").filter(
+        pl.any_horizontal(pl.col("turns", "conversation", "tools", "offered").is_not_null())
+    )
+    found = []
+    for row in rows.iter_rows(named=True):
+        pairs = {"tools": (row["offered"], row["tools"])}
+        if row["turns"]:
+            pairs["question"] = row["question"], transcript(json.loads(row["turns"])).strip()
+        if row["conversation"]:
+            shown = [each for each in row["messages"] or () if each]
+            pairs["messages"] = transcript(shown), transcript(json.loads(row["conversation"]))
+        found += [
+            Difference(what, _excerpt(stated), _excerpt(sent), cell, row["item_id"])
+            for what, (stated, sent) in pairs.items()
+            if stated != sent
+        ]
+    return found
+
+
+def _has_turns(sent: Sequence[Message], own: Sequence[Message]) -> bool:
+    """Return whether the messages end in these turns. Text may open the first user turn."""
+    asked = [at for at, each in enumerate(own) if each["role"] == "user"]
+    for at, (ours, theirs) in enumerate(zip(own, sent[-len(own) :], strict=False)):
+        is_opened = asked[:1] == [at] and theirs["content"].endswith(ours["content"])
+        reworded = {"content": theirs["content"]} if is_opened or asked[-1:] == [at] else {}
+        if {**ours, **reworded} != theirs:
+            return False
+    return len(sent) >= len(own)
+
+
 def _contradictions(
-    cell: Cell, outline: Outline, item: ShownItem, row: dict[str, Any]
+    cell: Cell, outline: Outline, item: ShownItem, row: dict[str, Any], has_conversations: bool
 ) -> Iterator[tuple[str, object, object]]:
     """Yield the name of what contradicts an item's messages, its value, and what they have."""
     places = row["option_order"] or []
@@ -93,14 +132,23 @@ def _contradictions(
         return
 
     keeps_wording = "option-labels" not in settings.perturb
+    own_system, own_turns = split_system(() if settings.probe else item.turns)
+    if own_turns and not _has_turns(json.loads(row["conversation"] or "[]"), own_turns):
+        yield "question", transcript(own_turns), transcript(row["messages"])
+        return
+    earlier = max(sum(each["role"] == "user" for each in own_turns) - 1, 0)
     system = turns[0][1] if turns[0][0] == "system" else None
-    if (settings.system or None) != system and (keeps_wording or not (settings.system and system)):
-        yield "prompt.system", settings.system, system
+    stated = "\n\n".join(filter(None, [settings.system, *own_system])) or None
+    if stated != system and (keeps_wording or not (stated and system)):
+        yield "question" if own_system and not settings.system else "prompt.system", stated, system
     if keeps_wording and settings.preamble and not asked[0].startswith(f"{settings.preamble}\n\n"):
         yield "prompt.preamble", settings.preamble, asked[0]
     is_inline = settings.shot_style == "inline" and settings.shots > 0
-    if len(asked) - 1 != (0 if is_inline else settings.shots):
-        yield "prompt.shots", settings.shots, len(asked) - 1
+    shots = len(asked) - 1 - earlier
+    # An example that is a conversation has several user turns.
+    is_possible = has_conversations and shots > settings.shots > 0 and not is_inline
+    if shots != (0 if is_inline else settings.shots) and not is_possible:
+        yield "prompt.shots", settings.shots, shots
     if settings.variant or settings.probe or set(settings.perturb) - _KEEP_THE_QUESTION:
         return
 
@@ -112,7 +160,7 @@ def _contradictions(
         if name and is_kept and text and text not in prompt:
             yield "question" if name in ("question", "given_prompt") else "choices", text, prompt
             return
-    follows_text = is_inline or bool(settings.preamble and len(asked) == 1)
+    follows_text = len(asked) == 1 and (is_inline or bool(settings.preamble))
     if not (settings.perturb or outline.fits([(None, None)] * follows_text + parts, prompt)):
         yield "prompt.template", settings.template, prompt
 
@@ -126,11 +174,10 @@ def key_differences(
     """
     model = ModelSpec(model=cell.model.model.removeprefix(f"{IMPORTED}:"))
     identity, make = facts.get("identity"), PROVIDERS.built_in().get(model.provider)
-    schema = schema_to_send(cell)
     queries = {
-        item_id: Query(messages, labels or (), json_schema=schema)
-        for item_id, messages, labels in prompts["item_id", "messages", "labels"].iter_rows()
-        if messages and all(each and each["content"] is not None for each in messages)
+        item_id: query
+        for item_id, query in queries_of(cell, prompts)
+        if query.messages and all(each and each["content"] is not None for each in query.messages)
     }
     keyed = responses["item_id", "repeat", "response_key"].fill_null(0)
     samples = [row for row in keyed.iter_rows() if row[0] in queries]
@@ -154,7 +201,7 @@ def key_differences(
         for place, (request, adjustments) in enumerate(senders):
             # A response may be from before the endpoint's later adjustments.
             for count in range(len(adjustments), -1, -1):
-                with suppress(BadInputError, ValueError):
+                with suppress(BadInputError, ValueError, KeyError):
                     if request(queries[item_id], repeat, settings, adjustments[:count]).key == key:
                         return place
         return None

@@ -1,8 +1,9 @@
 """The tables of a bundle, and their rows as lines of JSON."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
@@ -10,6 +11,7 @@ import polars as pl
 from secgauge.schemas.artifacts import ANSWERS, CALLS, ITEMS, PROMPTS, RESPONSES, SCORES
 from secgauge.schemas.keys import key_of
 from secgauge.schemas.run_tables import RESULTS
+from secgauge.tasks.dataset.tools import read_tools
 
 CHECKSUM = "sha256"
 MEMBER_BYTES = 16 << 20
@@ -18,6 +20,8 @@ PROGRESS = ("asked", "reached")
 
 _SIGNED = ("item_id", "repeat", "outcome", "response", "reasoning", "finish_reason")
 _SIGNED_REPLY = (*_SIGNED, "option_logprobs")
+_SIGNED_IF_GIVEN = ("tool_calls", "conversation", "tools")
+"""Columns that older bundles lack, whose checksums must still hold."""
 
 
 class BundleTable(StrEnum):
@@ -51,8 +55,10 @@ SCHEMAS = {
 def checksums(table: pl.DataFrame) -> pl.Series:
     """Return a checksum for each response or prompt, so that an edited one can be named."""
     signed = _SIGNED_REPLY if "response" in table.columns else ("item_id", "messages")
-    rows = table.select(signed).iter_rows()
-    return pl.Series(CHECKSUM, [key_of(_finite(row)) for row in rows], pl.String)
+    later = table.select(name for name in _SIGNED_IF_GIVEN if name in table.columns).iter_rows()
+    rows = zip(table.select(signed).iter_rows(), later, strict=True)
+    sums = [key_of([*_finite(row), *more] if any(more) else _finite(row)) for row, more in rows]
+    return pl.Series(CHECKSUM, sums, pl.String)
 
 
 def _finite(row: tuple[Any, ...]) -> Any:
@@ -70,6 +76,36 @@ def in_parts(name: BundleTable, table: pl.DataFrame) -> Iterator[bytes]:
         start = end
 
 
+def _holds(is_sound: Callable[[Any], bool], value: object) -> bool:
+    try:
+        return is_sound(value)
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+        return False
+
+
+def _are_calls(calls: list[dict[str, Any]]) -> bool:
+    return all(isinstance(call[part], str) for call in calls for part in ("name", "arguments"))
+
+
+def _are_messages(text: str) -> bool:
+    messages = json.loads(text)
+    return bool(messages) and all(
+        isinstance(each["role"], str)
+        and isinstance(each["content"], str)
+        and _are_calls([call["function"] for call in each.get("tool_calls", ())])
+        for each in messages
+    )
+
+
+_NESTED: dict[str, Callable[[Any], bool]] = {
+    "turns": _are_messages,
+    "conversation": _are_messages,
+    "tools": lru_cache(maxsize=16)(lambda text: read_tools(text) == json.loads(text)),
+    "tool_calls": _are_calls,
+}
+"""Columns with a structure that their types do not ensure, and the test of each."""
+
+
 def from_parts(name: BundleTable, parts: Mapping[str, bytes]) -> pl.DataFrame:
     """Return the table in these members, or raise a `ValueError` that names member and line."""
     tables = [SCHEMAS[name].to_frame()]
@@ -77,10 +113,13 @@ def from_parts(name: BundleTable, parts: Mapping[str, bytes]) -> pl.DataFrame:
         # Python's parser goes first, since it names the line and refuses endless nesting.
         for number, line in enumerate(content.split(b"\n"), 1):
             try:
-                if line.strip() and not isinstance(json.loads(line), dict):
+                if not isinstance(row := json.loads(line) if line.strip() else {}, dict):
                     raise ValueError
             except (ValueError, RecursionError):
                 raise ValueError(f"{member}, line {number} is not a JSON object") from None
+            for column, is_sound in _NESTED.items():
+                if row.get(column) is not None and not _holds(is_sound, row[column]):
+                    raise ValueError(f"{member}, line {number} has malformed `{column}`")
         try:
             if content.strip():
                 tables.append(pl.read_ndjson(content, schema=SCHEMAS[name]))

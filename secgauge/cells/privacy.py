@@ -16,11 +16,13 @@ WITHHELD = "(private)"
 
 QUESTION_COLUMNS = frozenset(
     {"question", "choices", "given_prompt", "prompt", "messages", "metadata", "reference"}
-    | {"faults", "detail", "baseline_answer"}
+    | {"turns", "conversation", "tools", "faults", "detail", "baseline_answer"}
 )
 """The benchmark's own text, and what may quote it."""
 
-PRIVATE_COLUMNS = QUESTION_COLUMNS | {"response", "reasoning", "answer", "gold", "error"}
+PRIVATE_COLUMNS = QUESTION_COLUMNS.union(
+    ("response", "reasoning", "tool_calls", "answer", "gold", "error")
+)
 """Also what would give a private item away: its gold, and whatever a model said to it."""
 
 _LEFT_OUT: dict[Contents, frozenset[str]] = {
@@ -88,5 +90,7 @@ def exportable_record(record: CellRecord, contents: Contents) -> CellRecord:
         for stage, artifact in record.artifacts.items()
     }
     cell = record.cell.changed(pipeline.changed(changes, origin=None))
-    benchmark = cell.benchmark.model_copy(update={"json_schema": None, "json_fields": {}})
+    benchmark = cell.benchmark.model_copy(
+        update={"json_schema": None, "json_fields": {}, "tools": None}
+    )
     return CellRecord(cell=cell.model_copy(update={"benchmark": benchmark}), artifacts=artifacts)

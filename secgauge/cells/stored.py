@@ -383,7 +383,7 @@ class StoredCell:
         responses, prompts = replays.stored["generate"], replays.stored["prompt"]
         responses = responses[rows].with_columns(response=texts)
         if len(prompts) > 2 * len(rows):  # The options of every prompt given are parsed.
-            prompts = prompts["item_id", "labels", "choices"].join(responses, "item_id", "semi")
+            prompts = prompts.join(responses, "item_id", "semi")
         return replays.extract(self.spec, {"generate": responses, "prompt": prompts})
 
     def with_answers(self, answers: pl.DataFrame) -> "StoredCell":

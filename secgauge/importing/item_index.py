@@ -1,14 +1,16 @@
 """A benchmark's items, found by their text."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from secgauge.cells.stored import StoredCell
 from secgauge.importing.recording import Recorded
+from secgauge.schemas.messages import last_user_place
 from secgauge.tasks.formats import FORMATS
 from secgauge.tasks.formats.base import LABELS, MalformedGoldError, RawGold, UnreadableGoldError
 from secgauge.tasks.formats.choice import folded, shown_gold
@@ -32,15 +34,18 @@ class IndexedItem:
     """The data's own prompt, if any. Like `question`, it is without case or spacing."""
     choices: tuple[str, ...]
     gold: str
+    tools: str | None = None
+    other_turns: tuple[str, ...] = ()
+    """In a conversation, the texts of all but the last user turn, which is `question`."""
 
     @cached_property
     def options(self) -> tuple[str, ...]:
         return tuple(map(folded, self.choices))
 
     @property
-    def wording(self) -> tuple[str, tuple[str, ...]]:
+    def wording(self) -> tuple[str, tuple[str, ...], tuple[str, ...], str | None]:
         """The text that a model sees, by which it cannot tell two items apart."""
-        return self.prompt or self.question, self.options
+        return self.prompt or self.question, self.options, self.other_turns, self.tools
 
 
 class ItemIndex:
@@ -49,12 +54,8 @@ class ItemIndex:
     def __init__(self, cell: StoredCell) -> None:
         self.benchmark = cell.spec.benchmark
         self._format = FORMATS.get(self.benchmark.format)
-        rows = cell.items("item_id", "question", "given_prompt", "choices", "gold").iter_rows()
         self.all = [
-            IndexedItem(
-                row, name, folded(question or ""), folded(prompt or ""), (*(choices or ()),), gold
-            )
-            for row, (name, question, prompt, choices, gold) in enumerate(rows, 1)
+            _indexed(row, item) for row, item in enumerate(cell.items().iter_rows(named=True), 1)
         ]
         self.by_id = {item.item_id: item for item in self.all}
         self.by_prompt = _grouped((item.prompt, item) for item in self.all if item.prompt)
@@ -72,7 +73,19 @@ class ItemIndex:
         )
 
     def named_by_text(self, row: Recorded) -> list[IndexedItem]:
-        """Return the items whose prompt or question the row has, or else contains."""
+        """Return the items whose prompt or question the row has, or else contains.
+
+        If the row has a conversation, it must have the item's other turns too.
+        """
+        found = self._by_last_turn(row)
+        if not any(item.other_turns for item in found) or len(row.messages) < 2:
+            return found
+        shown = folded(" ".join(text for _, text in row.messages))
+        found = [item for item in found if all(_holds(shown, turn) for turn in item.other_turns)]
+        most = max((len(item.other_turns) for item in found), default=0)
+        return [item for item in found if len(item.other_turns) == most]
+
+    def _by_last_turn(self, row: Recorded) -> list[IndexedItem]:
         prompt, question = folded(row.prompt or ""), folded(row.question or "")
         if found := self.by_prompt.get(prompt) or self.by_prompt.get(question):
             return found
@@ -95,15 +108,34 @@ class ItemIndex:
         """Return whether the row's gold is the item's; None if it has no comparable gold."""
         if not row.gold or not row.gold.strip():
             return None
-        order = shown_order(row, item)
+        order, tools = shown_order(row, item), json.loads(item.tools or "[]")
         try:
             options, classes = [item.choices[at] for at in order], self.benchmark.classes
-            gold = self._format.parse_gold(RawGold(row.gold.strip(), options, classes=classes))
+            gold = self._format.parse_gold(
+                RawGold(row.gold.strip(), options, classes=classes, tools=tools)
+            )
         except MalformedGoldError:
             return None
         except UnreadableGoldError:
             return None if self._format.has_options and row.gold.strip().isdigit() else False
         return folded(gold) == folded(shown_gold(item.gold, order))
+
+
+def _indexed(row: int, item: dict[str, Any]) -> IndexedItem:
+    question, others = item["question"], []
+    if turns := json.loads(item["turns"] or "[]"):
+        question = turns.pop(last_user_place(turns))["content"]
+        others = [each["content"] for each in turns if each["role"] != "system"]
+    return IndexedItem(
+        row,
+        item["item_id"],
+        folded(question or ""),
+        folded(item["given_prompt"] or ""),
+        tuple(item["choices"] or ()),
+        item["gold"],
+        item["tools"],
+        tuple(filter(None, map(folded, others))),
+    )
 
 
 def _grouped(pairs: Iterable[tuple[str, T]]) -> dict[str, list[T]]:

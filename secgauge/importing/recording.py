@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from pydantic import JsonValue
 
+from secgauge.schemas.messages import ToolCall
 from secgauge.tasks.dataset.sources import digest_of
 
 Message = tuple[str, str]
@@ -37,6 +38,7 @@ class Recorded:
     """The repeat's number, of which only the order counts."""
     reasoning: str | None = None
     finish_reason: str | None = None
+    tool_calls: Sequence[ToolCall] = ()
     refused: bool = False
     """Whether the endpoint itself marked the reply as a refusal."""
     error: str | None = None

@@ -38,6 +38,7 @@ def _prompt(item: IndexedItem, row: Recorded) -> dict[str, Any]:
         "choices": [item.choices[place] for place in order] or None,
         "option_order": order or None,
         "gold": shown_gold(item.gold, order),
+        "tools": item.tools,
     }
 
 
@@ -71,6 +72,7 @@ def _reply(row: Recorded, item: IndexedItem) -> dict[str, Any]:
         "finish_reason": row.finish_reason,
         "error": error,
         "option_logprobs": row.option_logprobs,
+        "tool_calls": None if error else list(row.tool_calls) or None,
         "served_model": row.served_model,
         "stored_at": row.attempt.get("started_at") if row.attempt else None,
         "attempts": [attempt | dict(row.attempt)] if row.attempt else [],

@@ -1,9 +1,11 @@
 """Whatever a file held, as values that JSON and Parquet can store."""
 
+import ast
 import base64
 import json
 import math
 import re
+import warnings
 from datetime import date, datetime, time
 from decimal import Decimal
 from typing import Any
@@ -12,6 +14,7 @@ from pydantic import JsonValue
 
 from secgauge.readers.limits import MOST_DEPTH, too_deep
 
+_MOST_CHARACTERS_EVALUATED = 1 << 20
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -31,6 +34,21 @@ def entries_of(cell: JsonValue, column: str, separators: str, plain_form: str) -
     if isinstance(cell, str):
         return [part.strip() for part in re.split(f"[{separators}]", cell) if part.strip()]
     return cell if isinstance(cell, list) else [] if cell is None else [cell]
+
+
+def literal_of(cell: str) -> Any:
+    """Return the object or list that a text spells in JSON or as Python prints it, or None."""
+    if not cell.lstrip().startswith(("{", "[")):
+        return None
+    try:
+        return json.loads(cell, strict=False)  # A spreadsheet's cell may have real line breaks.
+    except (ValueError, RecursionError):
+        pass
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Python remarks on odd escapes.
+            return ast.literal_eval(cell.strip()[:_MOST_CHARACTERS_EVALUATED])
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return None
 
 
 def without_nulls(value: Any) -> Any:

@@ -17,13 +17,14 @@ import polars as pl
 from secgauge.cells.stored import StoredCell
 from secgauge.formatting import Row
 from secgauge.reporting.data import ReportData
+from secgauge.schemas.messages import last_user_text, transcript, with_calls, with_tools
 
 LONGEST_TEXT = 12_000
 TEXTS = ("prompt", "response", "reasoning", "answer", "gold", "rule", "error", "detail")
 COLUMNS = ("cell", "repeat", "status", "score", "disputed", "span_start", "span_end", *TEXTS)
 
 _STORED_COLUMNS = (
-    *("item_id", "repeat", "question", "messages", "reference"),
+    *("item_id", "repeat", "question", "messages", "reference", "turns", "tools", "tool_calls"),
     *("status", "score", "span_start", "span_end", *TEXTS),
 )
 _SAMPLE_BYTES = 80
@@ -145,13 +146,15 @@ def _outline(cells: Sequence[StoredCell]) -> pl.DataFrame:
     for cell in cells:
         # Pipelines share responses, and models prompts, so each takes room only once.
         texts = ["detail", *(() if cell.responses_digest in seen else ("response", "reasoning"))]
-        table = _asked(cell, "item_id", "repeat", "status", "answer", "score", *texts)
-        table = table.with_columns(size(*texts) + _SAMPLE_BYTES)
+        columns = ("item_id", "repeat", "status", "answer", "score", "tool_calls")
+        arguments = pl.col("tool_calls").list.eval(pl.element().struct.field("arguments"))
+        table = _asked(cell, *columns, *texts).with_columns(arguments.list.join(""))
+        table = table.with_columns(size("tool_calls", *texts) + _SAMPLE_BYTES)
         if cell.prompts_digest not in seen:
-            prompts = cell.prompts("item_id", "messages")
+            prompts = cell.prompts("item_id", "messages", "tools")
             content = pl.element().struct.field("content")
             prompts = prompts.with_columns(text=pl.col("messages").list.eval(content).list.join(""))
-            sizes = prompts.select("item_id", asked=size("text"))
+            sizes = prompts.select("item_id", asked=size("text", "tools"))
             table = table.join(sizes, "item_id", "left", maintain_order="left").with_columns(
                 pl.col("size") + pl.col("asked").fill_null(0) * (pl.col("repeat") == 0)
             )
@@ -184,7 +187,8 @@ def _fitting(outline: pl.DataFrame, room: int) -> Iterator[str]:
 
 
 def _item(cell: StoredCell, row: Row) -> Row:
-    question = " ".join((row["question"] or row["prompt"] or "").split())
+    question = last_user_text(row["turns"]) or row["question"] or row["prompt"] or ""
+    question = " ".join(question.split())
     more = "…" if len(question) > _QUESTION_SHOWN else ""
     item = {"benchmark": cell.benchmark, "id": row["item_id"]}
     item["question"] = question[:_QUESTION_SHOWN] + more
@@ -198,7 +202,11 @@ def _item(cell: StoredCell, row: Row) -> Row:
 def _sample(row: Row) -> Row:
     messages = row["messages"] or []
     if len(messages) > 1:
-        row["prompt"] = "\n\n".join(f"[{each['role']}]\n{each['content']}" for each in messages)
+        row["prompt"] = transcript(messages)
+    if row["prompt"]:
+        row["prompt"] = with_tools(row["prompt"], row["tools"])
+    if row["tool_calls"]:
+        row["response"] = with_calls(row["response"], row["tool_calls"])
     sample = {name: row.get(name) for name in COLUMNS}
     sample |= {name: clip(row[name])[0] for name in TEXTS if row[name] and name != "response"}
     if row["response"]:

@@ -15,6 +15,7 @@ from secgauge.review.key import GOLD, MODELS, PANEL, SCORER, KeyRow, save_key
 from secgauge.review.sampling import DrawnSample, draw_samples
 from secgauge.review.sheets import EXCLUDE, SheetRow, check_new_file, write_review
 from secgauge.schemas.errors import BadInputError
+from secgauge.schemas.messages import with_calls, with_tools
 from secgauge.tasks.context import Context
 from secgauge.tasks.formats import format_or_default
 from secgauge.tasks.formats.base import LABELS
@@ -77,6 +78,7 @@ def _shareable(
 def _response_rows(cells: Sequence[StoredCell], options: ExportOptions) -> Iterator[_Entry]:
     has_verdicts = pl.col("detail").str.json_path_match("$.verdicts[0]").is_not_null()
     has_text = pl.col("response").str.strip_chars() != ""
+    has_text |= pl.col("tool_calls").is_not_null()
     has_verdicts &= pl.col("asked")
     pools = [(cell, has_verdicts if grading_of(cell.spec) else has_text) for cell in cells]
     for drawn in draw_samples(pools, options.limit, options.seed):
@@ -142,9 +144,9 @@ def _rule_scored_row(drawn: DrawnSample) -> _Entry:
     elements = said.item.reference.get("elements")
     reference = ("\n" if shown else ",").join(golds) or (json.dumps(elements) if elements else "")
     sheet_row = SheetRow(
-        task=sample.prompt or "",
+        task=with_tools(sample.prompt or "", row["tools"]),
         reference=reference,
-        response=sample.answer,
+        response=with_calls(sample.answer, row["tool_calls"] or ()),
         question=CORRECT.wording if reference else "Is the response correct?",
         allowed=tuple(CORRECT.values),
     )
@@ -165,7 +167,9 @@ def _suspect_gold_rows(
     items = {
         (cell.benchmark, item["item_id"]): item
         for cell in cells
-        for item in cell.items("item_id", "question", "choices", "gold").filter(wanted).to_dicts()
+        for item in cell.items("item_id", "question", "choices", "gold", "tools")
+        .filter(wanted)
+        .to_dicts()
     }
     formats = {cell.benchmark: cell.spec.benchmark.format for cell in cells}
     for suspect in chosen:
@@ -188,4 +192,5 @@ def _suspect_gold_rows(
         traits = format_or_default(format)
         is_one_option = traits.has_options and not traits.is_set and choices
         allowed = (*LABELS[: len(choices)], EXCLUDE) if is_one_option else ()
-        yield line, SheetRow(f"{item['question']}\n{listed}".strip(), question, allowed)
+        task = with_tools(f"{item['question']}\n{listed}".strip(), item["tools"])
+        yield line, SheetRow(task, question, allowed)

@@ -8,13 +8,14 @@ from typing import Any
 import polars as pl
 
 from secgauge.cells.stored import StoredCell
+from secgauge.schemas.messages import whole_prompt
 from secgauge.tasks.score.base import Sample
 from secgauge.tasks.score.values import item_of
 
 _COLUMNS = (
     *("item_id", "repeat", "question", "prompt", "labels", "choices", "reference", "metadata"),
     *("response", "option_logprobs", "status", "answer", "gold", "valid", "score", "detail"),
-    "asked",
+    *("asked", "turns", "tools", "tool_calls"),
 )
 
 
@@ -35,7 +36,7 @@ class DrawnSample:
             answer=row["answer"] or "",
             item=item_of(row["gold"], row["reference"]),
             question=row["question"],
-            prompt=row["prompt"],
+            prompt=whole_prompt(row["turns"], row["prompt"]),
             choices=row["choices"],
             response=row["response"],
             option_logprobs=row["option_logprobs"],

@@ -1,5 +1,6 @@
 """What a plan would reuse, request and cost, worked out without a request."""
 
+import json
 from collections.abc import Iterator
 
 import polars as pl
@@ -13,6 +14,7 @@ from secgauge.runs.other_addresses import offer_reuse
 from secgauge.runs.plan import Plan, check_replayable_stages
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError
+from secgauge.schemas.messages import shown_content
 from secgauge.schemas.run import cell_mark
 from secgauge.store.shelf_search import answered_for, shelf_folder
 from secgauge.tasks.batches import JUDGE, SampleQuery
@@ -182,7 +184,9 @@ def _forecast_cell(cell: Cell, planned: set[str], context: Context) -> dict[str,
 
 
 def input_tokens(sample: SampleQuery) -> int:
-    sizes = (len(message["content"].encode()) for message in sample.query.messages)
+    query = sample.query
+    texts = [*map(shown_content, query.messages), *map(json.dumps, query.tools)]
+    sizes = (len(text.encode()) for text in texts)
     return sum(size // BYTES_PER_TOKEN + TOKENS_PER_MESSAGE for size in sizes)
 
 

@@ -24,6 +24,7 @@ from secgauge.tasks.dataset.catalog import find_benchmarks
 from secgauge.tasks.dataset.selection import guarded
 from secgauge.tasks.generate.cache import CachedResponses
 from secgauge.tasks.generate.cap_notes import check_cap
+from secgauge.tasks.generate.queries import BEYOND_TEXT, require_sent
 from secgauge.tasks.generate.stage import batch_for
 from secgauge.tasks.graph import STAGES
 from secgauge.tasks.pipelines import resolve_pipeline
@@ -195,6 +196,8 @@ def _check_model(planned: StoredCell, context: Context) -> None:
     cell = planned.spec
     STAGES["generate"].settings(cell, context)
     provider = provider_for(cell.model)
+    if any(column.count() for column in planned.prompts(*BEYOND_TEXT)):
+        require_sent(cell, provider, planned.prompts())
     try:
         if context.workers is None:  # Keys and weights are the workers' own.
             provider.check()

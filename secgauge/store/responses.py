@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from secgauge.schemas.artifacts import ABANDONED, REPLY
+from secgauge.schemas.artifacts import ABANDONED, REPLY, STORED_RESPONSES
 from secgauge.schemas.keys import key_of
 from secgauge.store.deltas import DELTA_SCHEMAS, delta_folder
 from secgauge.store.files import StoreWriteError, parquet_bytes, read_parquet, write_whole
@@ -68,6 +68,17 @@ class ResponseShelf:
         usable = pl.col("outcome") != "error"
         tables = (self._marking(table).filter(usable) for table in self._tables(set(keys)))
         return {key for table in tables for key in table["response_key"].to_list()}
+
+    def raw_replies(self, replies: pl.DataFrame) -> dict[str, str]:
+        """Return, by key, the raw bodies of replies that `find` gave. A journal's are left out."""
+        found: dict[str, str] = {}
+        same = ["response_key", "stored_at"]
+        wanted = pl.col("response_key").is_in(replies["response_key"].implode())
+        for path in self._folder.glob("*.parquet") if len(replies) else ():
+            with suppress(OSError, pl.exceptions.PolarsError):
+                rows = read_parquet(path, STORED_RESPONSES, [*same, "raw"], wanted)
+                found |= rows.join(replies, same, "semi")["response_key", "raw"].drop_nulls().rows()
+        return found
 
     @contextmanager
     def writing(self) -> Iterator[Journal]:

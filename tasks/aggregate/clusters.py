@@ -42,15 +42,15 @@ def _has_copies(items: pl.DataFrame) -> bool:
 
 def _first_copies(cell: Cell, read: Callable[[list[str]], pl.DataFrame]) -> pl.Series:
     """Return the id of each item's first copy. Copies agree in all that the template shows."""
-    items = read(["item_id", "given_prompt", "question", "choices", "metadata", "is_shot"])
+    items = read(["item_id", "given_prompt", "question", "choices", "tools", "metadata", "is_shot"])
     items = items.filter(~pl.col("is_shot")).drop("is_shot")
     items = items.with_columns(
         metadata=shown_columns([cell.pipeline.prompt.template], items["metadata"])
     )
     first: dict[Hashable, str] = {}
     found = [
-        first.setdefault((duplicate_key(given or question, choices), shown), item_id)
-        for item_id, given, question, choices, shown in items.iter_rows()
+        first.setdefault((duplicate_key(given or question, choices, tools), shown), item_id)
+        for item_id, given, question, choices, tools, shown in items.iter_rows()
     ]
     return pl.Series(found, dtype=pl.String)
 

@@ -18,6 +18,7 @@ from secgauge.tasks.dataset.inference import with_formats
 from secgauge.tasks.dataset.json_fields import schema_given, with_fields
 from secgauge.tasks.dataset.selection import refuse_missing
 from secgauge.tasks.dataset.sources import DATA_FOLDER
+from secgauge.tasks.dataset.tools import declared_tools
 from secgauge.tasks.formats import FORMATS
 
 _DEFINITIONS = DATA_FOLDER / "benchmarks"
@@ -199,6 +200,8 @@ def _located(definition: Definition, folder: Path) -> Definition:
             path = folder / Path(source["path"]).expanduser()
             path = path.resolve() if path.is_absolute() else path
             located[name] = {**source, "path": path.as_posix()}
+    if located.get("tools") is not None:
+        located["tools"] = declared_tools(located["tools"], DATA_FOLDER / folder)
     return located
 
 

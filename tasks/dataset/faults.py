@@ -16,9 +16,9 @@ from secgauge.tasks.formats.choice import folded, meaning_of
 _MOST_IDS_SHOWN = 3
 
 
-def duplicate_key(text: str | None, options: Sequence[str] | None) -> Hashable:
-    """Return what duplicates share: their text but for case and spacing, and their options."""
-    return folded(text or ""), frozenset(options or ())
+def duplicate_key(text: str | None, options: Sequence[str] | None, tools: str | None) -> Hashable:
+    """Return what duplicates share: their text but for case and spacing, options and tools."""
+    return folded(text or ""), frozenset(options or ()), tools
 
 
 def flag_faults(items: Sequence[DatasetItem]) -> None:
@@ -27,7 +27,7 @@ def flag_faults(items: Sequence[DatasetItem]) -> None:
         options = item.choices or ()
         if "" in options or len(set(options)) < len(options):
             _flag_options(item, options)
-        key = duplicate_key(item.given_prompt or item.question, options)
+        key = duplicate_key(item.given_prompt or item.question, options, item.tools)
         alike.setdefault(key, []).append(item)
     for copies in alike.values():
         if len(copies) > 1:

@@ -19,6 +19,7 @@ _ANSWER_TIERS = (
     ("answer", "correct answer", "gold", "correct option", "correct answers", "answer key"),
     ("gold label", "true label", "correct label", "ground truth", "gt", "truth"),
     ("label", "expected", "expected answer", "expected output", "expected label", "solution"),
+    ("expected call", "expected tool call", "expected tool calls", "expected tool", "tool call"),
     (*_CLASS_NAMES, "ideal", "indicators", "iocs"),
     ("output",),
     ("correct", "key", "target"),

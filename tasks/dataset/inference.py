@@ -7,6 +7,7 @@ from secgauge.readers import DataTable, column_key
 from secgauge.schemas.benchmark import Benchmark
 from secgauge.schemas.classes import TRUTH_WORDS, class_key
 from secgauge.schemas.errors import BadInputError, unknown
+from secgauge.tasks.dataset.call_columns import expects_calls
 from secgauge.tasks.dataset.classes import (
     class_counts,
     class_golds,
@@ -32,6 +33,7 @@ from secgauge.tasks.formats.base import RawGold
 from secgauge.tasks.formats.choice import CHOICE, MULTI_CHOICE, names_several, place_of_letter
 from secgauge.tasks.formats.json_object import JSON, looks_like_object
 from secgauge.tasks.formats.label import LABEL
+from secgauge.tasks.formats.tool_call import TOOL_CALL
 
 
 def with_formats(benchmark: Benchmark, definition: Path, is_mapped: bool) -> list[Benchmark]:
@@ -110,6 +112,8 @@ def _infer(
         raise missing_column("answer", table.columns, path)
     column = layout.answer
     golds = [text_of(table.rows[n].get(column)).strip() if column else "" for n in numbers]
+    if not layout.has_options and expects_calls(benchmark, table, golds):
+        return TOOL_CALL
     single_letters = all_letters(golds)
     written = []
     for number, gold in zip(numbers, golds, strict=True):
@@ -179,7 +183,7 @@ def _format_shown(written: GoldRows, header: Sequence[str], path: Path) -> str |
     if len(by_columns) == 1:
         return by_columns[0]
     if texts and all(place_of_letter(text) is not None for text in texts):
-        if find_column(["prompt"], header):
+        if find_column(["prompt", "messages"], header):
             return CHOICE
         raise BadInputError(
             f"{path}: the keys are letters, but there are no options. "

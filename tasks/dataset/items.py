@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 from secgauge.readers import DataTable, column_key
@@ -10,6 +11,9 @@ from secgauge.readers.limits import check_bytes
 from secgauge.readers.values import without_nulls
 from secgauge.schemas.benchmark import Benchmark
 from secgauge.schemas.errors import BadInputError
+from secgauge.schemas.messages import Tool, transcript
+from secgauge.tasks.dataset.call_columns import CallColumns
+from secgauge.tasks.dataset.conversation_column import conversation_column
 from secgauge.tasks.dataset.fault_codec import ItemFaultKind, encode_fault
 from secgauge.tasks.dataset.layout import (
     Layout,
@@ -25,6 +29,7 @@ from secgauge.tasks.dataset.raw_golds import AmbiguousBaseError, option_golds
 from secgauge.tasks.dataset.rows import at_row, selected_rows
 from secgauge.tasks.formats import FORMATS
 from secgauge.tasks.formats.base import MalformedGoldError, RawGold, UnreadableGoldError
+from secgauge.tasks.formats.tool_call import gold_fault
 
 _YES = frozenset({"true", "yes", "y", "1", "x"})
 _JSON = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
@@ -43,6 +48,8 @@ class DatasetItem:
     metadata: str
     gold: str = ""
     faults: list[str] = field(default_factory=list)
+    turns: str | None = None
+    tools: str | None = None
 
     def flag(self, kind: ItemFaultKind, why: str) -> None:
         self.faults.append(encode_fault(kind, why))
@@ -58,7 +65,7 @@ def read_items(
     """
     reader = _Reader(benchmark, table, path)
     numbers = selected_rows(benchmark, table, path)
-    items, size = [], 0
+    items, size, offered = [], 0, 0
     for number, item_id in zip(numbers, reader.ids(numbers), strict=True):
         try:
             row = table.rows[number]
@@ -68,6 +75,8 @@ def read_items(
             raise at_row(table, number, error) from None
         if reference:
             check_bytes(size := size + len(reference), path, "what its items are scored against")
+        if tools := items[-1].tools:
+            check_bytes(offered := offered + len(tools), path, "the tools of all its items")
     for number, item, raw in zip(numbers, items, reader.raw_golds(numbers, items), strict=True):
         reader.set_gold(item, raw, number)
     return items
@@ -86,7 +95,10 @@ class _Reader:
         )
         if layout.answer is None and self.format.needs_gold:
             raise missing_column("answer", table.columns, path)
-        if self.format.has_options and not (layout.has_options or layout.prompt):
+        self.conversations = conversation_column(benchmark.columns, layout, table, path)
+        self.calls = CallColumns(benchmark, table)
+        may_hold_options = layout.has_options or layout.prompt or self.conversations
+        if self.format.has_options and not may_hold_options:
             raise missing_column("options", table.columns, path)
         self.reference_columns = {
             name: column
@@ -99,6 +111,7 @@ class _Reader:
         used = {layout.id, layout.question, layout.answer, layout.prompt, layout.is_shot}
         used |= {layout.option_list, *layout.option_columns, *self.reference_columns.values()}
         used |= {*layout.question_parts}
+        used |= {self.conversations.name if self.conversations else None, *self.calls.used}
         dropped = {column_key(name) for name in self.benchmark.columns.drop}
         return [c for c in self.table.columns if c not in used and column_key(c) not in dropped]
 
@@ -125,18 +138,24 @@ class _Reader:
         prompt = text_of(row.get(layout.prompt)) if layout.prompt else ""
         prompt = prompt if prompt.strip() else ""
         question = question_of(row, layout)
+        turns = self.conversations and self.conversations.turns(row, prompt.strip() or question)
+        if turns:
+            question, prompt = transcript(turns).strip(), ""
         if not (question or prompt or self.published):
             raise ValueError("the question is empty. Write it, or delete the row")
         options = options_of(row, layout, self.published) if self.format.has_options else []
-        if self.format.has_options and len(options) < 2 and not (prompt or self.published):
+        if self.format.has_options and len(options) < 2 and not (prompt or turns or self.published):
             raise ValueError("the item has fewer than two options. Add them, or delete the row")
+        tools, of_tools = self.calls.offered(row)
         return DatasetItem(
             item_id=item_id,
             is_shot=bool(layout.is_shot and text_of(row.get(layout.is_shot)).lower() in _YES),
             question=question or prompt.strip(),
             choices=options or None,
             given_prompt=prompt or None,
-            reference=reference,
+            reference=reference or of_tools,
+            turns=_json(turns) if turns and len(turns) > 1 else None,
+            tools=tools,
             metadata=self._metadata(row) if self.metadata_columns else "{}",
         )
 
@@ -162,7 +181,10 @@ class _Reader:
 
     def raw_golds(self, numbers: list[int], items: list[DatasetItem]) -> list[RawGold]:
         column, rows = self.layout.answer, self.table.rows
-        texts = [text_of(rows[number].get(column)).strip() if column else "" for number in numbers]
+        texts = [self.calls.gold(rows[number], column) for number in numbers]
+        if self.format.scores_calls:
+            tools = (_tools(item.tools) for item in items)
+            return [RawGold(text, tools=own) for text, own in zip(texts, tools, strict=True)]
         if not self.format.has_options:
             in_file = frozenset(texts)
             classes, schema = self.benchmark.classes, self.benchmark.schema_text
@@ -181,6 +203,8 @@ class _Reader:
         try:
             if raw.text:
                 item.gold = self.format.parse_gold(raw)
+                if raw.tools and (fault := gold_fault(item.gold, raw.tools)):
+                    raise MalformedGoldError(fault)
             elif self.format.needs_gold:
                 raise MalformedGoldError("the key is empty")
         except MalformedGoldError as error:
@@ -195,6 +219,11 @@ class _Reader:
                     problem += ", or name another format in dataset.format"
                 raise at_row(self.table, number, problem) from None
             item.flag(ItemFaultKind.MALFORMED_GOLD, f"the key should be {error}")
+
+
+@lru_cache(maxsize=64)
+def _tools(text: str | None) -> list[Tool]:
+    return list(json.loads(text or "[]"))
 
 
 def _json(value: object) -> str:

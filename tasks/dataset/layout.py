@@ -30,6 +30,7 @@ _USUAL_NAMES = {
         *("correct answers", "correct", "key", "target", "label"),
     ),
     "prompt": ("prompt",),
+    "messages": ("messages", "conversation", "conversations"),
     "options": ("choices", "options", "answers"),
     "is_shot": ("is shot",),
 }
@@ -49,6 +50,7 @@ class Layout:
     is_shot: str | None
     option_list: str | None
     option_columns: tuple[str, ...]
+    messages: str | None
     question_parts: tuple[str, ...] = ()
     """The columns that make up the question, if there are several. `question` is the first."""
     is_ordinary: bool = False
@@ -62,7 +64,7 @@ class Layout:
 def expected_names(columns: Columns) -> list[str]:
     """Return names by which a header can be told from a title above it."""
     named = [*columns.questions, columns.answer, columns.prompt]
-    return [name for name in named if name] or ["question", "answer", "prompt"]
+    return [name for name in named if name] or ["question", "answer", "prompt", "messages"]
 
 
 def find_column(names: Iterable[str], header: Sequence[str]) -> str | None:
@@ -79,7 +81,7 @@ def require_column(name: str, header: Sequence[str], path: Path) -> str:
 
 def shows_items(header: Sequence[str]) -> bool:
     """Return whether a header has a column that a model could be shown, by any known name."""
-    usual = (*_USUAL_NAMES["question"], *_USUAL_NAMES["prompt"])
+    usual = (*_USUAL_NAMES["question"], *_USUAL_NAMES["prompt"], *_USUAL_NAMES["messages"])
     return bool(find_column(usual, header)) or has_question(header)
 
 
@@ -103,10 +105,11 @@ def find_layout(
         answer = plural
     parts = [require_column(name, header, path) for name in columns.questions if name]
     question, prompt = parts[0] if parts else column("question"), column("prompt", columns.prompt)
+    messages = None if columns.messages is False else column("messages", columns.messages)
     named = {column_key(name) for name in (columns.id, columns.answer, *columns.drop) if name}
     free = [each for each in header if each not in parts and column_key(each) not in named]
     if is_ordinary := not (question or prompt):
-        question = ordinary_question(free, path)
+        question = None if messages else ordinary_question(free, path)
     if not columns.answer and (is_ordinary or has_classes or (needs_gold and answer is None)):
         is_ordinary |= answer is None
         answer = ordinary_answer(free, path) or answer
@@ -118,10 +121,11 @@ def find_layout(
         is_shot=column("is_shot"),
         option_list=option_list,
         option_columns=tuple(options),
+        messages=messages,
         question_parts=tuple(parts) if len(parts) > 1 else (),
         is_ordinary=is_ordinary,
     )
-    if not (layout.question or layout.prompt):
+    if not (layout.question or layout.prompt or layout.messages):
         raise missing_column("question", header, path)
     return layout
 

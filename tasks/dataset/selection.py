@@ -59,6 +59,7 @@ def replacing_items(benchmark: Benchmark, replacements: Replacements) -> list[Da
         key_base=benchmark.key_base,
         classes=benchmark.classes,
         json_schema=benchmark.json_schema,
+        tools=benchmark.tools,
     )
     path = local_file(own.source)
     items = [item for item in read_items(own, table_of(own, path), path) if not item.is_shot]

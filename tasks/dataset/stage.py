@@ -1,6 +1,7 @@
 """The dataset stage: a benchmark's files become items."""
 
 import json
+import re
 from dataclasses import replace
 
 import polars as pl
@@ -24,6 +25,7 @@ from secgauge.tasks.formats import FORMATS
 from secgauge.tasks.stage import Output, Stage, Tables
 
 _READING_FIELDS = {"format", "columns", "where", "key_base", "sheet", "quoting", "records_at"}
+_SHOWS_MESSAGES = re.compile(r"\{[^{}]{0,200}\bmessages\b", re.IGNORECASE)
 
 
 def load_items(
@@ -109,7 +111,7 @@ def _read(benchmark: Benchmark, context: Context) -> list[DatasetItem]:
 
 def _settings(cell: Cell, context: Context) -> object:
     settings = cell.pipeline.dataset
-    benchmark = _as_set(cell.benchmark, settings)
+    benchmark = _as_set(_benchmark_of(cell), settings)
     answer_format = FORMATS.get(benchmark.format)
     check_schema_setting(cell)
 
@@ -137,6 +139,7 @@ def _settings(cell: Cell, context: Context) -> object:
         "sample": settings.limit and [settings.limit, settings.seed],
         **({"shots": shots} if settings.limit and (shots := cell.pipeline.prompt.shots) else {}),
         **selection_key(benchmark),
+        **({"tools": json.dumps(benchmark.tools)} if benchmark.tools else {}),
         **benchmark.classes_key,
         **benchmark.fields_key,
     }
@@ -147,7 +150,17 @@ def _compute(cell: Cell, inputs: Tables, context: Context) -> Output:
 
 
 def items_of(cell: Cell, context: Context) -> pl.DataFrame:
-    return load_items(cell.benchmark, cell.pipeline.dataset, context, cell.pipeline.prompt.shots)
+    pipeline = cell.pipeline
+    return load_items(_benchmark_of(cell), pipeline.dataset, context, pipeline.prompt.shots)
 
 
-STAGE = Stage("dataset", version=2, inputs=(), settings=_settings, compute=_compute)
+def _benchmark_of(cell: Cell) -> Benchmark:
+    """Return the benchmark. A `messages` column that the template quotes is data, and no turns."""
+    benchmark = cell.benchmark
+    if benchmark.columns.messages or not _SHOWS_MESSAGES.search(cell.pipeline.prompt.template):
+        return benchmark
+    columns = benchmark.columns.model_copy(update={"messages": False})
+    return benchmark.model_copy(update={"columns": columns})
+
+
+STAGE = Stage("dataset", version=3, inputs=(), settings=_settings, compute=_compute)

@@ -9,6 +9,7 @@ import polars as pl
 from secgauge.schemas.artifacts import Status
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.classes import LabelClass
+from secgauge.schemas.messages import ToolCall
 from secgauge.schemas.registry import Registry
 from secgauge.tasks.context import Context
 
@@ -34,6 +35,9 @@ class Response:
     fields: frozenset[str] = frozenset()
     """The names of its outermost fields, in a format that has them."""
     repair_json: bool = False
+    tool_calls: Sequence[ToolCall] = ()
+    tools: tuple[str, ...] = ()
+    """The names of the tools that were on offer."""
 
 
 @dataclass(frozen=True, slots=True)

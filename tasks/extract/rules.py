@@ -48,6 +48,17 @@ MALFORMED_JSON = "malformed-json"
 NOT_AN_OBJECT = "not-an-object"
 UNCLOSED_JSON = "unclosed-json"
 
+# What a reply does with the tools on offer.
+CALL_AS_TEXT = "call-as-text"
+CALL_NOT_RECORDED = "call-not-recorded"
+DECLINED = "declined"
+MALFORMED_ARGUMENTS = "malformed-arguments"
+NO_CALL = "no-call"
+SEVERAL_CALLS = "several-calls"
+TOOL_CALL = "tool-call"
+UNKNOWN_TOOL = "unknown-tool"
+OF_CALLS = (CALL_AS_TEXT, CALL_NOT_RECORDED, MALFORMED_ARGUMENTS, SEVERAL_CALLS, TOOL_CALL)
+
 # Why there is no answer.
 BLANK = "blank"
 CONTENT_FILTER = "content-filter"

@@ -1,5 +1,6 @@
 """The extract stage: one answer and one status for each response."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from string import ascii_uppercase
@@ -9,6 +10,7 @@ import polars as pl
 from secgauge.schemas.artifacts import ANSWERS
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError, suggestion
+from secgauge.schemas.messages import ToolCall, names_of
 from secgauge.schemas.pipeline import LOGPROB, STANDARD
 from secgauge.tasks.context import Context
 from secgauge.tasks.extract.base import EXTRACTORS, Extraction, Extractor, Response, Unread
@@ -18,7 +20,8 @@ from secgauge.tasks.stage import Output, Stage, Tables
 
 _Row = tuple[str, str | None, str | None, int | None, int | None]
 _Options = tuple[tuple[str, str], ...]
-_Reply = tuple[str, str | None, _Options, tuple[float | None, ...]]
+_Calls = tuple[tuple[str, str], ...]
+_Reply = tuple[str, str | None, _Options, tuple[float | None, ...], _Calls, tuple[str, ...]]
 
 _WITHOUT_TEXT: dict[str, _Row] = {
     "error": ("error", None, "request-failed", None, None),
@@ -94,15 +97,23 @@ def _compute(cell: Cell, tables: Tables, context: Context) -> Output:
     extractor = extractor_for(settings.method, cell.benchmark.format)
     options = _options_by_item(tables["prompt"])
     fields = frozenset(cell.benchmark.json_fields)
+    tools = _tools_by_item(tables["prompt"])
 
     def response_of(
-        text: str, finish_reason: str | None, shown: _Options, logprobs: tuple[float | None, ...]
+        text: str,
+        finish_reason: str | None,
+        shown: _Options,
+        logprobs: tuple[float | None, ...],
+        calls: _Calls,
+        offered: tuple[str, ...],
     ) -> Response:
         if settings.stop and len(kept := cut_at_stop(text, settings.stop)) < len(text):
             text, finish_reason = kept, "stop"
         choices, classes = dict(shown) or None, cell.benchmark.classes
+        made = [ToolCall(name=name, arguments=arguments) for name, arguments in calls]
         return Response(
-            text, finish_reason, choices, logprobs or None, classes, fields, settings.repair_json
+            *(text, finish_reason, choices, logprobs or None, classes),
+            *(fields, settings.repair_json, made, offered),
         )
 
     @cache
@@ -113,8 +124,12 @@ def _compute(cell: Cell, tables: Tables, context: Context) -> Output:
     responses = tables["generate"]
     samples = responses["item_id", "repeat"]
     columns = responses["item_id", "outcome", "response", "finish_reason", "option_logprobs"]
+    calls_by_place = _calls_by_place(responses)
     replies: dict[int, _Reply] = {
-        place: (text or "", finish_reason, options.get(item_id, ()), tuple(logprobs or ()))
+        place: (
+            *(text or "", finish_reason, options.get(item_id, ()), tuple(logprobs or ())),
+            *(calls_by_place.get(place, ()), tools.get(item_id, ())),
+        )
         for place, (item_id, outcome, text, finish_reason, logprobs) in enumerate(columns.rows())
         if outcome not in _WITHOUT_TEXT
     }
@@ -141,6 +156,20 @@ def _options_by_item(prompts: pl.DataFrame) -> dict[str, _Options]:
     }
 
 
+def _tools_by_item(prompts: pl.DataFrame) -> dict[str, tuple[str, ...]]:
+    names = cache(lambda tools: names_of(json.loads(tools)))
+    offering = prompts["item_id", "tools"].drop_nulls()
+    return {item_id: names(tools) for item_id, tools in offering.iter_rows()}
+
+
+def _calls_by_place(responses: pl.DataFrame) -> dict[int, _Calls]:
+    calling = responses.select("tool_calls").with_row_index().drop_nulls()
+    return {
+        place: tuple((call["name"] or "", call["arguments"] or "") for call in calls)
+        for place, calls in calling.iter_rows()
+    }
+
+
 def _row(found: Extraction, labels: tuple[str, ...]) -> _Row:
     start, end = found.span or (None, None)
     if found.answer is None:
@@ -160,4 +189,4 @@ def _letters_by_label(labels: tuple[str, ...]) -> dict[str, str]:
     return {} if labels == letters else dict(zip(map(str.upper, labels), letters, strict=True))
 
 
-STAGE = Stage("extract", 3, ("prompt", "generate"), _settings, _compute)
+STAGE = Stage("extract", 4, ("prompt", "generate"), _settings, _compute)

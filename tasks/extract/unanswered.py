@@ -1,5 +1,6 @@
 """Why a response holds no answer."""
 
+from secgauge.schemas.messages import CALL_REASONS
 from secgauge.tasks.extract import rules
 from secgauge.tasks.extract.base import Extraction, Response
 from secgauge.tasks.extract.patterns import lazy
@@ -84,6 +85,8 @@ def unanswered(response: Response, split: Split | None = None) -> Extraction:
         return Extraction(
             "truncated", rule=rules.CUT_IN_REASONING if split.unclosed else rules.CUT_OFF
         )
+    if response.tool_calls or response.finish_reason in CALL_REASONS:
+        return Extraction("no_answer", rule=rules.TOOL_CALL)
     if split.unclosed and response.finish_reason is None:
         return Extraction("truncated", rule=rules.UNCLOSED_REASONING)
     if split.visible.translate(_UNSEEN).strip():

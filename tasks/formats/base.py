@@ -9,6 +9,7 @@ from string import ascii_uppercase
 from pydantic import JsonValue
 
 from secgauge.schemas.classes import LabelClass
+from secgauge.schemas.messages import Tool
 from secgauge.schemas.registry import Registry
 from secgauge.schemas.settings import TEXT_CLOSE
 
@@ -39,6 +40,7 @@ class RawGold:
     classes: tuple[LabelClass, ...] = ()
     json_schema: str | None = None
     """The benchmark's, as text."""
+    tools: Sequence[Tool] = ()
 
 
 class AnswerKind(Enum):
@@ -57,6 +59,8 @@ class AnswerKind(Enum):
     """A JSON object, whose values may be written in several ways."""
     PROSE = auto()
     DETECTION_RULE = auto()
+    TOOL_CALL = auto()
+    """A call to one of the tools on offer, or none."""
     UNKNOWN = auto()
     """Any text. Nothing is assumed of it."""
 
@@ -114,6 +118,11 @@ class Format:
         """Whether two right answers may be different texts, as two essays or rules are."""
         kinds = AnswerKind.OBJECT, AnswerKind.PROSE, AnswerKind.DETECTION_RULE, AnswerKind.UNKNOWN
         return self.kind in kinds
+
+    @property
+    def scores_calls(self) -> bool:
+        """Whether the answer is the reply's tool call, and not its text."""
+        return self.kind is AnswerKind.TOOL_CALL
 
     @property
     def takes_any_text(self) -> bool:

@@ -8,6 +8,8 @@ import polars as pl
 
 from secgauge.providers.base import Adjustment, Provider, Query, Request
 from secgauge.providers.lookup import provider_for
+from secgauge.providers.remote.raw_calls import calls_in_raw
+from secgauge.schemas.frames import frame_of
 from secgauge.schemas.keys import key_of
 from secgauge.schemas.model import LOCAL, ModelSpec
 from secgauge.schemas.settings import GenerateSettings
@@ -110,9 +112,23 @@ class CachedResponses:
         return [at for at, request in enumerate(self.requests) if request.key not in self.settled]
 
     def _find(self, requests: Iterable[Request]) -> pl.DataFrame:
-        found = self.shelf.find({request.key for request in requests})
+        bodies = {request.key: request.body for request in requests}
+        found = self.shelf.find(bodies)
         self.settled.update(found["response_key"])
+        if any("tools" in body for body in bodies.values()):
+            return self._with_calls_from_raw(found)
         return found
+
+    def _with_calls_from_raw(self, replies: pl.DataFrame) -> pl.DataFrame:
+        """Return the replies with the calls that an earlier release stored only in `raw`."""
+        lacking = replies.filter(pl.col("tool_calls").is_null(), outcome="ok")
+        rows = [
+            {"response_key": key, "tool_calls": calls}
+            for key, raw in self.shelf.raw_replies(lacking).items()
+            if (calls := calls_in_raw(self.identity.get("api"), raw))
+        ]
+        found = frame_of(rows, replies["response_key", "tool_calls"].schema)
+        return replies.update(found, "response_key") if rows else replies
 
     def _unsettled_under(self, adjustments: Sequence[Adjustment]) -> dict[int, Request]:
         places = self._unsettled()

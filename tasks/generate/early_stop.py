@@ -5,13 +5,14 @@ from collections import Counter
 import polars as pl
 
 from secgauge.providers.base import Reply
-from secgauge.schemas.artifacts import Status
 from secgauge.tasks.batches import RequestBatch
+from secgauge.tasks.extract import rules
 from secgauge.tasks.extract.base import EXTRACTORS, Response
 
 FIRST_RESPONSES = 20
 SMALLEST_USUAL_BUDGET = 16
 _MOST_ERROR_CHARACTERS = 300
+_CALLS = "tool calls"
 
 HTTP_STATUS = pl.col("attempts").list.last().struct.field("http_status")
 """The status of a stored response's last attempt."""
@@ -24,7 +25,7 @@ class EarlyStop:
         self._batch = batch
         self._extractor = EXTRACTORS.get(f"standard:{answer_format}")
         self._choices = choices
-        self._failures: Counter[Status] = Counter()
+        self._failures: Counter[str] = Counter()
         self._last_error: str | None = None
         self._last_http_status: int | None = None
         self.passed = False
@@ -33,7 +34,7 @@ class EarlyStop:
         if self.passed or self.tripped:
             return
         status = self._status(reply)
-        if status in ("error", "empty", "truncated"):
+        if status in ("error", "empty", "truncated", _CALLS):
             self._failures[status] += 1
             if reply.error:
                 self._last_error, self._last_http_status = reply.error, http_status
@@ -52,16 +53,26 @@ class EarlyStop:
             f"failed ({counts}). {self._likely_cause(commonest)} --keep-going asks for the rest."
         )
 
-    def _status(self, reply: Reply) -> Status:
+    def _status(self, reply: Reply) -> str:
         if reply.outcome != "ok":
             return reply.outcome
         if reply.option_logprobs:
             return "answered"
-        response = Response(reply.response or "", reply.finish_reason, self._choices)
-        return self._extractor.read(response).status
+        response = Response(
+            reply.response or "",
+            reply.finish_reason,
+            self._choices,
+            tool_calls=reply.tool_calls or (),
+        )
+        found = self._extractor.read(response)
+        return (
+            _CALLS if (found.status, found.rule) == ("no_answer", rules.TOOL_CALL) else found.status
+        )
 
-    def _likely_cause(self, status: Status) -> str:
+    def _likely_cause(self, status: str) -> str:
         settings = self._batch.settings
+        if status == _CALLS:
+            return "This format scores text. To score calls, give the benchmark `tools`."
         if status == "truncated":
             return f"generate.max_tokens ({settings.max_tokens}) is probably too small."
         if status == "empty" and settings.stop:

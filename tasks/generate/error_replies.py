@@ -8,11 +8,12 @@ from secgauge.tasks.extract.error_text import OPENING_CHARACTERS, opens_as_error
 
 _MOST_CHARACTERS_KEPT = 500
 
-# A model wrote whatever has reasoning or log-probabilities, or ran into the token budget.
+# A model wrote whatever has reasoning, calls or log-probabilities, or ran into the token budget.
 _MAY_BE_ERROR = (
     (pl.col("outcome") == "ok")
     & pl.col("reasoning").is_null()
     & pl.col("option_logprobs").is_null()
+    & pl.col("tool_calls").is_null()
     & pl.col("finish_reason").ne_missing("length")
 )
 

@@ -57,7 +57,7 @@ def obtain(batch: RequestBatch, context: Context, early_stop: EarlyStop | None =
 
 
 def _show_stored(early_stop: EarlyStop, stored: pl.DataFrame) -> None:
-    columns = ["outcome", "response", "finish_reason", "option_logprobs"]
+    columns = ["outcome", "response", "finish_reason", "option_logprobs", "tool_calls"]
     for row in stored.sort("stored_at").head(FIRST_RESPONSES).select(columns).to_dicts():
         early_stop.see(Reply(**row))
 

@@ -54,7 +54,8 @@ class StoringReceiver:
         if reply.outcome != "error":
             self.control.working_models.add(self.cache.batch.model.shown_as)
         if self.early_stop and not self.early_stop.passed:
-            if reply.outcome == "ok" and self.cache.is_error(key, reply.response or ""):
+            is_text = reply.outcome == "ok" and not reply.tool_calls
+            if is_text and self.cache.is_error(key, reply.response or ""):
                 reply = Reply("error", error=reply.response)
             self.early_stop.see(reply, http_status)
 

@@ -31,7 +31,7 @@ _PATIENCE_WHEN_INTERRUPTED_S = 5.0
 _SHARDS_FOR_EACH_WORKER = 8
 _LEAST_ROUNDS_IN_A_SHARD = 4
 _MOST_LOSSES = 3
-_REPLY = ("outcome", "response", "finish_reason", "option_logprobs", "error")
+_REPLY = ("outcome", "response", "finish_reason", "option_logprobs", "tool_calls", "error")
 _LOST = "The worker was lost while the request was in flight."
 
 

@@ -17,20 +17,19 @@ from secgauge.tasks.generate.addresses import REUSED_FROM, elsewhere, reuse_key
 from secgauge.tasks.generate.cache import CachedResponses
 from secgauge.tasks.generate.early_stop import EarlyStop
 from secgauge.tasks.generate.obtain import CAP, obtain
-from secgauge.tasks.generate.structured_output import schema_to_send, with_schema
+from secgauge.tasks.generate.queries import queries_of
+from secgauge.tasks.generate.structured_output import with_schema
 from secgauge.tasks.stage import Output, Stage, Tables
 
 
 def batch_for(cell: Cell, prompts: pl.DataFrame, context: Context) -> RequestBatch:
     settings = cell.pipeline.generate
-    rows = prompts.select("item_id", "messages", "labels").iter_rows()
-    schema = schema_to_send(cell)
     return RequestBatch(
         model=cell.model,
         settings=settings,
         queries=[
-            SampleQuery(item_id, repeat, Query(messages, labels or (), json_schema=schema))
-            for item_id, messages, labels in rows
+            SampleQuery(item_id, repeat, query)
+            for item_id, query in queries_of(cell, prompts)
             for repeat in range(settings.repeats)
         ],
         draw=cell.draw,
@@ -110,4 +109,4 @@ def _with_origins(output: Output, batch: RequestBatch, context: Context) -> Outp
     return replace(output, facts=facts)
 
 
-STAGE = Stage("generate", 2, ("prompt",), _settings, _compute)
+STAGE = Stage("generate", 3, ("prompt",), _settings, _compute)

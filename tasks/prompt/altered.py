@@ -7,6 +7,7 @@ import polars as pl
 
 from secgauge.schemas.artifacts import PROMPTS
 from secgauge.schemas.cell import Cell
+from secgauge.schemas.messages import Message
 from secgauge.tasks.context import Context
 from secgauge.tasks.formats import FORMATS
 from secgauge.tasks.formats.base import LABELS
@@ -14,7 +15,6 @@ from secgauge.tasks.prompt import probes
 from secgauge.tasks.prompt.conversations import (
     Example,
     Examples,
-    Message,
     PromptWriter,
     message_columns,
     messages_of,
@@ -28,6 +28,8 @@ from secgauge.tasks.prompt.variants import reworder, variant_named
 from secgauge.tasks.stage import Output
 
 VERSION = 2
+
+_OF_A_DRAFT = ("item_id", "labels", "choices", "option_order", "gold")
 
 
 def _perturbations(cell: Cell) -> list[str]:
@@ -68,9 +70,13 @@ def altered_prompts(cell: Cell, items: pl.DataFrame, context: Context) -> Output
     conversations = _conversations(cell, perturbed.drafts, items, writer, word)
     rows = pl.DataFrame(
         [_row(draft, golds[draft.item.item_id]) for draft in perturbed.drafts],
-        schema={name: PROMPTS[name] for name in PROMPTS if name not in ("messages", "prompt")},
+        schema={name: PROMPTS[name] for name in _OF_A_DRAFT},
     )
-    table = rows.with_columns(**message_columns(conversations)).select(PROMPTS.names())
+    table = (
+        rows.with_columns(**message_columns(conversations, [d.item for d in perturbed.drafts]))
+        .join(evaluated["item_id", "tools"], "item_id", "left", maintain_order="left")
+        .select(PROMPTS.names())
+    )
     return Output(
         table.cast(PROMPTS), perturbed.complete, perturbed.calls, problem=perturbed.problem
     )
@@ -145,7 +151,7 @@ def _conversations(
         is_relabelled = draft.labels != tuple(draft.item.labels)
         before = examples[is_relabelled].before(draft.item) if examples else ()
         own = settings.model_copy(update={"system": draft.system, "preamble": draft.preamble})
-        conversations.append(messages_of(own, before, draft.text()))
+        conversations.append(messages_of(own, before, draft.text(), draft.item.turns))
     return conversations
 
 
@@ -168,7 +174,8 @@ def _completion_table(cell: Cell, shown: Sequence[ShownItem], context: Context) 
     prompts = {
         item.item_id: prompt
         for item in shown
-        if item.question != (item.given_prompt or "").strip()
+        if not item.turns
+        and item.question != (item.given_prompt or "").strip()
         and (prompt := probes.completion_prompt(item.question))
     }
     needs = f"a question of {probes.FEWEST_WORDS} words or more, in a column of its own"
@@ -180,8 +187,8 @@ def _completion_table(cell: Cell, shown: Sequence[ShownItem], context: Context) 
             f"items. It needs {needs}."
         )
     table = pl.DataFrame({"item_id": list(prompts)}).with_columns(
-        **message_columns([[("user", prompt)] for prompt in prompts.values()]),
-        **dict.fromkeys(("labels", "choices", "option_order"), pl.lit(None)),
+        **message_columns([[{"role": "user", "content": text}] for text in prompts.values()]),
+        **dict.fromkeys(("labels", "choices", "option_order", "tools"), pl.lit(None)),
         gold=pl.lit(""),
     )
-    return table.cast(PROMPTS)
+    return table.select(PROMPTS.names()).cast(PROMPTS)

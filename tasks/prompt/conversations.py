@@ -1,13 +1,22 @@
 """Items worded by a pipeline's templates, and put together as messages after any examples."""
 
+import json
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile, zip_longest
 
 import polars as pl
 
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError
+from secgauge.schemas.messages import (
+    Message,
+    last_user_place,
+    last_user_text,
+    shown_content,
+    transcript,
+)
 from secgauge.schemas.settings import PromptSettings
 from secgauge.tasks.dataset.sampling import seeded_order
 from secgauge.tasks.formats.choice import folded
@@ -21,14 +30,12 @@ from secgauge.tasks.prompt.variables import (
     visible_columns,
 )
 
-Message = tuple[str, str]
-"""A role, and what it says."""
-
 
 @dataclass(frozen=True)
 class Example:
     question: str
-    prompt: str
+    turns: Sequence[Message]
+    """Its prompt and any other turns, but for its own system turn."""
     reply: str
 
 
@@ -66,7 +73,8 @@ class PromptWriter:
 
     def example(self, item: ShownItem, gold: str, prompt: str | None = None) -> Example:
         reply = self._reply.render({"answer": gold}, item.item_id)
-        return Example(folded(item.question), prompt or self.prompt(item), reply)
+        _, turns = _worded(item.turns, prompt or self.prompt(item))
+        return Example(_content(item), turns, reply)
 
 
 class Examples:
@@ -90,7 +98,7 @@ class Examples:
         self._written: dict[int, Example] = {}
 
     def before(self, item: ShownItem) -> list[Example]:
-        wanted, own = self._cell.pipeline.prompt.shots, folded(item.question)
+        wanted, own = self._cell.pipeline.prompt.shots, _content(item)
         every = map(self._example, range(len(self._pool)))
         examples = list(islice((each for each in every if each.question != own), wanted))
         if len(examples) < wanted:
@@ -109,45 +117,107 @@ class Examples:
 
 
 def shown_items(items: pl.DataFrame) -> list[ShownItem]:
-    columns = ("item_id", "question", "choices", "given_prompt", "metadata")
+    columns = ("item_id", "question", "choices", "given_prompt", "metadata", "turns")
     return [
-        ShownItem(item_id, question, choices or (), given, metadata or "{}")
-        for item_id, question, choices, given, metadata in items.select(columns).iter_rows()
+        ShownItem(
+            item_id,
+            (last_user_text(turns) or "").strip() if turns else question,
+            choices or (),
+            given,
+            metadata or "{}",
+            json.loads(turns) if turns else (),
+        )
+        for item_id, question, choices, given, metadata, turns in items.select(columns).iter_rows()
     ]
 
 
+def _content(item: ShownItem) -> str:
+    return folded(transcript(item.turns) if item.turns else item.question)
+
+
+def split_system(turns: Sequence[Message]) -> tuple[list[str], Sequence[Message]]:
+    """Return the texts of the system turns that open a conversation, and its other turns."""
+    system = [each["content"] for each in takewhile(lambda each: each["role"] == "system", turns)]
+    return system, turns[len(system) :]
+
+
+def _worded(turns: Sequence[Message], prompt: str) -> tuple[list[str], list[Message]]:
+    """Return an item's system texts, and its other turns with the prompt in its place."""
+    asked: Message = {"role": "user", "content": prompt}
+    if not turns:
+        return [], [asked]
+    system, turns = split_system(turns)
+    place = last_user_place(turns)
+    return system, [*turns[:place], asked, *turns[place + 1 :]]
+
+
 def messages_of(
-    settings: PromptSettings, examples: Sequence[Example], prompt: str
+    settings: PromptSettings,
+    examples: Sequence[Example],
+    prompt: str,
+    turns: Sequence[Message] = (),
 ) -> list[Message]:
-    turns: list[Message] = []
+    """Return one system message, then the examples, then the item's own turns."""
+    system, messages = _worded(turns, prompt)
+    opening = [settings.preamble] if settings.preamble else []
     if settings.shot_style == "inline":
-        prompt = "\n\n".join([*map(_inline, examples), prompt])
-    else:
-        for example in examples:
-            turns += [("user", example.prompt), ("assistant", example.reply)]
-    turns.append(("user", prompt))
-    if settings.preamble:
-        turns[0] = ("user", f"{settings.preamble}\n\n{turns[0][1]}")
-    return [("system", settings.system), *turns] if settings.system else turns
+        opening += map(_inline, examples)
+    elif examples:
+        messages[:0] = (turn for at, each in enumerate(examples) for turn in _as_turns(each, at))
+    if opening:
+        first = next(at for at, each in enumerate(messages) if each["role"] == "user")
+        text = "\n\n".join([*opening, messages[first]["content"]])
+        messages[first] = {"role": "user", "content": text}
+    if system := [settings.system, *system] if settings.system else system:
+        return [{"role": "system", "content": "\n\n".join(system)}, *messages]
+    return messages
 
 
 def _inline(example: Example) -> str:
     """Return an example as one text. A reply that begins with a space continues the last line."""
-    return example.prompt + ("" if example.reply[:1].isspace() else "\n") + example.reply
+    return transcript(example.turns) + ("" if example.reply[:1].isspace() else "\n") + example.reply
 
 
-def message_columns(conversations: list[list[Message]]) -> dict[str, pl.Series]:
+def _as_turns(example: Example, number: int) -> list[Message]:
+    """Return an example's turns and reply. Its tool calls get ids that no other turn has."""
+    turns = list(example.turns)
+    if any("tool_calls" in each for each in turns):
+        turns = deepcopy(turns)
+        calls = [call for each in turns for call in each.get("tool_calls", ())]
+        ids = {call["id"]: f"s{number:03}c{at:04}" for at, call in enumerate(calls)}
+        for call in calls:
+            call["id"] = ids[call["id"]]
+        for each in turns:
+            if "tool_call_id" in each:
+                each["tool_call_id"] = ids[each["tool_call_id"]]
+    return [*turns, {"role": "assistant", "content": example.reply}]
+
+
+def message_columns(
+    conversations: Sequence[Sequence[Message]], items: Sequence[ShownItem] = ()
+) -> dict[str, pl.Series]:
     """Return the prompt table's message columns.
 
     They are built flat and then folded, which is many times quicker than from nested Python values.
     """
+    every = [message for messages in conversations for message in messages]
     flat = pl.DataFrame(
         {
-            "role": [role for messages in conversations for role, _ in messages],
-            "content": [content for messages in conversations for _, content in messages],
+            "row": [row for row, messages in enumerate(conversations) for _ in messages],
+            "role": [each["role"] for each in every],
+            "content": [shown_content(e) if "tool_calls" in e else e["content"] for e in every],
         }
     )
+    rows = flat.group_by("row", maintain_order=True).agg(
+        messages=pl.struct("role", "content"),
+        prompt=pl.col("content").filter(pl.col("role") == "user").last(),
+    )
+    exact = [
+        json.dumps(messages, ensure_ascii=False) if item and item.turns else None
+        for messages, item in zip_longest(conversations, items)
+    ]
     return {
-        "messages": flat.to_struct().reshape((len(conversations), -1)).arr.to_list(),
-        "prompt": pl.Series([messages[-1][1] for messages in conversations], dtype=pl.String),
+        "messages": rows["messages"],
+        "prompt": rows["prompt"],
+        "conversation": pl.Series(exact, dtype=pl.String),
     }

@@ -42,6 +42,7 @@ def check_probe(cell: Cell) -> None:
 
 def without_question(draft: PromptDraft, cell: Cell) -> PromptDraft:
     """Return the draft without its question, in the standard wording if it cannot be cut out."""
+    draft = replace(draft, item=replace(draft.item, turns=()))  # Earlier turns are part of it.
     if draft.question and draft.options:
         return replace(draft, question=WITHHELD)
     item = replace(draft.item, question=WITHHELD)

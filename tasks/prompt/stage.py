@@ -4,8 +4,10 @@ import polars as pl
 
 from secgauge.schemas.artifacts import PROMPTS
 from secgauge.schemas.cell import Cell
+from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.settings import PromptSettings
 from secgauge.tasks.context import Context
+from secgauge.tasks.formats import format_or_default
 from secgauge.tasks.formats.base import LABELS
 from secgauge.tasks.prompt.conversations import (
     Examples,
@@ -31,25 +33,34 @@ def _compute(cell: Cell, inputs: Tables, context: Context) -> Output:
     writer = PromptWriter(cell, items)
     examples = Examples(cell, items, writer.example) if settings.shots else None
     evaluated = items.filter(~pl.col("is_shot"))
+    shown = shown_items(evaluated)
     conversations = [
-        messages_of(settings, examples.before(item) if examples else (), writer.prompt(item))
-        for item in shown_items(evaluated)
+        messages_of(
+            settings, examples.before(item) if examples else (), writer.prompt(item), item.turns
+        )
+        for item in shown
     ]
     order = pl.int_ranges(pl.col("choices").list.len(), dtype=pl.Int32)
     table = evaluated.select(
         "item_id",
-        **message_columns(conversations),
+        **message_columns(conversations, shown),
         labels=order.list.eval(pl.element().replace_strict(dict(enumerate(LABELS)))),
         choices="choices",
         option_order=order,
         gold="gold",
+        tools="tools",
     )
-    return Output(table.cast(PROMPTS))
+    return Output(table.select(PROMPTS.names()).cast(PROMPTS))
 
 
 def _settings(cell: Cell, context: Context) -> object:
     settings = cell.pipeline.prompt
     templates_of(settings)
+    if settings.shots and format_or_default(cell.benchmark.format).scores_calls:
+        raise BadInputError(
+            f"{cell.benchmark.name}: prompt.shots would show each call as text, which teaches a "
+            "model to write one and not make it. Put worked calls in the items' conversations."
+        )
     used = {"template", "system", "preamble", "shots"}
     used |= {"shot_style", "shot_answer"} if settings.shots else set()
     key = {
@@ -66,4 +77,4 @@ def _settings(cell: Cell, context: Context) -> object:
     return key
 
 
-STAGE = Stage("prompt", version=1, inputs=("dataset",), settings=_settings, compute=_compute)
+STAGE = Stage("prompt", version=2, inputs=("dataset",), settings=_settings, compute=_compute)

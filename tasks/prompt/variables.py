@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from secgauge.schemas.classes import LabelClass
+from secgauge.schemas.messages import Message
 from secgauge.tasks.formats.base import LABELS
 
 ITEM_VARIABLES = frozenset(
@@ -28,6 +29,8 @@ class ShownItem:
     choices: Sequence[str]
     given_prompt: str | None
     metadata: str
+    turns: Sequence[Message] = ()
+    """The item's conversation, if it is one. `question` is then its last user turn."""
 
     @property
     def labels(self) -> list[str]:

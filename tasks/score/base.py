@@ -93,6 +93,7 @@ class Sample:
     item: Item
     question: str | None
     prompt: str | None
+    """The last user message or, for a conversation, all its turns as one text."""
     choices: Sequence[str] | None
     """The options in the order shown, which the gold and the log-probabilities follow too."""
     response: str | None

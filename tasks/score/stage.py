@@ -11,6 +11,7 @@ from secgauge.schemas.artifacts import SCORES
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.keys import source_digest
+from secgauge.schemas.messages import whole_prompt
 from secgauge.tasks.context import Context
 from secgauge.tasks.extract.base import JUDGE_ERROR, JUDGE_NOT_ASKED
 from secgauge.tasks.score.base import (
@@ -73,7 +74,7 @@ def _samples(cell: Cell, tables: Tables, context: Context, scorer: Scorer) -> pl
 
 
 def _for_batch(samples: pl.DataFrame, tables: Tables) -> list[Sample]:
-    items = tables["dataset"].filter(~pl.col("is_shot")).select("item_id", "question", "metadata")
+    items = tables["dataset"].filter(~pl.col("is_shot"))["item_id", "question", "metadata", "turns"]
     prompts = tables["prompt"].select("item_id", "prompt", "choices")
     responses = tables["generate"].select("item_id", "repeat", "response", "option_logprobs")
     rows = (
@@ -83,7 +84,11 @@ def _for_batch(samples: pl.DataFrame, tables: Tables) -> list[Sample]:
         .join(responses, on=["item_id", "repeat"], how="left", maintain_order="left")
     )
     return [
-        Sample(item=item_of(row.pop("gold"), row.pop("reference"), row["metadata"]), **row)
+        Sample(
+            item=item_of(row.pop("gold"), row.pop("reference"), row["metadata"]),
+            prompt=whole_prompt(row.pop("turns"), row.pop("prompt")),
+            **row,
+        )
         for row in rows.iter_rows(named=True)
     ]
 

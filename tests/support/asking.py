@@ -18,6 +18,8 @@ class Collector:
 
 
 def query(prompt, labels="ABCD"):
+    if isinstance(prompt, Query):
+        return prompt
     messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
     return Query(messages, list(labels))
 

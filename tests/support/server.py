@@ -35,7 +35,7 @@ class Received:
         """The last user message, or the plain prompt."""
         messages = self.body.get("messages") or self.body.get("input") or self.body.get("prompt")
         if isinstance(messages, list):
-            return next((m["content"] for m in reversed(messages) if m["role"] == "user"), None)
+            return next((m["content"] for m in reversed(messages) if m.get("role") == "user"), None)
         return messages
 
 
@@ -52,6 +52,12 @@ def completion(text, finish_reason="stop", **fields):
         return fault(200, plain_body(made, request))(line, request)
 
     return write
+
+
+def calling(name, arguments, text=None, **fields):
+    """A reply that calls one tool. `arguments` are an object, or text that may be malformed."""
+    written = arguments if isinstance(arguments, str) else json.dumps(arguments)
+    return completion(text, "tool_calls", calls=((name, written),), **fields)
 
 
 def fault(status, body=None, headers=None):

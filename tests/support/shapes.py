@@ -1,9 +1,15 @@
 """One reply, as each API would word it."""
 
+import json
 import re
 from dataclasses import dataclass
 
-_ANTHROPIC_REASONS = {"stop": "end_turn", "length": "max_tokens", "content_filter": "refusal"}
+_ANTHROPIC_REASONS = {
+    "stop": "end_turn",
+    "length": "max_tokens",
+    "content_filter": "refusal",
+    "tool_calls": "tool_use",
+}
 _INCOMPLETE_REASONS = {"length": "max_output_tokens", "content_filter": "content_filter"}
 
 
@@ -24,6 +30,8 @@ class Completion:
     reasoning_tokens: int | None = None
     gap: float = 0.0
     """Seconds between the events of a stream."""
+    calls: tuple = ()
+    """Each tool call's name, and its arguments as JSON text."""
 
 
 def plain_body(made, request):
@@ -33,6 +41,8 @@ def plain_body(made, request):
         return _response(made, request)
     if "/chat/" in request.path:
         message = {"role": "assistant", "content": made.text, "refusal": made.refusal}
+        if made.calls:
+            message["tool_calls"] = [_chat_call(*each) for each in enumerate(made.calls)]
         choice = {"message": {**message, "reasoning_content": made.reasoning}}
     else:
         choice = {"text": made.text}
@@ -56,6 +66,7 @@ def stream_events(made, request):
             *({"delta": {"reasoning_content": piece}} for piece in _pieces(made.reasoning)),
             *({"delta": {"refusal": piece}} for piece in _pieces(made.refusal)),
             *({"delta": {"content": piece}} for piece in _pieces(made.text)),
+            *({"delta": {"tool_calls": [piece]}} for piece in _call_pieces(made)),
         ]
     else:
         choices = [{"text": piece} for piece in ["", *_pieces(made.text)]]
@@ -69,6 +80,30 @@ def stream_events(made, request):
 
 def _pieces(text):
     return re.findall(r"\S+|\s+", text or "")
+
+
+def _chat_call(number, call):
+    function = {"name": call[0], "arguments": call[1]}
+    return {"id": f"call_{number}", "type": "function", "function": function}
+
+
+def _call_pieces(made):
+    for index, (name, arguments) in enumerate(made.calls):
+        yield {"index": index, **_chat_call(index, (name, ""))}
+        yield from ({"index": index, "function": {"arguments": p}} for p in _pieces(arguments))
+
+
+def _tool_use(name, given):
+    return {"type": "tool_use", "id": "toolu_1", "name": name, "input": given}
+
+
+def _tool_use_events(made):
+    for name, arguments in made.calls:
+        yield {"type": "content_block_start", "content_block": _tool_use(name, {})}
+        for piece in ["", *_pieces(arguments)]:
+            delta = {"type": "input_json_delta", "partial_json": piece}
+            yield {"type": "content_block_delta", "delta": delta}
+        yield {"type": "content_block_stop"}
 
 
 def _served(made, request):
@@ -109,6 +144,7 @@ def _logprobs(made, request):
 def _message(made, request):
     blocks = [{"type": "thinking", "thinking": made.reasoning}] if made.reasoning else []
     blocks += [{"type": "text", "text": made.text}] if made.text else []
+    blocks += [_tool_use(name, json.loads(arguments)) for name, arguments in made.calls]
     return {
         "type": "message",
         "model": _served(made, request),
@@ -132,6 +168,7 @@ def _message_events(made, request):
     return [
         {"type": "message_start", "message": start},
         *({"type": "content_block_delta", "delta": delta} for delta in deltas),
+        *_tool_use_events(made),
         {
             "type": "message_delta",
             "delta": {"stop_reason": whole["stop_reason"]},
@@ -154,6 +191,7 @@ def _response(made, request):
         "output": [
             {"type": "reasoning", "summary": summary},
             {"type": "message", "content": parts},
+            *({"type": "function_call", "name": n, "arguments": a} for n, a in made.calls),
         ],
         "usage": {
             "input_tokens": made.input_tokens,

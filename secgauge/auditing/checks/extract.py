@@ -5,6 +5,7 @@ import math
 import polars as pl
 
 from secgauge.auditing.base import CHECKS, HIGH_POINTS, NEEDS_RESPONSES, Finding, severity_of
+from secgauge.auditing.calls import unread_calls
 from secgauge.auditing.evidence import count_of, ids_of, quoted
 from secgauge.auditing.json_replies import json_finding
 from secgauge.auditing.masks import where
@@ -27,6 +28,7 @@ from secgauge.cells.variants import extractor_asked_for
 from secgauge.formatting import counted, figure
 from secgauge.schemas.pipeline import STANDARD, Overrides
 from secgauge.tasks.extract import rules
+from secgauge.tasks.extract.methods.tool_call import WRITTEN
 from secgauge.tasks.extract.patterns import lazy
 from secgauge.tasks.extract.reasoning import split_reasoning
 
@@ -63,7 +65,8 @@ def extractor_divergence(subject: Subject) -> Finding:
     if not subject.has_text:
         return _NOT_TEXT
     return (
-        json_finding(subject)
+        unread_calls(subject)
+        or json_finding(subject)
         or _misreading(subject)
         or _unread(subject)
         or _format_ignored(subject)
@@ -74,7 +77,7 @@ def extractor_divergence(subject: Subject) -> Finding:
 def _misreading(subject: Subject) -> Finding | None:
     """Return a finding if the cell's extractor misses or mistakes answers that were given."""
     own = subject.pipeline.extract.method
-    if own == STANDARD or (rows := _marked(subject, misread(subject.cell))).is_empty():
+    if own in (STANDARD, WRITTEN) or (rows := _marked(subject, misread(subject.cell))).is_empty():
         return None
     rows = _with_gains(subject, rows, BY_STANDARD)
     stated = rows["standard_answer"].is_not_null()
@@ -241,7 +244,8 @@ def _read_from_another_line(subject: Subject) -> Finding | None:
 def _left_in_reasoning(subject: Subject) -> Finding | None:
     """Return a finding if responses finish their reasoning with an answer, and then say nothing."""
     rows = unanswered(subject, "empty", "no_answer")
-    if rows.is_empty() or subject.setting("generate.stop"):
+    # Any thought would pass for a decision to make no call.
+    if rows.is_empty() or subject.setting("generate.stop") or subject.cell.format.scores_calls:
         return None
     is_silent = pl.Series([not visible(text) for text in rows["response"]])
     has_finished = rows["standard_rule"] != rules.STOPPED_IN_REASONING

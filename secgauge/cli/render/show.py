@@ -16,12 +16,14 @@ from secgauge.formatting import Row, cell_title
 from secgauge.plain_values import shown
 from secgauge.runs.summary import summary
 from secgauge.schemas.errors import BadInputError, suggestion
+from secgauge.schemas.messages import call_line, tool_lines
 from secgauge.schemas.run_tables import CELL_COLUMNS
 from secgauge.tasks.score.base import EXTRA, MISSED, NOT_VALID
 
 _CELL = ("run_id", *CELL_COLUMNS)
 _VERDICT = ("finish_reason", "status", "answer", "rule", "gold", "score", "detail")
 _SAMPLE = ("item_id", "repeat", "prompt", "messages", "reasoning", "response", "error", *_VERDICT)
+_OF_TOOLS = ("tools", "tool_calls")
 
 
 def show_results(cells: list[StoredCell], format: TableFormat) -> None:
@@ -61,7 +63,7 @@ def show_item(cells: list[StoredCell], item_id: str, format: TableFormat) -> Non
         known += ids.head(1000).to_list()
         if item_id in ids:
             names = zip(_CELL, (cell.run_id, *cell.names), strict=True)
-            samples = cell.samples(*_SAMPLE, "asked").filter(item_id=item_id)
+            samples = cell.samples(*_SAMPLE, "asked", *_OF_TOOLS).filter(item_id=item_id)
             samples = samples.with_columns(score=pl.when("asked").then("score"))
             found.append(samples.select(*(pl.lit(v).alias(k) for k, v in names), pl.all()))
     if not found:
@@ -70,7 +72,7 @@ def show_item(cells: list[StoredCell], item_id: str, format: TableFormat) -> Non
     if table.is_empty():
         raise BadInputError(f"Item {item_id!r} is excluded by score.errata, so it has no sample.")
     if format != "table":
-        print_table(table, format)
+        print_table(table.drop(name for name in _OF_TOOLS if not table[name].count()), format)
         return
     for sample in table.to_dicts():
         _print_sample(sample)
@@ -79,11 +81,15 @@ def show_item(cells: list[StoredCell], item_id: str, format: TableFormat) -> Non
 def _print_sample(sample: Row) -> None:
     print(on_one_line(f"== {cell_title(sample)} · item {sample['item_id']}"), end="")
     print(f" · repeat {sample['repeat']}" if sample["repeat"] else "")
+    if sample["tools"]:
+        _print_block("tools", tool_lines(sample["tools"]))
     for message in sample["messages"] or []:
         _print_block(f"prompt ({message['role']})", message["content"])
     for name in ("reasoning", "response", *["error"] * sample["asked"]):
         if sample[name] is not None:
             _print_block(name, sample[name])
+    for call in sample["tool_calls"] or []:
+        _print_block("tool call", call_line(call))
     if not sample["asked"]:
         print(f"The run stopped before the {'judge' if sample['response'] else 'model'} was asked.")
     for name in _VERDICT if sample["asked"] else ["gold"]:

@@ -19,10 +19,12 @@ from secgauge.importing.parsers.output_file import (
     number,
     text,
 )
+from secgauge.importing.parsers.replies import calls_in
 from secgauge.importing.recording import Message, Recorded, Recording
 from secgauge.readers.archive import Archive, open_archive
 from secgauge.readers.files import read_text
 from secgauge.schemas.errors import BadInputError
+from secgauge.schemas.messages import ToolCall
 
 _HEADERS = ("header.json", "_journal/start.json")
 # A chunked sample is a folder, whose other files hold its events. An id may hold a slash.
@@ -115,6 +117,14 @@ def _sent(turns: list[Any], attachments: dict[str, Any]) -> list[Message]:
     return messages
 
 
+def _calls(message: dict[str, Any]) -> list[ToolCall]:
+    """Return a reply's calls. Inspect keeps none of the arguments that it could not parse."""
+    calls = map(mapping, listed(message.get("tool_calls")))
+    return calls_in(
+        [each | {"arguments": "?"} if each.get("parse_error") else each for each in calls]
+    )
+
+
 def _recorded(sample: dict[str, Any]) -> Recorded:
     attachments, output = mapping(sample.get("attachments")), mapping(sample.get("output"))
     choice = mapping(next(iter(listed(output.get("choices"))), None))
@@ -143,6 +153,7 @@ def _recorded(sample: dict[str, Any]) -> Recorded:
         repeat=epoch,
         reasoning=_content(choice.get("message"), "reasoning", attachments),
         finish_reason=_FINISH_REASONS.get(stop_reason or "", stop_reason),
+        tool_calls=_calls(mapping(choice.get("message"))),
         refused=stop_reason == "content_filter",
         error=error,
         served_model=text(output.get("model")) if choice else None,

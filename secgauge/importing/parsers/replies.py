@@ -1,9 +1,7 @@
 """Responses and prompts that a file keeps inside an API's objects, where text is expected."""
 
-import ast
-import json
 import re
-import warnings
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -16,12 +14,14 @@ from secgauge.importing.parsers.output_file import (
     text,
 )
 from secgauge.importing.recording import Message, Recorded, asked
-from secgauge.providers.apis.base import ParsedReply
+from secgauge.providers.apis.base import ParsedReply, tool_call
 from secgauge.providers.apis.chat import ChatApi
 from secgauge.providers.apis.messages import MessagesApi
 from secgauge.providers.apis.responses import ResponsesApi
+from secgauge.readers.values import literal_of
+from secgauge.schemas.messages import ToolCall, shown_content
+from secgauge.tasks.dataset.turns import read_turns
 
-_MOST_CHARACTERS_EVALUATED = 1 << 20
 _TEXT_PARTS = ("text", "input_text", "output_text")
 _BLOCKS = (*_TEXT_PARTS, "thinking", "redacted_thinking", "reasoning", "tool_use", "refusal")
 _DEEPEST_FIELD = 3
@@ -50,6 +50,8 @@ def with_reply(row: Recorded, value: Any) -> list[Recorded]:
     """
     if isinstance(value, str):
         value = _unquoted(value)
+    elif listed(value) and all(mapping(each).get("type") == "function" for each in value):
+        return [replace(row, tool_calls=calls_in(value))]
     if isinstance(value, list) and len(value) == 1 and isinstance(value[0], str):
         value = value[0]
     body = {"role": "assistant", "content": value} if _are_blocks(value) else mapping(value)
@@ -74,10 +76,37 @@ def with_reply(row: Recorded, value: Any) -> list[Recorded]:
 
 def messages_in(value: Any) -> list[Message]:
     """Return a prompt's messages: those of a chat, which may be written as JSON, or its text."""
-    turns = _literal(value) if isinstance(value, str) else value
+    turns = literal_of(value) if isinstance(value, str) else value
+    if any(_has_calls(mapping(turn)) for turn in listed(turns)):
+        with suppress(ValueError):
+            return [(each["role"], shown_content(each)) for each in read_turns(turns)]
     if listed(turns) and all({"role", "content"} <= mapping(turn).keys() for turn in turns):
         return [(text(turn["role"]) or "user", _content(turn["content"])) for turn in turns]
     return asked(text(value))
+
+
+def calls_in(value: Any) -> list[ToolCall]:
+    """Return the calls in a list, or its JSON, as an API, Inspect or `samples` has them."""
+    if isinstance(value, str) and value.strip():
+        value = literal_of(value) if literal_of(value) is not None else [value]
+    calls = []
+    for entry in map(mapping, [value] if isinstance(value, dict) else listed(value)):
+        fields = mapping(entry.get("function")) or entry
+        name = fields.get("name") or fields.get("function")
+        if not isinstance(name, str):
+            raise NotTextError(value)
+        given = next((fields[n] for n in ("arguments", "input", "args") if n in fields), None)
+        calls.append(_storable(tool_call(name, given)))
+    return calls
+
+
+def _storable(call: ToolCall) -> ToolCall:
+    return tool_call(text(call["name"]), text(call["arguments"]))
+
+
+def _has_calls(turn: dict[str, Any]) -> bool:
+    kinds = [mapping(each).get("type") for each in (turn, *listed(turn.get("content")))]
+    return bool(turn.get("tool_calls")) or "tool_use" in kinds or "function_call" in kinds
 
 
 def error_text(error: Any) -> str | None:
@@ -107,8 +136,12 @@ def _parsed(body: dict[str, Any]) -> list[ParsedReply]:
         body.get("object") == "response" or any("type" in mapping(e) for e in body["output"])
     ):
         return [ResponsesApi().read(body, {})]
-    if body.get("role") == "assistant" and isinstance(body.get("content"), str | list):
-        if "stop_reason" in body and isinstance(body["content"], list):
+    content = body.get("content")
+    if body.get("role") == "assistant" and (
+        isinstance(content, str | list) or listed(body.get("tool_calls"))
+    ):
+        uses_tool = any(mapping(each).get("type") == "tool_use" for each in listed(content))
+        if isinstance(content, list) and ("stop_reason" in body or uses_tool):
             return [MessagesApi().read(body, {})]
         return [ChatApi().read({"choices": [{"message": body}]}, {})]
     return []
@@ -127,6 +160,7 @@ def _with_parsed(row: Recorded, reply: ParsedReply, place: int) -> Recorded:
         response=text(reply.response),
         reasoning=text(reply.reasoning) or row.reasoning,
         finish_reason=text(reply.finish_reason) or row.finish_reason,
+        tool_calls=[*map(_storable, reply.tool_calls)] or row.tool_calls,
         refused=reply.refused,
         error=row.error or reply.failure,
         served_model=text(reply.served_model),
@@ -140,7 +174,7 @@ def _unquoted(cell: str) -> Any:
 
     A model may itself answer in JSON, so only what no model would write counts as a wrapper.
     """
-    value = _literal(cell)
+    value = literal_of(cell)
     body = mapping(value)
     if _is_http_reply(body) or _parsed(body) or _are_blocks(value):
         return value
@@ -165,22 +199,8 @@ def _are_blocks(value: Any) -> bool:
     """Return whether this is a message's content on its own: typed blocks, some of them text."""
     blocks = list(map(mapping, listed(value)))
     has_text = any(each.get("type") in _TEXT_PARTS and "text" in each for each in blocks)
-    return has_text and all(each.get("type") in _BLOCKS for each in blocks)
-
-
-def _literal(cell: str) -> Any:
-    """Return the object or list that a text spells in JSON or as Python prints it, or None."""
-    if not cell.lstrip().startswith(("{", "[")):
-        return None
-    try:
-        return json.loads(cell)
-    except (ValueError, RecursionError):
-        pass
-    try:
-        with warnings.catch_warnings(action="ignore"):  # Python remarks on odd escapes.
-            return ast.literal_eval(cell.strip()[:_MOST_CHARACTERS_EVALUATED])
-    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-        return None
+    has_call = any(each.get("type") == "tool_use" and "input" in each for each in blocks)
+    return (has_text or has_call) and all(each.get("type") in _BLOCKS for each in blocks)
 
 
 def _are_logprobs(value: Any) -> bool:

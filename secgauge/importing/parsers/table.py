@@ -4,14 +4,15 @@ from dataclasses import replace
 from functools import partial
 
 from secgauge.importing.parsers.output_file import OutputFile, count, text
-from secgauge.importing.parsers.replies import error_text, messages_in, with_reply
+from secgauge.importing.parsers.replies import calls_in, error_text, messages_in, with_reply
 from secgauge.importing.parsers.usage import UsageColumns
 from secgauge.importing.recording import Recorded, Recording
 from secgauge.readers import Record
 from secgauge.schemas.errors import BadInputError
+from secgauge.tasks.dataset.turns import is_conversation
 
 _NO_ERROR = frozenset({"", "false", "0", "no", "none", "null", "nan"})
-_OPTIONAL = ("model", "repeat", "finish_reason", "reasoning", "error", "question")
+_OPTIONAL = ("model", "repeat", "finish_reason", "reasoning", "error", "question", "tool_calls")
 
 
 def read(file: OutputFile) -> list[Recording] | None:
@@ -20,10 +21,14 @@ def read(file: OutputFile) -> list[Recording] | None:
         "prompt": file.find("prompt"),
         **{name: file.find(name) for name in _OPTIONAL},
     }
+    for name in filter(None, (file.find("messages"), columns["question"])):
+        if any(is_conversation(row[name]) for row in file.table.rows):
+            columns["prompt"] = columns["prompt"] or name
+            columns["question"] = None if name == columns["question"] else columns["question"]
     if not (columns["id"] or columns["prompt"] or columns["question"]):
         return None
     columns["response"] = file.chosen_column() or file.find("response")
-    if not columns["response"]:
+    if not (columns["response"] or columns["tool_calls"]):
         return None
     by_model: dict[str | None, list[Recorded]] = {}
     usage = UsageColumns(file)
@@ -65,6 +70,7 @@ def _recorded(
         repeat=repeat,
         reasoning=text(cells["reasoning"]),
         finish_reason=trimmed("finish_reason"),
+        tool_calls=calls_in(cells["tool_calls"]),
         error=None if error.lower() in _NO_ERROR else error,
         attempt=usage.attempt(place, row),
     )

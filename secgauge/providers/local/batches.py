@@ -10,6 +10,8 @@ from secgauge.providers.local.logprob_mode import score_labels
 from secgauge.providers.local.model import LoadedModel, free_memory, is_out_of_memory
 from secgauge.providers.local.prompts import ModelOutput, TokenizedPrompt, prepare
 from secgauge.providers.local.text_mode import generate
+from secgauge.providers.local.tool_use import split_calls
+from secgauge.schemas.messages import names_of
 
 # Prompts of like length waste least on padding, but requests should end in about their order.
 _BATCHES_SORTED_TOGETHER = 32
@@ -106,6 +108,9 @@ class Batcher:
             served_model=self._model.weights.name,
             fingerprint=self._model.fingerprint,
         )
+        if tools := output.prompt.request.body.get("tools"):
+            reply.raw = output.response
+            reply.response, reply.tool_calls = split_calls(output.response, names_of(tools))
         self._receiver.receive(output.prompt.request, reply)
 
     def _fail(self, prompt: TokenizedPrompt, error: str) -> None:

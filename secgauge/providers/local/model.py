@@ -13,6 +13,7 @@ import transformers
 from jinja2 import TemplateError
 
 from secgauge.providers.base import Adjustment, Receiver, RejectedParameterError
+from secgauge.providers.local.tool_use import for_template, with_other_calls
 from secgauge.providers.local.weights import Weights, download
 from secgauge.schemas.errors import BadInputError
 
@@ -72,10 +73,20 @@ class LoadedModel:
                     "The model's chat template takes no reasoning effort.",
                 )
             variables["reasoning_effort"] = body["reasoning_effort"]
+        messages, tools = for_template(body["messages"]), body.get("tools")
+        offering = variables | ({"tools": tools} if tools else {})
+        text = self._rendered(messages, offering)
+        if tools and text == self._rendered(messages, variables):
+            raise self._drops("the tools")
+        if any(text == self._rendered(other, offering) for other in with_other_calls(messages)):
+            raise self._drops("a conversation's tool calls or their results")
+        return text
+
+    def _rendered(self, messages: Sequence[Mapping[str, Any]], variables: dict[str, Any]) -> str:
         try:
             return str(
                 self.tokenizer.apply_chat_template(
-                    body["messages"], tokenize=False, add_generation_prompt=True, **variables
+                    messages, tokenize=False, add_generation_prompt=True, **variables
                 )
             )
         except (TemplateError, TypeError) as error:
@@ -83,6 +94,12 @@ class LoadedModel:
                 f"The chat template of 'hf:{self.weights.name}' refuses the messages: {error}. "
                 "Change prompt.system, prompt.shots or generate.extra."
             ) from None
+
+    def _drops(self, what: str) -> BadInputError:
+        return BadInputError(
+            f"The chat template of 'hf:{self.weights.name}' leaves out {what}. Choose a model "
+            "that was trained to call tools."
+        )
 
     def encode(self, text: str, *, plain: bool) -> list[int]:
         """Return the tokens of `text`.

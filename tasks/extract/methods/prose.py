@@ -55,7 +55,7 @@ def _short_answer(response: Response) -> Extraction:
     else:
         # Only the way in which it ended can still make it no answer.
         verdict = unanswered(response, Split(".", unclosed=split.unclosed))
-    return _whole_text(text, split) if verdict.status == "no_answer" else verdict
+    return _whole_text(text, split) if text and verdict.status == "no_answer" else verdict
 
 
 EXTRACTORS.add("standard:report", Extractor(_report, 1, "standard"))

@@ -43,7 +43,7 @@ def test_a_file_as_people_save_it_gives_the_same_item(load, content):
     items = load(content)
     assert items.schema == ITEMS
     assert items.rows() == [
-        ("1", False, "Risk?", ["None", "N/A", "443"], "B", None, None, "{}", [])
+        ("1", False, "Risk?", ["None", "N/A", "443"], "B", None, None, "{}", [], None, None)
     ]
 
 

@@ -24,7 +24,8 @@ def test_the_standard_prompt(prompts):
     )
     messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": text}]
     assert table.schema == PROMPTS
-    assert table.rows() == [("1", messages, text, ["A", "B"], ["22", "80"], [0, 1], "B")]
+    row = ("1", messages, text, ["A", "B"], ["22", "80"], [0, 1], "B", None, None)
+    assert table.rows() == [row]
 
 
 def test_a_given_prompt_is_sent_as_it_is_and_other_formats_have_no_options(prompts):

@@ -1,0 +1,83 @@
+"""Tool calls that earn nothing because of how the run was set up, and not for what they say."""
+
+from dataclasses import replace
+
+from secgauge.auditing.base import Finding, severity_of, then_run
+from secgauge.auditing.evidence import count_of, ids_of
+from secgauge.auditing.masks import where
+from secgauge.auditing.subject import Subject
+from secgauge.schemas.model import LOCAL
+from secgauge.schemas.pipeline import Overrides
+from secgauge.tasks.extract import rules
+from secgauge.tasks.extract.methods.tool_call import WRITTEN
+from secgauge.tasks.formats.tool_call import TOOL_CALL
+
+_FEWEST = 2
+
+
+def unread_calls(subject: Subject) -> Finding | None:
+    if not subject.cell.format.scores_calls:
+        return _in_another_format(subject)
+    return _not_recorded(subject) or _written_as_text(subject)
+
+
+def _finding(subject: Subject, rule: str, what: str, fewest: int = 1) -> Finding | None:
+    samples = subject.samples
+    rows = where(samples, samples["standard_rule"].eq_missing(rule) & (samples["credit"] <= 0))
+    rows = where(rows, rows["standard_answer"].is_null() & rows["answer"].is_null())
+    if len(rows) < fewest:
+        return None
+    severity = severity_of(subject.share(rows), len(rows))
+    return Finding("found", f"{count_of(subject, rows)} {what}.", severity, item_ids=ids_of(rows))
+
+
+def _in_another_format(subject: Subject) -> Finding | None:
+    name = subject.spec.benchmark.format
+    finding = _finding(subject, rules.TOOL_CALL, f"call a tool, and the format {name} scores text")
+    edit = (
+        f"To score the calls, give the benchmark `tools`, the format {TOOL_CALL} and a call as "
+        "each gold. To get text, offer no tools."
+    )
+    return finding and replace(
+        finding,
+        fix=then_run(subject, edit),
+        cause=f"calls-not-scored:{subject.cell.benchmark}",
+        summary="Responses are tool calls, which this benchmark does not score.",
+    )
+
+
+def _not_recorded(subject: Subject) -> Finding | None:
+    finding = _finding(subject, rules.CALL_NOT_RECORDED, "end as a tool call does, but hold none")
+    fix = "Check how the server parses this model's tool calls."
+    if subject.cell.is_imported:
+        fix = "Import the API's whole replies, or add a `tool_calls` column."
+    return finding and replace(
+        finding,
+        fix=fix,
+        cause=f"calls-not-recorded:{subject.cell.model}",
+        summary="Tool calls were made, but are missing from the responses.",
+    )
+
+
+def _written_as_text(subject: Subject) -> Finding | None:
+    what = "write a tool call as text, which no program would run"
+    if not (finding := _finding(subject, rules.CALL_AS_TEXT, what, _FEWEST)):
+        return None
+    lenient: Overrides = {"extract.method": WRITTEN}
+    points = subject.points(subject.gains(lenient))
+    helps = bool(points) and subject.pipeline.extract.method != WRITTEN
+    fix = (
+        "Turn on the server's tool parser, as with llama-server's --jinja or vLLM's "
+        "--enable-auto-tool-choice and --tool-call-parser."
+    )
+    if subject.cell.is_imported or subject.spec.model.provider == LOCAL:
+        fix = "Read a few: the model may not be trained to call tools."
+    return replace(
+        finding,
+        points=points if helps else None,
+        severity=severity_of(points or 0.0, len(finding.item_ids)) if helps else finding.severity,
+        fix=fix + " If your own program reads calls from text, score them as written." * helps,
+        changes=lenient if helps else None,
+        cause=f"calls-as-text:{subject.cell.model}",
+        summary="Tool calls are written as text, and so are not made.",
+    )
