@@ -17,6 +17,9 @@ _CELL = ("run_id", *CELL_COLUMNS)
 _KEYS = {
     "results": (*_CELL, "metric"),
     "breakdowns": (*_CELL, "metric", "slice_by", "slice"),
+    "classes": (*_CELL, "class"),
+    "fields": (*_CELL, "field"),
+    "confusion": (*_CELL, "gold", "answer"),
     "serving": _CELL,
     "findings": (*_CELL, "check_id"),
     "loads": ("load_id", "concurrency"),

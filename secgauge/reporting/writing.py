@@ -17,6 +17,7 @@ from secgauge.reporting.samples import PageSamples, choose_samples
 from secgauge.reporting.sections import (
     findings,
     judges,
+    parts,
     rules,
     scores,
     serving,
@@ -35,6 +36,8 @@ _DEFAULTS = ReportOptions()
 _NIGHTLY = ReportOptions(sample_bytes=1_000_000)
 _SECTIONS = (
     ("scores", "Scores", scores.scores),
+    ("classes", "Classes", parts.classes),
+    ("fields", "Fields", parts.fields),
     ("rules", "Rules", rules.rules),
     ("shifts", "Rank shifts", scores.shifts),
     ("findings", "Findings", findings.findings),

@@ -1,0 +1,90 @@
+"""Each class of a classification with its confusion matrix, and each field of an extraction."""
+
+import polars as pl
+
+from secgauge.cells.stored import StoredCell
+from secgauge.formatting import Row, counted
+from secgauge.reporting.data import ReportData
+from secgauge.reporting.document import Block, Group, Paragraph, Styled, TableBlock, Text, note
+from secgauge.reporting.numbers import cite, cite_span
+
+_MOST_ROWS = 50
+_MOST_CLASSES_IN_A_MATRIX = 12
+_MOST_MISTAKES = 20
+_MOST_UNFOLDED = 4
+
+
+def classes(data: ReportData) -> list[Block]:
+    told = (
+        "Recall is the share of a class's samples that the model found. Precision is the share of "
+        "its answers with that class that were right. An unanswered sample lowers recall only."
+    )
+    cells = [cell for cell in data.scored if len(cell.classes)]
+    folds = [
+        _fold(data, cell, cells, [*_scores("classes", cell.classes), *_confusion(cell)])
+        for cell in cells
+    ]
+    return [Paragraph(told), *folds] if folds else []
+
+
+def fields(data: ReportData) -> list[Block]:
+    told = (
+        "Recall is the share of a field's gold values that the model gave. Precision is the share "
+        "of the values that it gave there that were right."
+    )
+    cells = [c for c in data.scored if c.benchmark not in data.withheld and len(c.fields)]
+    folds = [_fold(data, cell, cells, _scores("fields", cell.fields)) for cell in cells]
+    return [Paragraph(told), *folds] if folds else []
+
+
+def _fold(
+    data: ReportData, cell: StoredCell, among: list[StoredCell], blocks: list[Block]
+) -> Block:
+    pipeline = f" under {cell.pipeline}" if data.pipelines[1:] else ""
+    title = [Styled(data.name_of(cell), "name"), f" on {cell.benchmark}{pipeline}"]
+    return Group("fold", title, blocks, is_open=len(among) <= _MOST_UNFOLDED)
+
+
+def _scores(view: str, rows: pl.DataFrame) -> list[Block]:
+    name, unit = ("class", "Samples") if view == "classes" else ("field", "Values")
+
+    def with_interval(row: Row, metric: str) -> Text:
+        has_bounds = row[f"{metric}_low"] is not None
+        return [cite(view, row, metric), [" (", cite_span(view, row, metric), ")"] * has_bounds]
+
+    table = TableBlock.of(
+        {
+            name.capitalize(): row[name],
+            unit: cite(view, row, "n_gold"),
+            "Recall (95% interval)": with_interval(row, "recall"),
+            "Precision (95% interval)": with_interval(row, "precision"),
+            "F1 (95% interval)": with_interval(row, "f1"),
+        }
+        for row in rows.head(_MOST_ROWS).with_columns(is_fraction=True).to_dicts()
+    )
+    left = len(rows) - _MOST_ROWS
+    return [table, note(f"The view {view} has {counted(left, 'more row')}.")] if left > 0 else [table]
+
+
+def _confusion(cell: StoredCell) -> list[Block]:
+    names, confusion = cell.classes["class"].to_list(), cell.confusion
+    if len(names) > _MOST_CLASSES_IN_A_MATRIX:
+        mistakes = confusion.filter(pl.col("gold").ne_missing(pl.col("answer")), pl.col("n") > 0)
+        commonest = mistakes.sort("n", descending=True, maintain_order=True).head(_MOST_MISTAKES)
+        table = TableBlock.of(
+            {
+                "Gold": row["gold"],
+                "Answer": row["answer"] or Styled("unanswered", "quiet"),
+                "Samples": cite("confusion", row, "n"),
+            }
+            for row in commonest.to_dicts()
+        )
+        told = "The commonest mistakes. The view confusion has them all."
+        return [note(told), table] if table.rows else []
+    rows = {(row["gold"], row["answer"]): row for row in confusion.to_dicts()}
+    matrix = [
+        [gold, *(cite("confusion", rows[gold, answer], "n") for answer in (*names, None))]
+        for gold in names
+    ]
+    told = "The confusion matrix: a row for each gold, and a column for each answer."
+    return [note(told), TableBlock(["Gold", *names, "Unanswered"], matrix)]
