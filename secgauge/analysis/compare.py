@@ -22,7 +22,7 @@ from secgauge.schemas.metric import Metric
 from secgauge.schemas.notes import Note, paragraph
 from secgauge.stats.paired import Paired, holm, paired, verdict_of
 from secgauge.stats.stratified import Stratum
-from secgauge.tasks.aggregate.slices import UnknownColumnError
+from secgauge.tasks.aggregate.slices import UnknownColumnError, check_metric
 
 COMPARISON = schema_of(
     (str, *PAIR_COLUMNS, "metric"),
@@ -134,9 +134,12 @@ def _slice_rows(
 def _slices(pair: Pair, by: str) -> tuple[str, Slices]:
     """Return the slices by A's data, or by B's if only B has the column."""
     try:
-        return slices_of(pair.a, "--by", by)
+        column, slices = slices_of(pair.a, "--by", by)
     except UnknownColumnError:
-        return slices_of(pair.b, "--by", by)
+        column, slices = slices_of(pair.b, "--by", by)
+    if pair.metric:
+        check_metric(pair.a.spec, pair.metric, column)
+    return column, slices
 
 
 def _sides(pair: Pair) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 import polars as pl
 
@@ -12,7 +13,7 @@ from secgauge.cells.stored import StoredCell
 from secgauge.gating.rules import applies, limits_of
 from secgauge.schemas.errors import BadInputError, suggestion
 from secgauge.schemas.gate import EACH, SLICE_LIMITS, GateRules, Limits, ScopedLimits
-from secgauge.tasks.aggregate.slices import GOLD, MOST_SLICES, UnknownColumnError
+from secgauge.tasks.aggregate.slices import GOLD, MOST_SLICES, UnknownColumnError, check_metric
 from secgauge.tasks.formats.base import MalformedGoldError, RawGold, UnreadableGoldError
 from secgauge.tasks.formats.choice import as_words, folded
 
@@ -35,14 +36,19 @@ class GatedSlice:
 def gated_slices(rules: GateRules, cell: StoredCell) -> list[GatedSlice]:
     """Return the cell's slices that have rules. A later rule overrides an earlier one."""
     found: dict[str, GatedSlice] = {}
+    own: dict[str, dict[str, Any]] = {}
     whole = limits_of(rules, cell)
     for rule in _slice_rules(rules, cell):
         given = rule.model_dump(include={*SLICE_LIMITS})
+        is_by_gold = any(name.casefold() == GOLD for name in rule.slice or ())
         with suppress(NoSuchSliceError):
             for name, items in _selected(rule, cell):
-                earlier = found[name].limits if name in found else Limits()
-                found[name] = GatedSlice(name, items, earlier.model_copy(update=given))
-    return [GatedSlice(s.name, s.items, _completed(s.limits, whole)) for s in found.values()]
+                own[name] = own.get(name, {}) | given
+                found[name] = GatedSlice(name, items, _limits(own[name], whole))
+                for metric in cell.metrics if is_by_gold else ():
+                    if metric.name == found[name].limits.metric:
+                        check_metric(cell.spec, metric, GOLD)
+    return list(found.values())
 
 
 def check_slices(rules: GateRules, cells: Sequence[StoredCell]) -> None:
@@ -65,11 +71,11 @@ def _slice_rules(rules: GateRules, cell: StoredCell) -> Iterator[ScopedLimits]:
     return (rule for rule in rules.rules if rule.slice and cell.is_scored and applies(rule, cell))
 
 
-def _completed(own: Limits, whole: Limits) -> Limits:
+def _limits(own: dict[str, Any], whole: Limits) -> Limits:
     """Return a slice's limits. One that has none takes the cell's."""
-    if own.model_dump(exclude={"metric", "items"}):
-        return own.model_copy(update={"items": own.items or whole.items})
-    return Limits().model_copy(update=whole.model_dump(include={*SLICE_LIMITS}) | own.model_dump())
+    has_own = bool(own.keys() - {"metric", "items"})
+    taken = whole.model_dump(include={"items"} if has_own else {*SLICE_LIMITS})
+    return Limits().model_copy(update=taken | own)
 
 
 def _selected(rule: ScopedLimits, cell: StoredCell) -> list[tuple[str, pl.Series]]:

@@ -7,6 +7,7 @@ import polars as pl
 
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError, suggestion
+from secgauge.schemas.metric import Metric
 from secgauge.tasks.formats import AnswerKind, format_or_default
 from secgauge.tasks.formats.base import LABELS
 
@@ -103,6 +104,19 @@ def members_of(
         }
     )
     return column, evaluated.join(members, on="metadata", maintain_order="left").drop("metadata")
+
+
+def suits_slices(metric: Metric, column: str | None) -> bool:
+    """Return False for a metric over all classes, such as macro F1, on the items of one gold."""
+    return not (metric.statistic and column == GOLD)
+
+
+def check_metric(cell: Cell, metric: Metric, column: str) -> None:
+    if not suits_slices(metric, column):
+        raise BadInputError(
+            f"{cell.benchmark.name}: {metric.name} needs every class, and a slice by gold has "
+            "one. Use accuracy there, which is the class's recall."
+        )
 
 
 def check_count(cell: Cell, field: str, column: str, members: pl.DataFrame) -> None:

@@ -33,7 +33,7 @@ from secgauge.tasks.aggregate.sample_scores import (
     value_of,
 )
 from secgauge.tasks.aggregate.served_models import COLUMNS, serving_key, serving_of
-from secgauge.tasks.aggregate.slices import breakdowns
+from secgauge.tasks.aggregate.slices import breakdowns, suits_slices
 from secgauge.tasks.context import Context
 from secgauge.tasks.formats import AnswerKind, format_or_default
 from secgauge.tasks.score import stage as score_stage
@@ -248,6 +248,8 @@ def _rows(
             name = counts.pop("slice", None)
             baselines = constants.best(slice_golds[name])
             for index, metric in enumerate(metrics):
+                if not suits_slices(metric, column):
+                    continue
                 row = _row(cell, metric, index == 0, slice_totals[index][name], counts)
                 row = serving.marked(row)
                 baseline = baselines.get(metric.name)

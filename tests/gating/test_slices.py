@@ -8,6 +8,7 @@ import secgauge
 from secgauge.schemas.errors import BadInputError
 from secgauge.stats.intervals import wilson
 from tests.support.quiz import Quiz, knows
+from tests.support.reports import Page
 from tests.support.server import ScriptedServer
 from tests.support.triage import Alerts, triages
 
@@ -158,3 +159,22 @@ def test_a_slices_score_is_over_its_items_and_leaves_the_cells_limits_alone():
 def test_a_slice_that_no_cell_has_is_refused(rule, told):
     with pytest.raises(BadInputError, match=told):
         checks(rule)
+
+
+def test_a_metric_over_all_classes_is_not_taken_on_one(cli):
+    assert not cli.sql("SELECT * FROM breakdowns WHERE metric = 'macro_f1'")
+    both = "after,benchmark=alerts", "before", "--metric", "macro_f1", "--by"
+    assert "needs every class" in cli("compare", *both, "gold", status=2).err
+    assert len(cli.rows("compare", *both, "severity")) == 4
+    with pytest.raises(BadInputError, match="needs every class"):
+        checks({"slice": {"gold": "*"}}, metric="macro_f1")
+
+
+def test_the_terminal_and_the_report_show_the_classes_and_their_confusion(cli, tmp_path):
+    printed = " ".join(cli("show", "after").out.split())
+    assert "true_positive 30 40.0% (24.6 to 57.7) 100.0%" in printed
+    assert "(unanswered)" in printed and "true_positive 18 0 12 0" in printed
+    cli("report", "after", "--output", tmp_path / "report.html")
+    page = Page(tmp_path / "report.html")
+    assert {"classes", "confusion"} <= page.check_numbers(cli, "after")
+    assert "40.0% (24.6 to 57.7%)" in page.text("classes")

@@ -7,7 +7,7 @@ import polars as pl
 from secgauge.cells.stored import StoredCell
 from secgauge.cli.output import print_aligned, print_lines, print_prose
 from secgauge.escaping import on_one_line
-from secgauge.formatting import UNKNOWN, Row, counted, figure, span
+from secgauge.formatting import UNKNOWN, Row, counted, figure, span, weighted_name
 
 _MOST_CELLS_AFTER_A_RUN = 4
 _MOST_CLASSES_IN_A_MATRIX = 8
@@ -17,19 +17,19 @@ _UNANSWERED = "(unanswered)"
 
 def print_parts(cells: Sequence[StoredCell], in_full: bool) -> None:
     """Print the cells' classes and fields. Unless `in_full`, many cells get only a pointer."""
-    having = [cell for cell in cells if len(cell.classes) or len(cell.fields)]
+    having = [cell for cell in cells if (cell.format.has_classes or cell.format.has_fields) and cell.result()["value"] is not None]
     if len(having) > _MOST_CELLS_AFTER_A_RUN and not in_full:
         print()
         print_prose(f"`secgauge show {having[0].run_id}` has the scores by class or field.")
         return
-    for cell in having:
-        print(f"\n{on_one_line(cell.title)}")
-        if len(cell.classes):
+    for cell in map(StoredCell.in_memory, having):
+        print(f"\n{on_one_line(weighted_name(cell.title, cell.metric().weighted_by))}")
+        if cell.format.has_classes:
             _print_classes(cell.classes, cell.confusion)
         elif cell.is_private:
             print_prose("It is private, so its fields are only in the SQL view `fields`.")
-        else:
-            _print_scores("fields", [_line(row, "field", "values") for row in cell.fields.to_dicts()])
+        elif lines := [_line(row, "field", "values") for row in cell.fields.to_dicts()]:
+            _print_scores("fields", lines)
 
 
 def _print_classes(classes: pl.DataFrame, confusion: pl.DataFrame) -> None:

@@ -14,6 +14,7 @@ from secgauge.cells.stored import StoredCell
 from secgauge.cli.options import TableFormat
 from secgauge.cli.output import print_lines, print_prose, print_table, row_groups
 from secgauge.cli.render.findings import cells_title, print_findings
+from secgauge.cli.render.parts import print_parts
 from secgauge.escaping import for_terminal, on_one_line
 from secgauge.formatting import (
     UNKNOWN,
@@ -73,12 +74,16 @@ def print_run(cells: Sequence[StoredCell], results: pl.DataFrame, every_metric: 
     is_withheld = pl.col("benchmark").is_in(private) & pl.col("slice_by").is_not_null()
     withheld, results = results.filter(is_withheld), results.filter(~is_withheld)
     is_wanted = pl.col("slice_by").is_null() if every_metric else is_part_of_score(*CELL_COLUMNS)
+    # Accuracy alone hides what becomes of a rare class.
+    classified = [cell.benchmark for cell in cells if cell.format.has_classes]
+    is_wanted |= pl.col("benchmark").is_in(classified) & pl.col("slice_by").is_null()
     shown = results.filter(pl.col("is_primary") | is_wanted)
     for rows in row_groups(shown, "model"):
         print(f"\n{on_one_line(rows[0]['model'])}")
         print_lines([_score_line(row) for row in rows], _FIGURES, blank=("", UNKNOWN))
     for name in withheld["benchmark"].unique(maintain_order=True):
         print_prose(f"{name} is private, so its slices are only in the SQL view `breakdowns`.")
+    print_parts(cells, in_full=every_metric)
     why = pl.col("note").str.strip_suffix(pl.col("remark").fill_null("")).str.strip_chars()
     partial = primary_rows(results).filter(IS_PARTIAL).with_columns(note=why)
     _print_notes("Partial, and so not ranked", partial)

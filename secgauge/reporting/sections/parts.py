@@ -3,10 +3,10 @@
 import polars as pl
 
 from secgauge.cells.stored import StoredCell
-from secgauge.formatting import Row, counted
-from secgauge.reporting.data import ReportData
+from secgauge.formatting import Row, counted, weighted_name
+from secgauge.reporting.data import CellLabel, ReportData
 from secgauge.reporting.document import Block, Group, Paragraph, Styled, TableBlock, Text, note
-from secgauge.reporting.numbers import cite, cite_span
+from secgauge.reporting.numbers import cite, cite_span, score_badge
 
 _MOST_ROWS = 50
 _MOST_CLASSES_IN_A_MATRIX = 12
@@ -41,7 +41,9 @@ def _fold(
     data: ReportData, cell: StoredCell, among: list[StoredCell], blocks: list[Block]
 ) -> Block:
     pipeline = f" under {cell.pipeline}" if data.pipelines[1:] else ""
-    title = [Styled(data.name_of(cell), "name"), f" on {cell.benchmark}{pipeline}"]
+    title: list[Text] = [Styled(data.name_of(cell), "name"), f" on {cell.benchmark}{pipeline}"]
+    result = data.primary.filter(**dict(zip(CellLabel._fields, data.label_of(cell), strict=True)))
+    title += [weighted_name("", cell.metric().weighted_by), score_badge(result.row(0, named=True))]
     return Group("fold", title, blocks, is_open=len(among) <= _MOST_UNFOLDED)
 
 
@@ -69,7 +71,7 @@ def _scores(view: str, rows: pl.DataFrame) -> list[Block]:
 def _confusion(cell: StoredCell) -> list[Block]:
     names, confusion = cell.classes["class"].to_list(), cell.confusion
     if len(names) > _MOST_CLASSES_IN_A_MATRIX:
-        mistakes = confusion.filter(pl.col("gold").ne_missing(pl.col("answer")), pl.col("n") > 0)
+        mistakes = confusion.filter(pl.col("gold").ne_missing(pl.col("answer")))
         commonest = mistakes.sort("n", descending=True, maintain_order=True).head(_MOST_MISTAKES)
         table = TableBlock.of(
             {
@@ -81,10 +83,7 @@ def _confusion(cell: StoredCell) -> list[Block]:
         )
         told = "The commonest mistakes. The view confusion has them all."
         return [note(told), table] if table.rows else []
-    rows = {(row["gold"], row["answer"]): row for row in confusion.to_dicts()}
-    matrix = [
-        [gold, *(cite("confusion", rows[gold, answer], "n") for answer in (*names, None))]
-        for gold in names
-    ]
+    counts = {(r["gold"], r["answer"]): cite("confusion", r, "n") for r in confusion.to_dicts()}
+    matrix = [[gold, *(counts.get((gold, each), "") for each in (*names, None))] for gold in names]
     told = "The confusion matrix: a row for each gold, and a column for each answer."
     return [note(told), TableBlock(["Gold", *names, "Unanswered"], matrix)]
