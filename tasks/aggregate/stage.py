@@ -33,7 +33,7 @@ from secgauge.tasks.aggregate.sample_scores import (
     value_of,
 )
 from secgauge.tasks.aggregate.served_models import COLUMNS, serving_key, serving_of
-from secgauge.tasks.aggregate.slices import breakdowns, suits_slices
+from secgauge.tasks.aggregate.slices import GOLD, breakdowns, suits_slices
 from secgauge.tasks.context import Context
 from secgauge.tasks.formats import AnswerKind, format_or_default
 from secgauge.tasks.score import stage as score_stage
@@ -246,7 +246,7 @@ def _rows(
         slice_golds = _by_slice(golds, members)
         for counts in counted_up.iter_rows(named=True):
             name = counts.pop("slice", None)
-            baselines = constants.best(slice_golds[name])
+            baselines = {} if column == GOLD else constants.best(slice_golds[name])
             for index, metric in enumerate(metrics):
                 if not suits_slices(metric, column):
                     continue

@@ -162,7 +162,7 @@ def test_a_slice_that_no_cell_has_is_refused(rule, told):
 
 
 def test_a_metric_over_all_classes_is_not_taken_on_one(cli):
-    assert not cli.sql("SELECT * FROM breakdowns WHERE metric = 'macro_f1'")
+    assert not cli.sql("SELECT * FROM breakdowns WHERE metric = 'macro_f1' OR baseline NOT NULL")
     both = "after,benchmark=alerts", "before", "--metric", "macro_f1", "--by"
     assert "needs every class" in cli("compare", *both, "gold", status=2).err
     assert len(cli.rows("compare", *both, "severity")) == 4

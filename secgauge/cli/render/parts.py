@@ -17,7 +17,12 @@ _UNANSWERED = "(unanswered)"
 
 def print_parts(cells: Sequence[StoredCell], in_full: bool) -> None:
     """Print the cells' classes and fields. Unless `in_full`, many cells get only a pointer."""
-    having = [cell for cell in cells if (cell.format.has_classes or cell.format.has_fields) and cell.result()["value"] is not None]
+    having = [
+        cell
+        for cell in cells
+        if (cell.format.has_classes or cell.format.has_fields)
+        and cell.result()["value"] is not None
+    ]
     if len(having) > _MOST_CELLS_AFTER_A_RUN and not in_full:
         print()
         print_prose(f"`secgauge show {having[0].run_id}` has the scores by class or field.")

@@ -65,7 +65,9 @@ def _scores(view: str, rows: pl.DataFrame) -> list[Block]:
         for row in rows.head(_MOST_ROWS).with_columns(is_fraction=True).to_dicts()
     )
     left = len(rows) - _MOST_ROWS
-    return [table, note(f"The view {view} has {counted(left, 'more row')}.")] if left > 0 else [table]
+    return (
+        [table, note(f"The view {view} has {counted(left, 'more row')}.")] if left > 0 else [table]
+    )
 
 
 def _confusion(cell: StoredCell) -> list[Block]:
