@@ -58,6 +58,8 @@ class Vocabulary:
     """Builds an answer from parts that are spread over the text."""
     has_names: bool = False
     """Whether any capitalised word may be a candidate."""
+    classes: tuple[str, ...] = ()
+    """The names of the classes that it finds, if it finds classes."""
     for_classes: Callable[[tuple[LabelClass, ...]], "Vocabulary"] | None = None
     """Returns the vocabulary of one benchmark, in a format whose answers are its classes."""
 

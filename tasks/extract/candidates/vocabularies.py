@@ -10,7 +10,7 @@ _FINDERS = {
     "choice": Vocabulary(options.find_option),
     "multi_choice": Vocabulary(options.find_options),
     "true_false": Vocabulary(values.find_truth_values),
-    "label": replace(classes.class_vocabulary(()), for_classes=classes.class_vocabulary),
+    "label": Vocabulary(lambda text, choices: [], for_classes=classes.class_vocabulary),
     "cwe": Vocabulary(values.find_cwes, has_titles=True, could_go_on=values.cwe_could_go_on),
     "cvss": Vocabulary(vectors.find_vectors, assemble=vectors.assemble_vector),
     "techniques": Vocabulary(values.find_techniques, could_go_on=lambda value: True),

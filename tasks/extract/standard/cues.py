@@ -319,6 +319,7 @@ NEXT_TURN = lazy(
     r" ?\d{0,4}\*{0,2}[:.]|(?:user|Question \d{1,4})\r?\n|<\|(?:im_start|user|start_header_id)\|>"
     r"|(?:Here(?: is|'s)|Now try|Try) (?:an?|another|the next|this) (?:\w+ ){0,2}question"
     r"|(?:Report|Text|Input|Passage):(?=[^\n]{1,600}\n{1,2}Answer:)"
+    r"|Classify the following\."
     r"|(?<=\?\n)\n?\(?A[.)] )"
 )
 END_OF_TURN = lazy(r"<(?:\|(?:im_end|eot_id|endoftext|end|return)\|>|/s>|end_of_turn>|eos>)")

@@ -26,6 +26,8 @@ _SENTENCE_BREAK = lazy(r"[.!?]\s|[。\n]")
 
 def is_unfinished(last: Candidate, text: str, vocabulary: Vocabulary) -> bool:
     rest = text[last.end :]
+    if vocabulary.classes and len(rest) < REACH and vocabulary.could_go_on(text[last.start :]):
+        return True
     if not rest or (rest == "." and last.value.isdigit()):
         return vocabulary.could_go_on(last.value)
     if rest.strip("* ") in ("or", "/", "或"):

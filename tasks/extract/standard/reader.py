@@ -6,6 +6,7 @@ from secgauge.tasks.extract.candidates.base import Candidate, Shape, Vocabulary,
 from secgauge.tasks.extract.candidates.options import ASSUMED_OPTIONS
 from secgauge.tasks.extract.reasoning import split_reasoning
 from secgauge.tasks.extract.standard import cues
+from secgauge.tasks.extract.standard.classes import rank_classes, settled
 from secgauge.tasks.extract.standard.cut_off import is_unfinished, survives_cut
 from secgauge.tasks.extract.standard.decision import Decision, decide
 from secgauge.tasks.extract.standard.final_line import answer_on_line
@@ -71,6 +72,8 @@ def _final_line(
     earlier, line_break, line = text.rstrip().rpartition("\n")
     final, start = answer_on_line(line, vocabulary, response), len(earlier + line_break)
     if final and start and final[1] == rules.LAST_LINE:
+        if vocabulary.classes:  # It may end a list of them, or be another field's value.
+            return None
         above = earlier.rstrip().rpartition("\n")[2]
         is_item = vocabulary.has_options and cues.LIST_ITEM().match(above)
         if is_item or not above.endswith((".", ":")) or len(above) < 20:
@@ -88,17 +91,11 @@ def _decide(text: str, vocabulary: Vocabulary, response: Response, is_cut: bool)
         if vocabulary.is_set and all(each.values != unfinished.values for each in mentions):
             mentions = [each for each in mentions if rank(each, vocabulary)[0] is Rank.DECLARED]
     labels = list(response.choices or ASSUMED_OPTIONS) if vocabulary.has_options else []
-    for mention in mentions:
-        names_every_option = len(mention.values) >= min(len(labels), 4) > 2
-        if names_every_option and (mention.either or not vocabulary.is_set):
-            mention.rank, mention.rule = Rank.REJECTED, rules.ECHO
-        else:
-            mention.rank, mention.rule = rank(mention, vocabulary)
-    demote_comments(mentions, vocabulary)
-    ranked = read_lists(mentions, vocabulary, labels)
-    if labels and ranked:
-        reject_echoes(ranked, response.choices or ASSUMED_OPTIONS, vocabulary.is_set)
-    decision = decide(ranked, vocabulary)
+    if vocabulary.classes:
+        mentions = rank_classes(mentions, vocabulary)
+        decision = settled(decide(mentions, vocabulary), mentions, vocabulary, is_cut)
+    else:
+        decision = decide(_ranked(mentions, vocabulary, response, labels), vocabulary)
     if not decision or decision.rule == rules.CONSIDERED or _abstains(text, decision.end, mentions):
         return None
     if labels and decision.rank <= Rank.NAMED and all(map(is_in_passing, decision.mentions)):
@@ -110,6 +107,22 @@ def _decide(text: str, vocabulary: Vocabulary, response: Response, is_cut: bool)
         last_line = text.rpartition("\n")[2]
         is_cut |= response.finish_reason is None and len(last_line) > REACH and text[-1].islower()
     return None if is_cut and not survives_cut(decision, mentions, vocabulary) else decision
+
+
+def _ranked(
+    mentions: list[Mention], vocabulary: Vocabulary, response: Response, labels: list[str]
+) -> list[Mention]:
+    for mention in mentions:
+        names_every_option = len(mention.values) >= min(len(labels), 4) > 2
+        if names_every_option and (mention.either or not vocabulary.is_set):
+            mention.rank, mention.rule = Rank.REJECTED, rules.ECHO
+        else:
+            mention.rank, mention.rule = rank(mention, vocabulary)
+    demote_comments(mentions, vocabulary)
+    ranked = read_lists(mentions, vocabulary, labels)
+    if labels and ranked:
+        reject_echoes(ranked, response.choices or ASSUMED_OPTIONS, vocabulary.is_set)
+    return ranked
 
 
 def _is_declined(text: str, decision: Decision) -> bool:
