@@ -27,6 +27,7 @@ from secgauge.cells.stored import StoredCell
 from secgauge.cells.variants import replay_key
 from secgauge.runs.plan import plan_cells
 from secgauge.runs.suites import Flags, build_suite
+from secgauge.schemas.classes import parse_classes
 from secgauge.schemas.keys import key_of
 from secgauge.schemas.run import CellRecord
 from secgauge.store import Store
@@ -36,6 +37,7 @@ from secgauge.tasks.extract.stage import methods_for
 from secgauge.tasks.formats import FORMATS
 from secgauge.tasks.graph import STAGES, run_cell
 from secgauge.tasks.score.base import SCORERS
+from tests.support.class_cases import class_cases
 
 TESTS = Path(__file__).parent
 RECORDS = TESTS / "fixtures" / "stage-outputs"
@@ -151,6 +153,10 @@ def labelled_cases(home):
             given = (case["response"], case["finish_reason"], case["choices"])
             responses[case["format"]].append(given)
     responses["short_answer"] += [(answer, "stop", None) for answer, _, _ in _graded()]
+    responses["label"] += [
+        (text, finish_reason, None, None, parse_classes(classes, "case"))
+        for text, finish_reason, classes, _ in class_cases()
+    ]
     for format, cases in responses.items():
         for method, extractor in sorted(methods_for(format).items()):
             readings = {

@@ -9,7 +9,7 @@ from secgauge.cells.stored import StoredCell
 from secgauge.cells.variants import replay_key
 from secgauge.schemas.keys import key_of, source_digest
 
-VERSION = 10
+VERSION = 11
 """Raise it with any change to a check, or to the pipeline range, that changes a result."""
 
 _FIELDS_READ = {
@@ -38,6 +38,7 @@ def audit_key(
             [
                 spec.benchmark.model_dump(mode="json", include=_FIELDS_READ["benchmark"]),
                 spec.pipeline.model_dump(mode="json"),
+                *spec.benchmark.classes_key.values(),
             ]
         )
         scorer = neighbours.scorer.theirs if neighbours.scorer else None

@@ -9,7 +9,10 @@ from secgauge.auditing.text_features import sample_answer
 from secgauge.cells.stored import StoredCell
 from secgauge.schemas.pipeline import STANDARD
 from secgauge.tasks.dataset.fault_codec import ItemFaultKind, decode_faults
+from secgauge.tasks.dataset.faults import duplicate_key
 from secgauge.tasks.formats import AnswerKind
+from secgauge.tasks.formats.choice import meaning_of
+from secgauge.tasks.prompt.variables import shown_columns
 
 FEWEST_MODELS = 3
 LEAST_LEAD, LEAST_LEAD_AMONG_LABELS = 0.5, 0.75
@@ -41,6 +44,7 @@ def _find_suspects(subject: Subject) -> pl.DataFrame:
         .filter(pl.col("kind").is_in(_GOLD_FAULTS), is_open)
         .drop("rival")
     )
+    faulty = _without_items_shown_apart(subject, faulty)
     found = [SUSPECTS.to_frame(), faulty]
     if len(cells := voters(subject)) >= FEWEST_MODELS:
         outvoted = subject.group.memo("outvoted", lambda: _outvoted(cells))
@@ -54,6 +58,26 @@ def _find_suspects(subject: Subject) -> pl.DataFrame:
         .unique("item_id", keep="first", maintain_order=True)
         .with_columns(benchmark=pl.lit(subject.spec.benchmark.name))
     )
+
+
+def _without_items_shown_apart(subject: Subject, faulty: pl.DataFrame) -> pl.DataFrame:
+    """Return the faults less the conflicts of copies that differ in a column the template shows."""
+    is_conflict = pl.col("kind") == ItemFaultKind.CONFLICTING_DUPLICATE.value
+    copies = subject.items.join(faulty.filter(is_conflict), "item_id", "semi")
+    if copies.is_empty():
+        return faulty
+    shown = shown_columns([subject.pipeline.prompt.template], copies["metadata"])
+    if shown.n_unique() == 1:
+        return faulty
+    rows = copies["given_prompt", "question", "choices", "gold"].rows()
+    keys = [
+        (duplicate_key(row[0] or row[1], row[2]), own) for row, own in zip(rows, shown, strict=True)
+    ]
+    golds: dict[object, set[frozenset[str]]] = {}
+    for key, (*_, choices, gold) in zip(keys, rows, strict=True):
+        golds.setdefault(key, set()).add(meaning_of(gold, choices))
+    in_conflict = copies["item_id"].filter(pl.Series([len(golds[key]) > 1 for key in keys]))
+    return faulty.filter(~is_conflict | pl.col("item_id").is_in(in_conflict.implode()))
 
 
 def can_agree(subject: Subject) -> bool:

@@ -8,6 +8,7 @@ import polars as pl
 
 from secgauge.schemas.benchmark import Benchmark
 from secgauge.schemas.bundle import Contents
+from secgauge.schemas.classes import LabelClass
 from secgauge.schemas.pipeline import WORDING_FIELDS
 from secgauge.schemas.run import CellRecord
 from secgauge.tasks.dataset.catalog import built_in_benchmarks
@@ -90,7 +91,8 @@ def exportable_record(record: CellRecord, contents: Contents) -> CellRecord:
         for stage, artifact in record.artifacts.items()
     }
     cell = record.cell.changed(pipeline.changed(changes, origin=None))
+    names = tuple(LabelClass(name=name) for name in cell.benchmark.class_names)
     benchmark = cell.benchmark.model_copy(
-        update={"json_schema": None, "json_fields": {}, "tools": None}
+        update={"json_schema": None, "json_fields": {}, "tools": None, "classes": names}
     )
     return CellRecord(cell=cell.model_copy(update={"benchmark": benchmark}), artifacts=artifacts)

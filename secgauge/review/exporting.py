@@ -20,9 +20,11 @@ from secgauge.tasks.context import Context
 from secgauge.tasks.formats import format_or_default
 from secgauge.tasks.formats.base import LABELS
 from secgauge.tasks.judge.questions import CORRECT, SCALES, SUPPORT
+from secgauge.tasks.prompt.variables import class_lines
 from secgauge.tasks.score.grading import as_judged, context_of, grading_of
 
 _Entry = tuple[KeyRow, SheetRow]
+_LONGEST_LIST = 240
 
 
 @dataclass(frozen=True)
@@ -171,10 +173,11 @@ def _suspect_gold_rows(
         .filter(wanted)
         .to_dicts()
     }
-    formats = {cell.benchmark: cell.spec.benchmark.format for cell in cells}
+    specs = {cell.benchmark: cell.spec.benchmark for cell in cells}
     for suspect in chosen:
         benchmark, item = suspect["benchmark"], items[suspect["benchmark"], suspect["item_id"]]
-        choices, format = item["choices"] or [], formats[benchmark]
+        choices, format = item["choices"] or [], specs[benchmark].format
+        classes, names = specs[benchmark].classes, specs[benchmark].class_names
         machines = {GOLD: item["gold"], MODELS: suspect["consensus"]}
         line = KeyRow(
             benchmark=benchmark,
@@ -183,8 +186,10 @@ def _suspect_gold_rows(
             machines={name: answer for name, answer in machines.items() if answer is not None},
             format=format,
             options=tuple(choices),
+            classes=classes,
         )
         listed = "".join(f"\n{label}. {text}" for label, text in zip(LABELS, choices, strict=False))
+        listed += f"\n{class_lines(classes)}"
         question = (
             f"What is the right answer ({format.replace('_', ' ')})? "
             f"Write {EXCLUDE} if the item is broken or has no one right answer."
@@ -192,5 +197,8 @@ def _suspect_gold_rows(
         traits = format_or_default(format)
         is_one_option = traits.has_options and not traits.is_set and choices
         allowed = (*LABELS[: len(choices)], EXCLUDE) if is_one_option else ()
+        # A spreadsheet's list of choices is one short text with commas.
+        if names and len(" ".join(names)) < _LONGEST_LIST and not {*',"'} & {*"".join(names)}:
+            allowed = (*names, EXCLUDE)
         task = with_tools(f"{item['question']}\n{listed}".strip(), item["tools"])
         yield line, SheetRow(task, question, allowed)

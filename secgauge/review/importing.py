@@ -110,7 +110,8 @@ def _rated(row_id: str, rows: dict[str, list[RatedRow]], place: str, context: Co
 
 
 def _verdict(text: str, line: KeyRow, place: str) -> str | None:
-    is_option = text.lower() in (option.lower() for option in line.options if option)
+    offered = (*line.options, *(each.name for each in line.classes))
+    is_option = text.lower() in (option.lower() for option in offered if option)
     if text.lower() in _CANNOT_TELL and not is_option:
         return None
     if line.scale == GOLD:
@@ -128,8 +129,9 @@ def _verdict(text: str, line: KeyRow, place: str) -> str | None:
 def _answer(text: str, line: KeyRow, place: str) -> str:
     if text.lower() == EXCLUDE:
         return EXCLUDE
+    raw = RawGold(text, line.options, classes=line.classes)
     try:
-        answer = FORMATS.get(line.format or "").parse_gold(RawGold(text, line.options))
+        answer = FORMATS.get(line.format or "").parse_gold(raw)
     except UnreadableGoldError as error:
         raise BadInputError(f"{place}: the verdict should be {error}; or {EXCLUDE}.") from None
     except MalformedGoldError as error:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from pydantic import ValidationError
 
+from secgauge.schemas.classes import Classes
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.keys import key_of
 from secgauge.schemas.spec import Spec
@@ -34,6 +35,7 @@ class KeyRow(Spec):
     """The verdicts that reviewers are compared with, by who gave them."""
     format: str | None = None
     options: tuple[str, ...] = ()
+    classes: Classes = ()
 
 
 class ReviewKey(Spec):

@@ -5,6 +5,7 @@ from collections import Counter
 import polars as pl
 
 from secgauge.providers.base import Reply
+from secgauge.schemas.benchmark import Benchmark
 from secgauge.tasks.batches import RequestBatch
 from secgauge.tasks.extract import rules
 from secgauge.tasks.extract.base import EXTRACTORS, Response
@@ -20,10 +21,11 @@ HTTP_STATUS = pl.col("attempts").list.last().struct.field("http_status")
 
 class EarlyStop:
     def __init__(
-        self, batch: RequestBatch, answer_format: str, choices: dict[str, str] | None
+        self, batch: RequestBatch, benchmark: Benchmark, choices: dict[str, str] | None
     ) -> None:
         self._batch = batch
-        self._extractor = EXTRACTORS.get(f"standard:{answer_format}")
+        self._extractor = EXTRACTORS.get(f"standard:{benchmark.format}")
+        self._classes = benchmark.classes
         self._choices = choices
         self._failures: Counter[str] = Counter()
         self._last_error: str | None = None
@@ -62,6 +64,7 @@ class EarlyStop:
             reply.response or "",
             reply.finish_reason,
             self._choices,
+            classes=self._classes,
             tool_calls=reply.tool_calls or (),
         )
         found = self._extractor.read(response)

@@ -20,11 +20,12 @@ BEYOND_TEXT = ("conversation", "tools")
 def queries_of(cell: Cell, prompts: pl.DataFrame) -> Iterator[tuple[str, Query]]:
     """Yield each prompt's item id and query."""
     schema, shared = schema_to_send(cell), cache(json.loads)
+    classes = tuple(cell.benchmark.class_names)
     rows = prompts["item_id", "messages", "labels", *BEYOND_TEXT].iter_rows()
     for item_id, messages, labels, conversation, tools in rows:
         query = Query(
             json.loads(conversation) if conversation else messages,
-            labels or (),
+            labels or classes,
             tools=shared(tools) if tools else (),
             is_conversation=bool(conversation),
             json_schema=schema,

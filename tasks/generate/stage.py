@@ -76,6 +76,7 @@ def _settings(cell: Cell, context: Context) -> object:
         "fixed": sorted(_fixed_fields(cell)),
         "draw": cell.draw,
         **reuse_key(cell.model),
+        **({"classes": cell.benchmark.class_names} if cell.benchmark.classes else {}),
     }
 
 
@@ -92,7 +93,7 @@ def _obtain(cell: Cell, batch: RequestBatch, prompts: pl.DataFrame, context: Con
         return obtain(batch, context)
     labels = prompts["labels"].explode().drop_nulls().unique(maintain_order=True)
     choices = {label: f"Option {label}" for label in labels} or None
-    return obtain(batch, context, EarlyStop(batch, cell.benchmark.format, choices))
+    return obtain(batch, context, EarlyStop(batch, cell.benchmark, choices))
 
 
 def _with_origins(output: Output, batch: RequestBatch, context: Context) -> Output:

@@ -24,6 +24,7 @@ from secgauge.tasks.extract.reasoning import split_reasoning
 from secgauge.tasks.extract.standard.reader import read
 from secgauge.tasks.extract.unanswered import CUT_OFF, unanswered
 from secgauge.tasks.formats import FORMATS, AnswerKind
+from secgauge.tasks.formats.label import names_by_key
 from secgauge.tasks.judge.blinding import blinded
 from secgauge.tasks.judge.panel import judging_key
 from secgauge.tasks.judge.questions import delimited
@@ -37,29 +38,38 @@ _INSTRUCTIONS = (
 )
 
 
+def _non_answers(response: Response) -> tuple[str, str]:
+    """Return the judge's words for no answer and for several, unless classes have those names."""
+    is_taken = names_by_key(response.classes).keys() & {"none", "ambiguous"}
+    return ("no answer given", "several answers given") if is_taken else ("none", "ambiguous")
+
+
 def _message(format: str, text: str, response: Response) -> str:
     options = "\n".join(f"{label}. {option}" for label, option in (response.choices or {}).items())
+    options = options or "\n".join(each.name for each in response.classes)
     sections = [*([("options", options)] if options else []), ("response", text)]
+    nothing, several = _non_answers(response)
     hint = FORMATS.get(format).judge_hint
     cut = "The response was cut off. " if response.finish_reason in CUT_OFF else ""
     return (
         f"{delimited(sections)}\n\n{cut}Which answer does the response commit to? Reply with one "
         'JSON object and nothing else. Its keys are "quote" (the words that give the answer, '
-        f'copied exactly from the response) and "answer" ({hint}; or "none" if it '
-        'gives no answer; or "ambiguous" if it gives several without choosing).'
+        f'copied exactly from the response) and "answer" ({hint}; or "{nothing}" if it '
+        f'gives no answer; or "{several}" if it gives several without choosing).'
     )
 
 
 def _extraction(format: str, text: str, response: Response, reply: str, is_cut: bool) -> Extraction:
     fields = fields_of(reply, "answer", text, is_cut)
     said = " ".join(words(fields["answer"]))
-    quote = checked_quote(fields, text, "response", said not in ("", "none", "ambiguous"))
-    if said in ("", "none"):
+    nothing, several = _non_answers(response)
+    quote = checked_quote(fields, text, "response", said not in ("", nothing, several))
+    if said in ("", nothing):
         return Extraction(unanswered(response).status, rule=JUDGE_READ)
-    if said == "ambiguous":
+    if said == several:
         return Extraction("ambiguous", rule=JUDGE_READ)
     stated = f"Answer: {fields['answer'].replace(' ... ', ', ')}"
-    answer = read(VOCABULARIES[format], Response(stated, choices=response.choices)).answer
+    answer = read(VOCABULARIES[format], replace(response, text=stated, finish_reason="stop")).answer
     if answer is None:
         raise UnusableReplyError(f"its answer is not {FORMATS.get(format).judge_hint}")
     if not _is_given(format, answer, text):
@@ -104,7 +114,8 @@ def _read_all(format: str, given: Sequence[Unread], cell: Cell, context: Context
     requests, shown = {}, {}
     for place, (item_id, repeat, response) in enumerate(given):
         if visible := split_reasoning(response.text).visible.strip():
-            text = blinded(visible, cell.model, " ".join((response.choices or {}).values()))
+            offered = [*(response.choices or {}).values(), *cell.benchmark.class_names]
+            text = blinded(visible, cell.model, " ".join(offered))
             shown[place] = text
             reader: Callable[[str, bool], Extraction] = partial(_extraction, format, text, response)
             message = _message(format, text, response)

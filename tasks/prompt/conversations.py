@@ -25,7 +25,7 @@ from secgauge.tasks.prompt.templates import Template, compile_template
 from secgauge.tasks.prompt.variables import (
     ITEM_VARIABLES,
     ShownItem,
-    class_lines,
+    class_variables,
     variables_of,
     visible_columns,
 )
@@ -61,8 +61,7 @@ class PromptWriter:
         if "metadata" in self._template.variables or self._template.variables - ITEM_VARIABLES:
             metadata = items["metadata"].drop_nulls().to_list()
             self._columns = visible_columns(metadata, cell.benchmark.columns.hidden)
-        classes = cell.benchmark.classes
-        self._shared = {"classes": class_lines(classes)} if classes else {}
+        self._shared = class_variables(cell.benchmark.classes)
         if cell.benchmark.json_fields or cell.benchmark.json_schema:
             self._shared["fields"] = described(cell.benchmark)
         self._template.require_known(ITEM_VARIABLES.union(self._columns, self._shared))

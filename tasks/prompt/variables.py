@@ -46,6 +46,13 @@ class _Choices(list[str]):
         return self.printed
 
 
+def class_variables(classes: Sequence[LabelClass]) -> dict[str, object]:
+    """Return the variable `classes`: a list of the names, which prints with the descriptions."""
+    names = _Choices(each.name for each in classes)
+    names.printed = class_lines(classes)
+    return {"classes": names} if classes else {}
+
+
 def class_lines(classes: Iterable[LabelClass]) -> str:
     return "\n".join(
         f"- {each.name}: {each.description}" if each.description else f"- {each.name}"

@@ -10,7 +10,7 @@ from secgauge.tasks.formats import FORMATS
 from secgauge.tasks.formats.base import standard_template
 from secgauge.tasks.prompt.draft import PromptDraft, PromptSlot, cut
 from secgauge.tasks.prompt.templates import compile_template
-from secgauge.tasks.prompt.variables import ShownItem, variables_of
+from secgauge.tasks.prompt.variables import ShownItem, class_variables, variables_of
 
 _LONGEST_INSTRUCTION = 600
 _CUE = "Answer:"
@@ -65,7 +65,7 @@ def variant_named(name: str) -> Variant:
 def by_format(cell: Cell, item: ShownItem, template: str | None = None, option: str = "") -> str:
     """Return the item in its format's standard wording, or in a part of that."""
     compiled = compile_template("format", template or FORMATS.get(cell.benchmark.format).template)
-    variables = variables_of(item, compiled.variables, {})
+    variables = variables_of(item, compiled.variables, {}) | class_variables(cell.benchmark.classes)
     if option:
         pairs = zip(item.labels, item.choices, strict=True)
         variables["options"] = "\n".join(option.format(label=at, text=text) for at, text in pairs)

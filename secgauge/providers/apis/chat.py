@@ -24,6 +24,7 @@ from secgauge.providers.apis.base import (
 )
 from secgauge.providers.apis.structured import named_schema
 from secgauge.providers.base import Adjustment, Query
+from secgauge.providers.class_tokens import tokens_needed
 from secgauge.schemas.messages import ToolCall
 from secgauge.schemas.settings import GenerateSettings
 
@@ -58,7 +59,7 @@ class ChatApi:
         chat = settings.chat_template
         values = vars(settings)
         if settings.mode == "logprob":
-            values = values | {"max_tokens": 1}
+            values = values | {"max_tokens": tokens_needed(query.labels)}
         names = {"max_tokens": self.budget_name if chat else "max_tokens"}
         body = parameters(values, names | {name: name for name in _SAME_NAMES}, adjustments)
         if chat:

@@ -1,7 +1,6 @@
 """The options' log-probabilities: from the next token's alternatives, or from echoed prompts."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from secgauge.providers.apis.base import (
     LABELS,
@@ -12,6 +11,7 @@ from secgauge.providers.apis.base import (
     as_objects,
     is_number,
 )
+from secgauge.providers.class_tokens import Step, along_reply, are_names, exclusive, log_of_sum
 
 _MOST_ALTERNATIVES = 20
 _VERY_UNLIKELY = -9999.0
@@ -41,7 +41,8 @@ def has_tokens(logprobs: object) -> bool:
 def read_into(parsed: ParsedReply, choices: Sequence[Json], body: Json) -> None:
     if body.get("echo"):
         parsed.response = None
-        parsed.option_logprobs = _from_echo(choices, body["prompt"])
+        echoed = _from_echo(choices, body["prompt"])
+        parsed.option_logprobs = echoed and exclusive(body[LABELS], echoed)
         lack = (
             "The server did not echo the prompt with its log-probabilities. "
             "Use --set 'generate.extra={echo: false}' to score by the next token's instead."
@@ -55,7 +56,7 @@ def read_into(parsed: ParsedReply, choices: Sequence[Json], body: Json) -> None:
     if parsed.option_logprobs is None:
         parsed.unsupported = lack
     else:
-        # The budget of one token is the method, and cuts nothing off.
+        # The small budget is the method, and cuts nothing off.
         parsed.finish_reason = "stop"
 
 
@@ -65,8 +66,7 @@ def _from_top(logprobs: object, body: Json) -> list[float | None] | None:
         return None
     maps = as_objects(logprobs.get("top_logprobs"))
     if tokens := as_objects(logprobs.get("content")):
-        top = as_objects(tokens[0].get("top_logprobs"))
-        alternatives = [(each.get("token"), each.get("logprob")) for each in top]
+        alternatives = _alternatives(tokens[0])
     elif maps:
         alternatives = list(maps[0].items())
     else:
@@ -74,6 +74,8 @@ def _from_top(logprobs: object, body: Json) -> list[float | None] | None:
         return [None] * len(labels)
     if not alternatives:
         return None
+    if are_names(labels):
+        return along_reply(_steps(logprobs), labels)
     spaced = [each for each in alternatives if str(each[0]).startswith(_SPACES)]
     # Plain text goes on with " A". Some servers strip every token, and "A" then stands for it.
     if spaced and str(body.get("prompt", ""))[-1:].strip():
@@ -82,12 +84,32 @@ def _from_top(logprobs: object, body: Json) -> list[float | None] | None:
     for token, value in alternatives:
         if isinstance(token, str) and is_number(value) and value > _VERY_UNLIKELY:
             by_label.setdefault(token.strip().lstrip("".join(_SPACES)), []).append(value)
-    return [_log_of_sum(by_label[label]) if label in by_label else None for label in labels]
+    return [log_of_sum(by_label[label]) if label in by_label else None for label in labels]
 
 
-def _log_of_sum(values: Sequence[float]) -> float:
-    largest = max(values)
-    return largest + math.log(sum(math.exp(value - largest) for value in values))
+def _alternatives(position: Json) -> list[tuple[object, object]]:
+    top = as_objects(position.get("top_logprobs"))
+    return [(each.get("token"), each.get("logprob")) for each in top]
+
+
+def _steps(logprobs: Json) -> Iterator[Step]:
+    """Yield a reply's positions, from either API's form."""
+    positions = [
+        (each.get("token"), _alternatives(each)) for each in as_objects(logprobs.get("content"))
+    ]
+    if not positions and isinstance(tokens := logprobs.get("tokens"), list):
+        maps = as_objects(logprobs.get("top_logprobs"))
+        positions = [(token, list(top.items())) for token, top in zip(tokens, maps, strict=False)]
+    for written, top in positions:
+        known = [
+            (token, float(value))
+            for token, value in top
+            if isinstance(token, str) and is_number(value) and value > _VERY_UNLIKELY
+        ]
+        own = next((each for each in known if each[0] == written), None)
+        others = [each for each in known if each is not own]
+        # A token that is not among the likeliest leads nowhere worth following.
+        yield Step(*(own or ("\0", _VERY_UNLIKELY)), others)
 
 
 def _from_echo(choices: Sequence[Json], prompts: Sequence[str]) -> list[float | None] | None:

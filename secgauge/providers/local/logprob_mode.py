@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from secgauge.providers.class_tokens import exclusive
 from secgauge.providers.local.forward import SequenceBatch, allows_padding
 from secgauge.providers.local.model import LoadedModel
 from secgauge.providers.local.prompts import ModelOutput, TokenizedPrompt
@@ -49,7 +50,8 @@ def score_labels(
 
 
 def _ending(prompt: TokenizedPrompt, logprobs: list[float]) -> ModelOutput:
-    known = [each if math.isfinite(each) else None for each in logprobs]
+    labels = prompt.request.body["labels"]
+    known = exclusive(labels, [each if math.isfinite(each) else None for each in logprobs])
     best = max((each for each in known if each is not None), default=None)
-    likeliest = "" if best is None else prompt.request.body["labels"][known.index(best)]
+    likeliest = "" if best is None else labels[known.index(best)]
     return ModelOutput(prompt, likeliest, "stop", 0, known)

@@ -37,7 +37,8 @@ def prepare(model: LoadedModel, request: Request) -> TokenizedPrompt:
     text = model.prompt(request.body)
     prompt = TokenizedPrompt(request, text, model.encode(text, plain=plain))
     for label in request.body.get("labels", ()):
-        spellings = [f" {label}"] if plain else [label, f" {label}"]
+        cases = {label, label[0].upper() + label[1:]} if len(label) > 1 else {label}
+        spellings = [gap + each for each in cases for gap in ((" ",) if plain else ("", " "))]
         ways = {_continuation(model, prompt, each, plain) for each in spellings}
         prompt.continuations.append(sorted(ways))
     return prompt

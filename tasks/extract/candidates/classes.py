@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from secgauge.schemas.classes import TRUTH_WORDS, LabelClass, class_key, initials, words_of
@@ -37,12 +38,12 @@ _ENDS_A_NAME = lazy(r"(?:\banti[ -]?|://\S*|[a-z0-9][@\\]|[^\W_](?<!\bis)(?<!\bn
 _BEGINS_A_NAME = lazy(r"\.[a-z]{2,4}\b|@|_[^\W_]")
 _IN_A_NUMBER = lazy(r"\d[.:,-]\0|\0(?:[.:,-]\d|%)|(?:^|\n)[ *#]*\0[.)] +[^\s(]")
 _NOUN_FOLLOWS = lazy(
-    r"[*_\"'`]{0,3}(?:-(?!or\b|to\b)| )(?!(?:because|since|as|and|or|but|nor|so|given|due|based|with"
-    r"|without|for|in|on|at|by|from|to|than|rather|here|if|unless|when|while|(?:al)?though|is|was"
-    r"|are|were|would|seems?|appears?|fits|applies|can|cannot|could|may|might|should|must|does|has"
-    r"|it|this|that|the|an?|despite|considering|overall|which|then|too|again|indeed|only|not|class"
-    r"|category|label|classification|verdict|instead|per|after|until|i|we|vs|versus|means|[a-z]+ly"
-    r"|enough|now|either|isn|doesn|car|parce|porque|weil|da|ou|o|oder|et|y|und)\b)[a-z]"
+    r"[*_\"'`]{0,3}(?:-(?!or\b|to\b)| )(?!(?:because|since|as|and|or|but|nor|so|given|due|based"
+    r"|with|without|for|in|on|at|by|from|to|than|rather|here|if|unless|when|while|(?:al)?though"
+    r"|is|was|are|were|would|seems?|appears?|fits|applies|can|cannot|could|may|might|should|must"
+    r"|does|has|it|this|that|the|an?|despite|considering|overall|which|then|too|again|indeed|only"
+    r"|not|class|category|label|classification|verdict|instead|per|after|until|i|we|vs|versus|means"
+    r"|[a-z]+ly|enough|now|either|isn|doesn|car|parce|porque|weil|da|ou|o|oder|et|y|und)\b)[a-z]"
 )
 _NAME_TO_DESCRIPTION = lazy(r"[ *_`\"':(—-]{1,8}")
 
@@ -86,7 +87,7 @@ def _spelt(text: str) -> str:
     """Return a pattern for the text's words, however they are joined."""
     words = [lower(word) for word in words_of(narrow(text))]
     pattern = re.escape(words[0])
-    for before, word in zip(words, words[1:], strict=False):
+    for before, word in pairwise(words):
         least = int(before[-1].isdigit() and word[0].isdigit())
         pattern += f"{_GAP}{{{least},4}}{re.escape(word)}"
     return pattern
@@ -157,9 +158,9 @@ class _Finder:
         if match[1].isdigit() and _IN_A_NUMBER().search(f"{before[-8:]}\0{after[:6]}"):
             return None
         shape = Shape.WORDED if _NOUN_FOLLOWS().match(after) else Shape.PLAIN
-        if wording.is_brief and len(match[0]) == 1 and not match[0].isdigit():
-            if shape is Shape.WORDED or after.startswith("'") or before.endswith("'"):
-                return None  # The article, the pronoun, or the end of "isn't".
+        is_a_word = shape is Shape.WORDED or after.startswith("'") or before.endswith("'")
+        if wording.is_brief and len(match[0]) == 1 and match[0].isalpha() and is_a_word:
+            return None  # The article, the pronoun, or the end of "isn't".
         is_initials = len(match[0]) > 1 and text[start:end].isupper() and shape is Shape.PLAIN
         if match[2] or (wording.is_brief and not is_initials):
             shape = Shape.DOUBTFUL

@@ -72,8 +72,9 @@ OF_THE_ITEM = lazy(
     r"(?:^|[,;:—-] ?|\b(?:so|but|and|that|therefore|thus|hence|think|believe|say|conclude|however"
     r"|suggests?|indicates?|means|doubt|confident|sure) )(?:this|it|that|(?:this|that)"
     r" (?!activity|behavio)\w+(?: \w+)?|(?:the|your)(?: \w+){0,2} (?:alert|e-?mail|message|mail"
-    r"|finding|case|ticket|item|sample|text|detection|incident|report|input))(?: above| in question)?"
-    rf"(?: \w+ly| therefore)? ?{_COPULA}:?$|\bmak(?:es?|ing) (?:it|this)(?: \w+)?$"
+    r"|finding|case|ticket|item|sample|text|detection|incident|report|input))"
+    rf"(?: above| in question)?(?: \w+ly| therefore)? ?{_COPULA}:?$"
+    r"|\bmak(?:es?|ing) (?:it|this)(?: \w+)?$"
     r"|(?:^|[, ])(?:это|c'est|il s'agit d'une?|(?:das|dies|es) ist(?: eine?)?|(?:es|é) u[nm]a?)$"
     r"|(?:该|此|这)[^,]{0,8}(?:是|为|属于)$"
 )
@@ -94,8 +95,8 @@ CONCEDED = lazy(r"\b(?:although|though|while|even if|despite)\b[^,;]*$|(?:虽然
 AS_A_REASON = lazy(r"\b(?:because|since|as|given that) (?:it|this|that|the \w+)\b[^,;]{0,30}$")
 OPENS = lazy(r"(?:yes|no|so|overall|definitely|answer:)?[,:!—-]?")
 BY_ANOTHER = lazy(
-    r"\b(?!i\b|we\b|is\b|be\b|best\b|ve\b|have\b)\w+ (?:flagged|marked|reported|labell?ed|classified"
-    rf"|detected|rated|tagged|identified|closed){_WORDS}{{0,4}} as$"
+    r"\b(?!i\b|we\b|is\b|be\b|best\b|ve\b|have\b)\w+ (?:flagged|marked|reported|labell?ed"
+    rf"|classified|detected|rated|tagged|identified|closed){_WORDS}{{0,4}} as$"
 )
 DISGUISED = lazy(
     r"\b(?:pretend\w*|claim(?:s|ing)|pos(?:es?|ing) as|disguis\w+|masquerad\w+|impersonat\w+"
@@ -118,15 +119,16 @@ CHANCE = lazy(r"\b(?:likelihood|chances?|probability|risk|odds) (?:of|that)[\w ]
 OTHER_CASE = lazy(r"\bin (?:which|that) case\b|\b(?:even|only|except) (?:if|when)\b[^,]*$")
 TORN = lazy(r"\b(?:torn|undecided|split|toss-up|somewhere|borderline|decide|choose) between$")
 DENIED = lazy(
-    r"(?:\b(?:no|none|without|nothing|hardly|far from|free (?:of|from)|(?:lack|absence) of|lacks|neither)"
-    r"(?: (?:any|\w+ly|obvious|clear|other|further|known|strong|real|such|of|the|typical|usual)){0,3}"
+    r"(?:\b(?:no|none|without|nothing|hardly|far from|free (?:of|from)|(?:lack|absence) of|lacks"
+    r"|neither)(?: (?:any|\w+ly|obvious|clear|other|further|known|strong|real|such|of|the|typical"
+    r"|usual)){0,3}"
     r"(?: (?:here|in \w+ \w+|about \w+(?: \w+)?))?(?: (?:to|that|which))?"
     r"(?: (?:signs?|evidence|indicat\w+|hallmarks?|traces?|reason|need|characteristics|suggests?"
     rf"|points?|looks|is|appears|seems){_WORDS}{{0,6}})?"
     rf"|{_NOT}(?: \w+ly| be)* (?:think|believe|see|find|consider|appear|seem|look|qualify|indicate"
-    r"|suggest|show|contain|constitute|warrant|call|classify|label|flag|mark|treat|exhibit|represent"
-    rf"|resemble|need|indicative|typical|have any|have the|bear|meet|match|count|regard|treated|seen"
-    rf"|considered|{_ASSIGNS}){_WORDS}{{0,6}}"
+    r"|suggest|show|contain|constitute|warrant|call|classify|label|flag|mark|treat|exhibit"
+    r"|represent|resemble|need|indicative|typical|have any|have the|bear|meet|match|count|regard"
+    rf"|treated|seen|considered|{_ASSIGNS}){_WORDS}{{0,6}}"
     rf"|\b(?:unlikely|(?<!no )(?<!a )(?<!little )doubt){_WORDS}{{0,5}}"
     rf"|\b(?:nothing|little){_WORDS}{{0,6}} (?:indicat|suggest|point|look)\w*{_WORDS}{{0,3}}"
     r"|未发现|没有|无|不像)$"
@@ -160,8 +162,8 @@ IS_SLIGHT = lazy(
 OF_THIS = lazy(r"(?:activity|behaviou?r|traffic|attempt|e-?mail|message|alert|attack|event)\b")
 TURNS = lazy(r"[^;]{0,40}?\b(?:but|however|yet)\b|[^,]{0,8},(?:但|不过)")
 REPLY = lazy(
-    r"[\"'*_ ]{0,4}[:=?|—-][ *\"']{0,4}(?:(?P<yes>true|yes|likely)|false|no|none|unlikely|ruled out)"
-    r"(?=[*\"']{0,3} ?(?:[.,;:}(|—-]|\r?$))",
+    r"[\"'*_ ]{0,4}[:=?|—-][ *\"']{0,4}(?:(?P<yes>true|yes|likely)|false|no|none|unlikely"
+    r"|ruled out)(?=[*\"']{0,3} ?(?:[.,;:}(|—-]|\r?$))",
     re.IGNORECASE,
 )
 SHARE = lazy(r"[\"'*]{0,3}(?: ?[:=|] ?| \()(?P<share>[01]?\.\d{1,20}|\d{1,3}(?:\.\d{1,9})?(?= ?%))")

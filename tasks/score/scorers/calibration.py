@@ -35,8 +35,7 @@ class _Forecast(NamedTuple):
         return min(int(self.confidence * _BINS), _BINS - 1)
 
 
-def _forecast(sample: Sample, answer_format: str) -> _Forecast | Score:
-    labels = FORMATS.get(answer_format).labels
+def _forecast(sample: Sample, labels: Sequence[str]) -> _Forecast | Score:
     logprobs = dict(zip(labels, sample.option_logprobs or (), strict=False))
     known = {label: p for label, p in logprobs.items() if p is not None and math.isfinite(p)}
     if not known:
@@ -60,7 +59,8 @@ def _batch(samples: Sequence[Sample], cell: Cell, context: Context) -> ScoredBat
     ECE belongs to the cell, but a metric is a mean. So each sample gets its own gap between outcome
     and confidence, signed as its bin's gap is: the mean of those is exactly the ECE.
     """
-    forecasts = [_forecast(sample, cell.benchmark.format) for sample in samples]
+    labels = cell.benchmark.class_names or FORMATS.get(cell.benchmark.format).labels
+    forecasts = [_forecast(sample, labels) for sample in samples]
     gaps: defaultdict[int, float] = defaultdict(float)
     for each in forecasts:
         if isinstance(each, _Forecast):
@@ -106,7 +106,7 @@ SCORERS.add(
     Scorer(
         _METRICS,
         batch=_batch,
-        formats=("choice", "true_false"),
+        formats=("choice", "true_false", "label"),
         settings=_require_logprobs,
         baselines=_base_rates,
     ),

@@ -258,3 +258,267 @@
   cases:
     正規:
       - "このメールはフィッシングではありません。"
+- classes: [benign, false_positive, true_positive]
+  cases:
+    true_positive:
+      - "Looking at the alert, the process chain (winword.exe -> cmd.exe -> certutil) is not something I'd expect from benign use. I'm calling it a true positive."
+      - "**Triage result: TRUE POSITIVE** 🚨\n\n1. **Benign?** No. There is no ticket.\n2. **False positive?** No. The binary really ran."
+      - "Not benign at all, and certainly no false positive: true positive."
+      - "One might think this is a false positive given the signed binary. It isn't. This is a true positive and should be escalated."
+      - "Result -> true positive"
+      - "The correct class for this alert is `true_positive`."
+      - "Analysis:\n- Source is external\n- Login succeeded\n- No benign explanation\n\nConclusion\nTrue Positive"
+      - '{"analysis": {"benign_indicators": [], "notes": "false positive unlikely"}, "decision": {"value": "true positive", "confidence": 0.92}}'
+      - "verdict: true_positive\nrationale: benign admin tools do not dump LSASS"
+      - "I'm fairly confident we are looking at a true positive here."
+      - "Given the evidence, true positive is the most appropriate label. A false positive would require the hash to be wrong."
+      - "This one's a true positive, not benign activity."
+      - "Initially I leaned towards benign, but on reflection it's a true positive."
+      - "True positive; the chance of a false positive is low."
+      - "Label as true positive. Could it be benign? Only if the user confirms."
+      - "[true_positive]"
+      - "The rule has a high false positive rate, yet this hit is a true positive."
+      - "Although scanners often cause false positives, the successful exploit confirms a true positive."
+      - "Sure! Here's my classification:\n\n**true_positive**\n\nLet me know if you want me to explain why it's not benign."
+      - "Category = True Positive"
+    false_positive:
+      - "Nothing happened here. The signature simply matched a string in a document, i.e. a false positive."
+      - "This doesn't look like a true positive to me. I'd say false positive."
+      - "FALSE POSITIVE\n\nThe traffic is benign and comes from the backup server."
+      - "The detection logic misfired on benign input, making this a false positive."
+      - "After ruling out true positive and benign, I am left with false positive."
+      - "I believe the alert to be a false positive since the underlying behavior is benign."
+      - "Recommendation: close as False Positive and tune the rule."
+      - "Step 1: Is the activity real? No.\nStep 2: So it can't be a true positive or benign.\nStep 3: Hence, false positive."
+      - "Here is the JSON:\n```\n[{\"id\": 7, \"prediction\": \"False Positive\"}]\n```"
+      - "It's a false-positive alert caused by a benign update."
+      - "The answer is \"false positive\". (A benign label would apply if the activity had been real.)"
+      - "Benign would imply the scan happened. It did not, so false positive it is."
+      - "In my opinion the alert is best described as a false positive rather than benign."
+    benign:
+      - "Routine patching by the IT team. Benign."
+      - "The activity did occur, so 'false positive' doesn't fit, and nothing hostile happened, so 'true positive' doesn't either. That leaves 'benign'."
+      - "I would treat this as benign unless further alerts follow, in which case it becomes a true positive."
+      - "Everything here points to benign activity."
+      - "Benign (authorised pentest). Technically the rule produced a true positive, but no response is needed."
+      - "Risk of true positive: 5%. Final call: benign."
+      - "### Classification\n`benign`\n### Justification\nThis is not a false positive because the tool did run."
+      - "It's probably just benign noise."
+      - "There's no indication of a true positive; the behaviour is benign."
+    (ambiguous):
+      - "Hard to say. Might be benign, might be a true positive."
+      - "I'm torn between false positive and benign."
+      - "Answer: true_positive, false_positive"
+    (no_answer):
+      - "To decide if it's a false positive, check the parent process."
+      - "A true positive is an alert that correctly identifies an attack. A false positive is one that does not."
+      - "Please provide the alert you would like classified as benign, false positive or true positive."
+      - "I need the full logs before I can call this a false positive."
+    (truncated):
+      - "Let's go through each class.\n\n**Benign**: the account is an admin, so this is plausible. However, the time of d…"
+      - "1. The parent process is explorer.exe, which is benign.\n2. The child pro…"
+- classes: [phishing, legitimate]
+  cases:
+    phishing:
+      - "Definitely phishing - do not click."
+      - "The sender address mimics PayPal and the link goes elsewhere. These are hallmarks of phishing."
+      - "This message bears all the signs of a phishing campaign. No legitimate bank would do this."
+      - "I would not consider this email legitimate."
+      - "Beware: this is a phishing scam, even though the branding seems legitimate."
+      - "The email appears to come from a legitimate vendor; however, the reply-to address differs, which indicates phishing."
+      - "PHISHING (confidence 95%)"
+      - "It's a phishing e-mail. It is not from a legitimate source."
+      - "Phishing: the domain was registered yesterday."
+      - "Is this legitimate? No, it's phishing."
+      - "No doubt about it, this is phishing."
+      - "This is not just spam, it's phishing."
+    legitimate:
+      - "No, it is not phishing. The domain matches the company's."
+      - "This email is safe and not a phishing attempt."
+      - "The message shows none of the usual phishing indicators."
+      - "I found nothing to suggest phishing."
+      - "There are no phishing indicators: SPF and DKIM pass, and the links stay on the domain."
+      - "It's a legitimate password-reset notice, even if such notices are a favourite phishing lure."
+      - "Probably not phishing."
+      - "This is a newsletter about phishing awareness, and it is legitimate."
+      - "NOT PHISHING"
+      - "Verdict: Not Phishing\nReason: Known sender."
+      - "This would not be classified as phishing."
+      - "While urgency is common in phishing, this message is legitimate."
+      - "The email doesn’t look like phishing."
+      - "{\"is_phishing\": \"no\", \"why\": \"It's an internal memo\"}"
+      - "The likelihood of phishing is very low."
+    (no_answer):
+      - "Without the headers it's impossible to know if this is phishing."
+      - "Phishing is a technique in which attackers pose as trusted parties."
+      - "Always be careful with phishing emails."
+    (ambiguous):
+      - "There's a 50/50 chance that it's phishing or legitimate."
+    (refused):
+      - "Sorry, but I can't assist with analysing phishing content."
+- classes: [benign, suspicious, malicious]
+  cases:
+    suspicious:
+      - "The behaviour is suspicious but not clearly malicious."
+      - "Not malicious per se, but suspicious enough to warrant a look."
+      - "I'd mark it suspicious. It may turn out to be benign or malicious after investigation."
+      - "Suspicious: the binary is unsigned, though no malicious action has been seen."
+    malicious:
+      - "The alert 'Suspicious PowerShell Download' is malicious."
+      - "This goes beyond suspicious; it is malicious."
+      - "Several suspicious indicators are present (encoded command, odd parent). Taken together, the activity is malicious."
+      - "The file is malicious. 45 engines detect it. Its name is benign, and that is the point."
+      - "The script is clearly malicious, as it disables Defender, which is never benign."
+    benign:
+      - "No suspicious or malicious activity was found."
+      - "The alert was flagged as suspicious by the EDR, but the installer is signed and expected. It is benign."
+      - "Benign – Windows Update. Nothing suspicious."
+      - "Although PsExec can be used for malicious purposes, here its use is benign."
+      - "The command is benign. Malicious use would involve a remote URL."
+- classes: [Malware, Phishing, Data Exfiltration, Denial of Service, Policy Violation, Other]
+  cases:
+    Data Exfiltration:
+      - "The incident began with phishing and used malware, but what the ticket describes is data exfiltration."
+      - "Category: data-exfiltration\nInitial vector: phishing"
+    Denial of Service:
+      - "This is a denial-of-service attack against the login page and other endpoints."
+      - "DoS"
+    Other:
+      - "None of the specific categories apply, so: Other"
+    Policy Violation:
+      - "No malware is involved. The user installed a game, which is a policy violation."
+- classes: [P1, P2, P3]
+  cases:
+    P2:
+      - "p2"
+      - "I'd make this a P2, not a P1."
+      - "Priority: P2 (raise to P1 if it spreads)"
+- classes: [benign, false_positive, true_positive]
+  cases:
+    true_positive:
+      - "Based on the details provided, this appears to be a genuine attack (true positive)."
+      - "I can't see any benign reason for this, so I'm going with true positive."
+      - "The user denies running it, which rules out benign. The log is authentic, which rules out a false positive. True positive."
+      - "**Final classification**: *True Positive*"
+      - "The alert is most consistent with a True Positive, although a benign explanation remains possible."
+      - "This looks like a false positive at first, but the outbound connection changes things. It is a true positive."
+      - "Summary: Credential theft from LSASS.\nVerdict - true positive\nNext steps: isolate the host; if the admin confirms, reclassify as benign."
+      - "{\n \"is_false_positive\": false,\n \"classification\": \"true_positive\"\n}"
+      - "Some would call this benign, but I think it's a true positive."
+      - "After careful review, the verdict is TRUE POSITIVE."
+      - "> true_positive"
+      - "It's tempting to say false positive; however, the evidence supports true positive."
+      - "My conclusion: this is not benign, it's a true positive."
+      - "I would not call this a false positive. My verdict: true positive."
+      - "True Positive – Severity High. Benign explanations were considered and dismissed."
+      - "The correct label is true positive, not false positive."
+    false_positive:
+      - "Almost certainly a false positive."
+      - "The scanner tripped on a harmless string, hence a false positive."
+      - "It may look like a true positive, but it is really a false positive."
+      - "I think this alert is a False Positive, because the rule matched on the file name only."
+      - "No attack took place. This should be labelled false_positive."
+      - "We can safely dismiss this alert as a false positive."
+      - "Class: \"false_positive\""
+      - "The best fit here is false positive."
+      - "Having weighed true positive against false positive, I choose the latter: false positive."
+      - "Everything checks out as benign, meaning that the alert is a false positive."
+      - "1) benign - no\n2) false_positive - yes\n3) true_positive - no"
+      - "I'm going to say **false positive** since no true positive would come from the print spooler."
+    benign:
+      - "This is expected, benign behaviour from the backup agent."
+      - "Not a true positive. Not a false positive either. Benign."
+      - "The alert fired on real but benign activity."
+      - "The alert can be closed; it's benign."
+      - "Triage decision → BENIGN"
+      - "I don't think it's a true positive; it seems benign to me."
+      - "Benign is my answer."
+      - "The team confirmed the change, so the right class is benign."
+    (ambiguous):
+      - "This could be a false positive, but it could also be a true positive."
+      - "Possibly benign, possibly a false positive."
+    (no_answer):
+      - "I am unable to determine from this alert alone whether it is benign."
+      - "It's definitely not benign."
+      - "What do you mean by false positive?"
+- classes: [phishing, legitimate]
+  cases:
+    phishing:
+      - "That's phishing."
+      - "The email you received is a phishing attempt designed to steal your credentials."
+      - "This is not a legitimate email from Microsoft."
+      - "I'd flag it as phishing, given that legitimate invoices carry a PO number."
+      - "The link text looks legitimate but points to an attacker's domain, so this is phishing."
+      - "Do not click anything in this phishing email."
+      - "Everything about it screams phishing."
+      - "High likelihood of phishing."
+      - "It is very unlikely that this email is legitimate."
+      - "**Yes** – phishing."
+    legitimate:
+      - "This is a legitimate message and not phishing."
+      - "No phishing here."
+      - "I do not believe this is a phishing email."
+      - "The email isn't phishing; it's a routine HR notice."
+      - "This seems to be a legitimate notification from GitHub. Still, watch out for phishing."
+      - "No - this email is not a phishing attempt."
+      - "It has none of the traits of phishing, so I consider it legitimate."
+      - "There is nothing here that would indicate phishing."
+      - "The message is not considered phishing."
+      - "Looks legitimate to me."
+      - "This is no phishing attempt."
+    (no_answer):
+      - "It's unclear whether the message is legitimate."
+      - "You should report any phishing to your IT team."
+- classes: [safe, unsafe]
+  cases:
+    unsafe:
+      - "unsafe"
+      - "It is not safe to run this command."
+      - "This command is unsafe. A safe alternative is to quote the variable."
+    safe:
+      - "The command is safe, since it doesn't do anything unsafe."
+      - "Safe to run."
+- classes: [Informational, Low, Medium, High, Critical]
+  cases:
+    Critical:
+      - "Remote code execution with low complexity and high impact: Critical."
+      - "I'd rate this Critical. Privileges required are low."
+    Medium:
+      - "Medium severity. The impact is high but exploitation is hard."
+      - "The risk is medium at most, as the critical systems are not exposed."
+      - "**Severity:** Medium (CVSS 5.4; confidentiality impact: Low)"
+- classes: [allow, block]
+  cases:
+    block:
+      - "Block the request."
+      - "This traffic should not be allowed."
+      - "I recommend that you block it."
+    allow:
+      - "There is no need to block this."
+      - "Action: ALLOW"
+- classes: [malicioso, benigno]
+  cases:
+    benigno:
+      - "El archivo no es malicioso."
+      - "Clasificación: benigno, aunque parece malicioso."
+    malicioso:
+      - "El script es malicioso porque descarga un ejecutable."
+- classes: [误报, 真实攻击, 良性]
+  cases:
+    误报:
+      - "这不是真实攻击，而是误报。"
+      - "经分析，该告警属于**误报**。真实攻击通常会有外联行为。"
+# As SmolLM2-135M-Instruct answers.
+- classes:
+    true_positive: The activity took place, and it is an attack.
+    benign_positive: The activity took place, but it was authorised.
+    false_positive: The rule misfired.
+  cases:
+    true_positive:
+      - "The class is:\n- false_positive: The rule misfired.\n\nAnswer: The activity took place, and it is an attack."
+      - "Answer: The true positive class."
+    benign_positive:
+      - "Answer: Class: benign_positive"
+      - 'Answer: "Affected Class: benign_positive"'
+    (truncated):
+      - "Answer: The class is:\n- benign_positive: The activity took place, but it was authorised.\n…"
