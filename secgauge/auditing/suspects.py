@@ -69,12 +69,11 @@ def _without_items_shown_apart(subject: Subject, faulty: pl.DataFrame) -> pl.Dat
     shown = shown_columns([subject.pipeline.prompt.template], copies["metadata"])
     if shown.n_unique() == 1:
         return faulty
-    rows = copies["given_prompt", "question", "choices", "gold"].rows()
-    keys = [
-        (duplicate_key(row[0] or row[1], row[2]), own) for row, own in zip(rows, shown, strict=True)
-    ]
+    rows = copies.with_columns(shown=shown)["given_prompt", "question", "choices", "gold", "shown"]
+    keys = []
     golds: dict[object, set[frozenset[str]]] = {}
-    for key, (*_, choices, gold) in zip(keys, rows, strict=True):
+    for given, question, choices, gold, own in rows.iter_rows():
+        keys.append(key := (duplicate_key(given or question, choices, None), own))
         golds.setdefault(key, set()).add(meaning_of(gold, choices))
     in_conflict = copies["item_id"].filter(pl.Series([len(golds[key]) > 1 for key in keys]))
     return faulty.filter(~is_conflict | pl.col("item_id").is_in(in_conflict.implode()))

@@ -58,7 +58,7 @@ def test_a_sound_run_is_read_as_intended_and_raises_no_finding(cli, alerts, tmp_
         {"gold": gold(number), "answer": intended(number)} for number in range(SIZE)
     ]
     assert result["value"] == result["range_low"] == result["range_high"] == 51 / SIZE
-    assert cli.sql("SELECT evidence FROM findings WHERE status = 'found'") == []
+    assert cli.sql("SELECT evidence FROM findings WHERE verdict = 'found'") == []
 
     errata = write(tmp_path / "errata.csv", "id,answer\n1,False Positive")
     rescored = cli.rows("rescore", "latest", "--set", f"score.errata={errata}", "--direct")
