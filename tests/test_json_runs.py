@@ -37,7 +37,8 @@ def script(request):
     [
         ('{"a": 1}', "stop", "json", "json"),
         ('{"a": 2}\nNo:\n{"a": 1}', "stop", "json-among-several", "json-among-several"),
-        ('[{"a": 1}]', "stop", "json-in-list", "json-in-list"),
+        ('[{"a": 1}]', "stop", "wrapped-json", "wrapped-json"),
+        ('{"result": {"a": 1}}\n{"b": 1}', "stop", "wrapped-json", "wrapped-json"),
         ('[{"a": 1}, {"a": 2}]', "stop", "not-an-object", "not-an-object"),
         ("{'a': 1,}", "stop", "malformed-json", "repaired-json"),
         ('{"a": 1', "stop", "unclosed-json", "repaired-json"),
@@ -114,6 +115,23 @@ def test_a_sound_run_and_a_sloppy_one(cli, tmp_path):
         assert f"| {field} | true | user |" in report
     cli("export", "held", "--output", tmp_path / "held.zip")
     assert "Nothing differs" in cli("verify", tmp_path / "held.zip").err
+
+
+@pytest.mark.slow
+def test_imported_objects_are_answers_and_a_prompt_without_the_fields_is_found(cli, tmp_path):
+    rows = [{"id": row["id"], "prompt": row["question"], "answer": row["answer"]} for row in ROWS]
+    outputs = [
+        {"id": row["id"], "prompt": row["prompt"], "response": response}
+        for n, row in enumerate(rows)
+        for response in [row["answer"] if n % 2 else '{"iocs": ["x"]}']
+    ]
+    benchmark = write(tmp_path / "notes.jsonl", rows)
+    path = write(tmp_path / "outputs.jsonl", outputs)
+    results = cli.rows("import", path, "--benchmark", benchmark, "--direct")
+    right = sum(len(values) for row in ROWS[1::2] for values in row["answer"].values())
+    assert {row["metric"]: row["value"] for row in results}["precision"] == right / (right + 12)
+    [finding] = [row for row in cli.rows("audit", "latest") if row["verdict"] == "found"]
+    assert "12 of 24 responses are objects with none of the golds' fields" in finding["evidence"]
 
 
 def _n_values():

@@ -1,8 +1,11 @@
-"""Findings on replies that should be JSON: what a repair would change, and an ignored schema."""
+"""Findings on replies that should be JSON: an ignored schema, other fields, and repairs."""
 
+import json
 from contextlib import suppress
 
-from secgauge.auditing.base import Finding, severity_of
+import polars as pl
+
+from secgauge.auditing.base import Finding, severity_of, then_run
 from secgauge.auditing.evidence import count_of, ids_of
 from secgauge.auditing.masks import where
 from secgauge.auditing.subject import Subject
@@ -14,8 +17,9 @@ from secgauge.tasks.extract import rules
 
 _REPAIR = "extract.repair_json"
 _LEAST_UNCONSTRAINED = 5.0
+_LEAST_WITH_OTHER_FIELDS = 20.0
 _FREE_TEXT = (
-    *(rules.JSON_IN_TEXT, rules.JSON_AMONG_SEVERAL, rules.JSON_IN_LIST, rules.NOT_AN_OBJECT),
+    *(rules.JSON_IN_TEXT, rules.JSON_AMONG_SEVERAL, rules.WRAPPED_JSON, rules.NOT_AN_OBJECT),
     *(rules.REPAIRED_JSON, rules.MALFORMED_JSON, rules.NOTHING_FOUND),
 )
 
@@ -23,7 +27,7 @@ _FREE_TEXT = (
 def json_finding(subject: Subject) -> Finding | None:
     if not subject.cell.format.has_fields or subject.pipeline.extract.method != STANDARD:
         return None
-    if finding := _unconstrained(subject):
+    if finding := _unconstrained(subject) or _other_fields(subject):
         return finding
     with suppress(NotReplayableError):
         return _repair(subject)
@@ -50,6 +54,29 @@ def _unconstrained(subject: Subject) -> Finding | None:
         item_ids=ids_of(rows),
         cause=f"schema-ignored:{model}",
         summary=f"The endpoint of {model} does not hold replies to the schema.",
+    )
+
+
+def _other_fields(subject: Subject) -> Finding | None:
+    """Return a finding if many answers have none of the fields, which the prompt does not name."""
+    fields = subject.spec.benchmark.json_fields
+    names = (json.loads(answer or "{}").keys() for answer in subject.samples["answer"])
+    is_other = [bool(each) and each.isdisjoint(fields) for each in names]
+    rows = where(subject.samples, pl.Series(is_other, dtype=pl.Boolean))
+    if len(rows) < FEWEST_MISREAD or subject.share(rows) < _LEAST_WITH_OTHER_FIELDS:
+        return None
+    messages = subject.items.filter(item_id=rows["item_id"][0]).row(0, named=True)["messages"]
+    said = "\n".join(each["content"] or "" for each in messages or ())
+    if not said or all(name in said for name in fields):
+        return None
+    return Finding(
+        "found",
+        f"{count_of(subject, rows)} are objects with none of the golds' fields, and earn nothing.",
+        severity_of(subject.share(rows), len(rows)),
+        fix=then_run(subject, "Name the fields in the prompt. In a template, put in {{ fields }}."),
+        item_ids=ids_of(rows),
+        cause=f"unnamed-fields:{subject.cell.benchmark}",
+        summary="The prompt does not name the fields, so models make up their own.",
     )
 
 

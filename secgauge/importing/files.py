@@ -18,6 +18,14 @@ MOST_FILES = 10_000
 _RUN_FOLDERS = ("runs", "runs-mini")
 
 
+@dataclass(frozen=True)
+class Wanted:
+    """How a response is recognised in a table. See `OutputFile`."""
+
+    column: str | None
+    fields: frozenset[str]
+
+
 @dataclass
 class FoundRecording:
     recording: Recording
@@ -27,16 +35,16 @@ class FoundRecording:
 
 
 def find_recordings(
-    paths: Sequence[Path | OutputFrame], model: str | None, column: str | None, reporter: Reporter
+    paths: Sequence[Path | OutputFrame], model: str | None, wanted: Wanted, reporter: Reporter
 ) -> list[FoundRecording]:
     found: dict[Path, list[FoundRecording]] = {}
     for path in paths:
         if isinstance(path, OutputFrame):
-            found[Path(str(path.table.title))] = _in_frame(path, column)
+            found[Path(str(path.table.title))] = _in_frame(path, wanted)
         elif path.is_dir():
-            found |= _in_folder(path, column, reporter)
+            found |= _in_folder(path, wanted, reporter)
         elif path.is_file():
-            found[path.resolve()] = _read(path, None, column)
+            found[path.resolve()] = _read(path, None, wanted)
         else:
             raise BadInputError(f"{path}: there is no such file or folder. Check the path.")
     every = [each for in_file in found.values() for each in in_file]
@@ -48,9 +56,9 @@ def find_recordings(
     return every if model is None else _of_model(every, model)
 
 
-def _read(path: Path, folder: Path | None, column: str | None) -> list[FoundRecording]:
+def _read(path: Path, folder: Path | None, wanted: Wanted) -> list[FoundRecording]:
     try:
-        recordings = read_recordings(OutputFile(path, column))
+        recordings = read_recordings(OutputFile(path, wanted.column, fields=wanted.fields))
     except OSError as error:
         raise BadInputError(f"{path}: {error.strerror}. Check its permissions.") from None
     return [
@@ -59,10 +67,10 @@ def _read(path: Path, folder: Path | None, column: str | None) -> list[FoundReco
     ]
 
 
-def _in_frame(frame: OutputFrame, column: str | None) -> list[FoundRecording]:
+def _in_frame(frame: OutputFrame, wanted: Wanted) -> list[FoundRecording]:
     table = frame.table
     recordings = read_recordings(
-        OutputFile(Path(str(table.title).replace("/", "-")), column, table)
+        OutputFile(Path(str(table.title).replace("/", "-")), wanted.column, table, wanted.fields)
     )
     if frame.model and len(recordings) > 1:
         raise BadInputError(
@@ -75,7 +83,7 @@ def _in_frame(frame: OutputFrame, column: str | None) -> list[FoundRecording]:
 
 
 def _in_folder(
-    folder: Path, column: str | None, reporter: Reporter
+    folder: Path, wanted: Wanted, reporter: Reporter
 ) -> dict[Path, list[FoundRecording]]:
     files = list(islice(visible_files(folder), MOST_FILES + 1))
     if len(files) > MOST_FILES:
@@ -83,7 +91,7 @@ def _in_folder(
     found, others = {}, []
     for path in files:
         try:
-            found[path.resolve()] = _read(path, folder, column)
+            found[path.resolve()] = _read(path, folder, wanted)
         except BadInputError as error:
             if isinstance(error, NotOutputsError) or not _may_be_outputs(path):
                 others.append(path.relative_to(folder).as_posix())

@@ -13,7 +13,7 @@ from secgauge.cells.recorded import store_recorded
 from secgauge.cells.stored import StoredCell
 from secgauge.formatting import counted
 from secgauge.importing.benchmark_matching import NoBenchmarkError, match_benchmarks
-from secgauge.importing.files import FoundRecording, find_recordings
+from secgauge.importing.files import FoundRecording, Wanted, find_recordings
 from secgauge.importing.item_index import ItemIndex
 from secgauge.importing.item_matching import MatchedRows
 from secgauge.importing.parsers.output_file import OutputFrame
@@ -71,7 +71,9 @@ class _Target:
 def plan_import(options: ImportOptions, context: Context) -> Plan:
     suite = _suite(options)
     measured = list(benchmark_pipelines(suite, context))
-    found = find_recordings(options.paths, options.model, options.column, context.reporter)
+    fields = frozenset(name for benchmark, _ in measured for name in benchmark.json_fields)
+    wanted = Wanted(options.column, fields)
+    found = find_recordings(options.paths, options.model, wanted, context.reporter)
     targets = _targets(measured, context)
     matches = _matches(found, [target.items for target in targets], context)
     models = list(dict.fromkeys(model for model, _ in matches))

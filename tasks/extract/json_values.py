@@ -83,6 +83,8 @@ def _candidates(text: str, fields: Collection[str]) -> Iterator[_Candidate]:
         ends_line = bool(_LINE_END().match(text, end))
         first = found.value[0] if isinstance(found.value, list) else found.value
         names = list(first) if isinstance(first, dict) else _NAME().findall(text, start, end)
+        if isinstance(first, dict):  # It may be wrapped, as in {"result": {...}}.
+            names += [name for each in first.values() if isinstance(each, dict) for name in each]
         if found.fault and names[:1] == ["$schema"]:
             continue
         has_fields = any(not fields or name in fields for name in names)

@@ -39,9 +39,9 @@ UNDECIDED = "undecided"
 
 # How a reply that is not just one JSON object gives one.
 JSON_AMONG_SEVERAL = "json-among-several"
-JSON_IN_LIST = "json-in-list"
 JSON_IN_TEXT = "json-in-text"
 REPAIRED_JSON = "repaired-json"
+WRAPPED_JSON = "wrapped-json"
 
 # Why JSON gives no object.
 DUPLICATE_KEY = "duplicate-key"
@@ -49,6 +49,7 @@ JSON_TOO_LARGE = "json-too-large"
 MALFORMED_JSON = "malformed-json"
 NOT_AN_OBJECT = "not-an-object"
 UNCLOSED_JSON = "unclosed-json"
+OF_BROKEN_JSON = (MALFORMED_JSON, UNCLOSED_JSON)
 
 # What a reply does with the tools on offer.
 CALL_AS_TEXT = "call-as-text"

@@ -57,7 +57,9 @@ def comparable(value: str | float | bool, field: str = "", is_numeric: bool = Fa
         return str(value).lower()
     if not isinstance(value, str):
         return _number(repr(value))
-    text = unicodedata.normalize("NFC", value.strip())
+    text = value.strip()
+    if len(text) <= _LONGEST_HOST:  # Normalising a long run of accents takes quadratic time.
+        text = unicodedata.normalize("NFC", text)
     if len(text) <= _LONGEST_NUMBER and _NUMBER.fullmatch(text):
         whole = _WHOLE_NUMBER.fullmatch(text)
         if is_numeric or whole:

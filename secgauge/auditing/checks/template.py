@@ -50,7 +50,7 @@ _SUMMARIES = {
 }
 _OR_UNREAD = (
     "Read a few. If they answer in a way of their own, say in prompt.template how the answer is "
-    "to be written, or read them with the extractor `judge`. If they only carry on the prompt, "
+    "to be written{judge}. If they only carry on the prompt, "
 )
 
 
@@ -102,7 +102,8 @@ def _unconfirmed(subject: Subject, finding: Finding, kind: str) -> Finding:
     """Return the finding with no setting as its fix, as plain text is not shown to help."""
     model = subject.spec.model
     finding = replace(finding, cause=f"{kind}:{subject.cell.model}", summary=_SUMMARIES[kind])
-    opening = f"{_OR_UNREAD}check" if kind == "no-answer" else "Check"
+    judge = "" if subject.cell.format.has_fields else ", or read them with the extractor `judge`"
+    opening = f"{_OR_UNREAD.format(judge=judge)}check" if kind == "no-answer" else "Check"
     fix = then_run(subject, f"{opening} that the server applies this model's own chat template.")
     if (model.provider == LOCAL or model.base_url is not None) and subject.has_text:
         fix += " For a base model, `secgauge audit RUN --regenerate` tries it without one."
@@ -148,6 +149,7 @@ def _symptom(subject: Subject, is_plain: bool) -> _Symptom | None:
         evidence = f"{count_of(subject, blank)} are blank, with no stop sequence set."
         return _Symptom("blank", blank, evidence)
     prose = without_abstentions(unanswered(subject, "no_answer"))
+    prose = where(prose, ~prose["standard_rule"].is_in(rules.OF_BROKEN_JSON).fill_null(False))
     if len(prose) >= _FEWEST_ANSWERS and subject.share(prose) >= LEAST_OFF_TOPIC:
         evidence = f"{count_of(subject, prose)} are text in which no answer of this format is read."
         return _Symptom("no-answer", prose, evidence, "high" if is_plain else "medium")

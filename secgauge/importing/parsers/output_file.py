@@ -48,6 +48,8 @@ class OutputFile:
     """The column that the user says holds the responses."""
     given: DataTable | None = None
     """The rows, where there is no file and `path` is only their title."""
+    fields: frozenset[str] = frozenset()
+    """The fields of benchmarks whose golds are objects. An object with any is an answer."""
 
     @cached_property
     def start(self) -> str:

@@ -3,11 +3,13 @@
 from dataclasses import replace
 from functools import partial
 
-from secgauge.importing.parsers.output_file import OutputFile, count, text
+from secgauge.importing.parsers.output_file import OutputFile, count, mapping, text
 from secgauge.importing.parsers.replies import calls_in, error_text, messages_in, with_reply
 from secgauge.importing.parsers.usage import UsageColumns
 from secgauge.importing.recording import Recorded, Recording
 from secgauge.readers import Record
+from secgauge.readers.json_text import json_line
+from secgauge.readers.values import without_nulls
 from secgauge.schemas.errors import BadInputError
 from secgauge.tasks.dataset.turns import is_conversation
 
@@ -75,6 +77,9 @@ def _recorded(
         attempt=usage.attempt(place, row),
     )
     response = file.chosen(row) if file.column else cells["response"]
+    is_object = isinstance(response, dict) and bool(file.fields)
+    if is_object and (not response or not file.fields.isdisjoint(mapping(response))):
+        response = json_line(without_nulls(response) if file.table.pads_objects else response)
     first, *others = with_reply(recorded, response)
     # A reply's several choices came from one request, which is counted once.
     return trimmed("model"), [first, *(replace(each, attempt=None) for each in others)]

@@ -22,9 +22,9 @@ def _read(response: Response) -> Extraction:
     value, rule = found.value, _rule(found, response.text)
     if found.fault and found.fault != rules.JSON_TOO_LARGE and response.repair_json:
         value, rule = _repaired(response.text[slice(*found.span)]), rules.REPAIRED_JSON
-    if isinstance(value, list) and len(value) == 1:
-        value, rule = value[0], rule if found.fault else rules.JSON_IN_LIST
-    is_known = isinstance(value, dict) and not value.keys().isdisjoint(response.fields)
+    if (inner := _unwrapped(value, response.fields)) is not None:
+        value, rule = inner, rule if found.fault else rules.WRAPPED_JSON
+    is_known = _has_any(value, response.fields)
     # A refusal, or a reply that was cut off, may quote some other JSON.
     if not is_known and (verdict := unanswered(response)).status in ("refused", "truncated"):
         return verdict
@@ -33,6 +33,20 @@ def _read(response: Response) -> Extraction:
     if found.fault == rules.DUPLICATE_KEY:
         return Extraction("ambiguous", rule=found.fault)
     return Extraction("no_answer", rule=found.fault or rules.NOT_AN_OBJECT)
+
+
+def _has_any(value: JsonValue, fields: frozenset[str]) -> bool:
+    return isinstance(value, dict) and not fields.isdisjoint(value)
+
+
+def _unwrapped(value: JsonValue, fields: frozenset[str]) -> JsonValue:
+    """Return the answer inside a list of one, or inside an object such as `{"result": ...}`."""
+    if isinstance(value, list):
+        return value[0] if len(value) == 1 else None
+    if not isinstance(value, dict) or _has_any(value, fields):
+        return None
+    inner = [each for each in value.values() if _has_any(each, fields)]
+    return inner[0] if len(inner) == 1 else None
 
 
 def _rule(found: FoundJson, text: str) -> str:

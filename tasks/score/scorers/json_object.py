@@ -34,7 +34,7 @@ _LONGEST_LISTED = 300
 _LARGEST_CONSTANT = 100
 _NOT_AS_WRITTEN = {
     rules.REPAIRED_JSON: "the JSON had to be repaired",
-    rules.JSON_IN_LIST: "the object is inside a list",
+    rules.WRAPPED_JSON: "the object is inside a list or another object",
 }
 
 _Values = dict[Value, Any]
@@ -101,10 +101,9 @@ def _by_rule(score: Score, rule: str | None) -> Score:
 
 
 def _constants(golds: Counter[str]) -> Iterator[str]:
-    """Yield the constant answers with the best F1 and precision, and then the commonest gold.
+    """Yield the constant answers with the best F1, precision and recall, and the commonest gold.
 
-    Among answers of one size, the commonest values give the best pooled F1. One that only a single
-    item has is left out: no model could know it without reading that item.
+    Among answers of one size, the commonest values give the best pooled F1.
     """
     fields = fields_of([json.loads(gold) for gold in golds])
     counts: Counter[Value] = Counter()
@@ -114,13 +113,13 @@ def _constants(golds: Counter[str]) -> Iterator[str]:
         counts.update(dict.fromkeys(values, count))
         for value, text in values.items():
             written.setdefault(value, text)
-    common = [each for each, count in counts.most_common(_LARGEST_CONSTANT) if count > 1]
+    common = [each for each, _ in counts.most_common(_LARGEST_CONSTANT)]
     hits, best, size = 0, 0.0, 0
     for place, value in enumerate(common, 1):
         hits += counts[value]
         if (f1 := 2 * hits / (place * golds.total() + counts.total())) > best:
             best, size = f1, place
-    for chosen in (common[:size], common[:1]):
+    for chosen in (common[:size], common[:1], common):
         yield json_line(_object_of((each.path, written[each]) for each in chosen))
     yield golds.most_common(1)[0][0]
 
