@@ -43,9 +43,9 @@ FIELDS = {
     for name, field in settings.model_fields.items()
 }
 PATH_FIELDS = [name for name, field in FIELDS.items() if field.json_schema_extra == IS_PATH]
-READING_FIELDS = tuple(
-    f"dataset.{name}"
-    for name in ("format", "sheet", "key_base", "question_column", "answer_column", "classes")
+READING_FIELDS = (
+    *("dataset.format", "dataset.sheet", "dataset.key_base", "dataset.question_column"),
+    *("dataset.answer_column", "dataset.classes", "dataset.json_schema"),
 )
 """They say how to read a data file, where its definition does not."""
 WORDING_FIELDS = (

@@ -40,8 +40,10 @@ def find_benchmarks(
 ) -> list[Benchmark]:
     """Return the benchmarks that `reference` stands for. A path is relative to `base`."""
     names = _built_in_files()
-    given = {"json_schema": overrides.get("dataset.json_schema")}
-    schema_file = validate(DatasetSettings, given, "dataset").json_schema
+    given = (field for field in READING_FIELDS if overrides.get(field) is not None)
+    fields = {field.removeprefix("dataset."): overrides[field] for field in given}
+    settings = validate(DatasetSettings, fields, "dataset")
+    schema_file = settings.json_schema
     wanted = reference.lower().removesuffix("/")
     if members := [name for name in names if wanted in (name, name.partition("/")[0])]:
         found = [_built_in(name) for name in members]
@@ -51,9 +53,6 @@ def find_benchmarks(
         raise BadInputError(
             f"{path} is its own parent, or has over {_MOST_ANCESTORS} above it. Name another."
         )
-    given = (field for field in READING_FIELDS if overrides.get(field) is not None)
-    fields = {field.removeprefix("dataset."): overrides[field] for field in given}
-    settings = validate(DatasetSettings, fields, "dataset")
     if frame := about_saved_frame(path):
         # Its messages name the frame, and its paths start from where the frame was given.
         content, path = {**frame["definition"], "source": str(path)}, Path(frame["title"])
@@ -74,6 +73,11 @@ def find_benchmarks(
         raise BadInputError(
             f"{path}: the format {found[0].format} has no classes. Remove `classes`, or give "
             "`format: label`."
+        )
+    if benchmark.json_schema and not any(FORMATS.get(each.format).has_fields for each in found):
+        raise BadInputError(
+            f"{path}: the format {found[0].format} has no schema. Remove `json_schema`, or give "
+            "`format: json`."
         )
     # An heir may have another file, so it inherits only classes that were declared.
     return found if heirs else [with_fields(with_classes(each), schema_file) for each in found]

@@ -10,6 +10,7 @@ from ipaddress import IPv6Address, ip_address
 _LONGEST_HOST = 400
 _LONGEST_NUMBER = 100
 
+_NON_BREAKING = str.maketrans("\u00a0\u202f\u2011", "  -")
 _NUMBER = re.compile(r"[-+]?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]{1,3})?")
 _WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0")
 _HASH = re.compile(r"(?i)(?:(?:md5|sha-?[0-9]{1,3}):)?([0-9a-f]{32,128})")
@@ -57,7 +58,7 @@ def comparable(value: str | float | bool, field: str = "", is_numeric: bool = Fa
         return str(value).lower()
     if not isinstance(value, str):
         return _number(repr(value))
-    text = value.strip()
+    text = value.strip().translate(_NON_BREAKING)
     if len(text) <= _LONGEST_HOST:  # Normalising a long run of accents takes quadratic time.
         text = unicodedata.normalize("NFC", text)
     if len(text) <= _LONGEST_NUMBER and _NUMBER.fullmatch(text):
