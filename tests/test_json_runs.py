@@ -3,6 +3,7 @@
 import json
 import zipfile
 
+import polars as pl
 import pytest
 
 from secgauge import extract
@@ -149,5 +150,8 @@ def test_a_private_benchmarks_schema_and_values_stay_private(cli, tmp_path):
     cli("report", "latest", "--output", tmp_path / "report.md")
     cli("export", "latest", "--output", tmp_path / "a.zip")
     with zipfile.ZipFile(tmp_path / "a.zip") as bundle:
-        texts = [bundle.read(name) for name in bundle.namelist()]
+        texts = [
+            pl.read_parquet(content).write_json().encode() if content[:4] == b"PAR1" else content
+            for content in map(bundle.read, bundle.namelist())
+        ]
     assert not any(b"hush" in each for each in (*texts, (tmp_path / "report.md").read_bytes()))

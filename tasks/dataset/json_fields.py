@@ -26,7 +26,7 @@ _SETTING = "dataset.json_schema"
 def with_fields(benchmark: Benchmark, schema_file: str | None = None) -> Benchmark:
     """Return the benchmark with its fields and with any schema in a file, if its format has any."""
     if not FORMATS.get(benchmark.format).has_fields:
-        unused = {"json_schema": None, "json_fields": {}}
+        unused: dict[str, Any] = {"json_schema": None, "json_fields": {}}
         return benchmark.model_copy(update=unused) if benchmark.fields_key else benchmark
     schema = _schema_in(schema_file) if schema_file else benchmark.json_schema
     source = benchmark.answers or benchmark.source

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -14,7 +15,9 @@ from secgauge.schemas.json_fields import JsonFields
 from secgauge.schemas.metric import Metric
 from secgauge.tasks.context import Context
 from secgauge.tasks.extract import rules
+from secgauge.tasks.formats.base import UnreadableGoldError
 from secgauge.tasks.formats.json_fields import fields_of
+from secgauge.tasks.formats.json_object import gold_object
 from secgauge.tasks.score.base import (
     EXTRA,
     MISSED,
@@ -105,12 +108,16 @@ def _constants(golds: Counter[str]) -> Iterator[str]:
 
     Among answers of one size, the commonest values give the best pooled F1.
     """
-    fields = fields_of([json.loads(gold) for gold in golds])
+    objects = {}
+    for gold in golds:
+        with suppress(UnreadableGoldError):  # Published data keeps its faulty items.
+            objects[gold] = gold_object(gold)
+    fields = fields_of(list(objects.values()))
     counts: Counter[Value] = Counter()
     written: _Values = {}
-    for gold, count in golds.items():
-        values = _values(gold, fields)
-        counts.update(dict.fromkeys(values, count))
+    for gold, document in objects.items():
+        values = values_of(document, fields)
+        counts.update(dict.fromkeys(values, golds[gold]))
         for value, text in values.items():
             written.setdefault(value, text)
     common = [each for each, _ in counts.most_common(_LARGEST_CONSTANT)]
