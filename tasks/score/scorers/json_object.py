@@ -155,6 +155,7 @@ SCORERS.add(
         _METRICS,
         prepare=_prepare,
         formats=("json",),
+        version=2,
         settings=_settings,
         constants=_constants,
         unanswered=_unanswered,
