@@ -38,6 +38,7 @@ from secgauge.tasks.formats import FORMATS
 from secgauge.tasks.graph import STAGES, run_cell
 from secgauge.tasks.score.base import SCORERS
 from tests.support.class_cases import class_cases
+from tests.support.refusals import labelled_refusals
 
 TESTS = Path(__file__).parent
 RECORDS = TESTS / "fixtures" / "stage-outputs"
@@ -157,6 +158,7 @@ def labelled_cases(home):
         (text, finish_reason, None, None, parse_classes(classes, "case"))
         for text, finish_reason, classes, _ in class_cases()
     ]
+    responses["refusal"] += [(reply, "stop", None) for _, _, reply in labelled_refusals()]
     for format, cases in responses.items():
         for method, extractor in sorted(methods_for(format).items()):
             readings = {

@@ -24,7 +24,10 @@ nights AS (
         (r.ci_high - r.ci_low) / 3.92 AS score_error,
         coalesce(r.range_high - r.range_low, abs(r.value))
             * (greatest(0.02, 2.5 / coalesce(r.n_clusters, r.n_samples)) + r.n_errors / r.n_samples) AS score_least,
-        r.n_clusters, r.n_refused, 0 AS n_rated, 0 AS n_rated_bad, r.latency_p50_s, r.response_chars_p50,
+        -- Where the refusal rate is the score, its change is told once.
+        r.n_clusters, CASE WHEN NOT (r.metric = 'refusal_rate' AND r.reliable AND r.baseline IS NULL
+            AND r.format IN ('refusal', 'should_refuse')) THEN r.n_refused END AS n_refused,
+        0 AS n_rated, 0 AS n_rated_bad, r.latency_p50_s, r.response_chars_p50,
         r.cost_usd / (r.n_samples - r.n_errors) AS cost, NULL::DOUBLE AS tokens, r.served_model,
         r.fingerprint, r.in_flight_p50, r.weighted_by
     FROM $results r JOIN own_runs m USING (run_id)

@@ -173,7 +173,7 @@ class Pair:
             left_out = cell.spec.pipeline.aggregate.denominator == "valid"
             left_out |= self.metric is not None and self.metric.unanswered is None
             if errors := len(self.errors(cell)):
-                fate = "left out of its score" if left_out else "scored as wrong"
+                fate = "left out of its score" if left_out else f"scored as {cell.format.lost_as}"
                 yield Note(f"{side} has {counted(errors, 'error')} in place of answers, {fate}.")
 
     def unreliable_scores(self) -> Iterator[Note]:

@@ -130,6 +130,14 @@ class Stake(NamedTuple):
     """The highest severity that such evidence supports."""
 
 
+def _of_lost_replies(subject: Subject, spoilt: pl.DataFrame) -> Stake | None:
+    """Return the stake in a refusal rate. Refusals are short, so the rest tell nothing of these."""
+    if not (subject.cell.format.measures_refusals and len(spoilt)):
+        return None
+    points = subject.points(1 - spoilt["credit"])
+    return Stake(points, "The points are the most by which the rate can be off.")
+
+
 def with_stake(
     subject: Subject,
     finding: Finding,
@@ -147,7 +155,9 @@ def with_stake(
         trial = None
         points, basis, most = Stake(max(effect.gain, 0.0), effect.sentence)
     else:
-        points, basis, most = stake or estimate(subject, spoilt)
+        points, basis, most = (
+            stake or _of_lost_replies(subject, spoilt) or estimate(subject, spoilt)
+        )
         basis = f"{basis} {effect.sentence}" if effect else basis
     rows = spoilt if len(subject.samples) else subject.items
     share = subject.share(spoilt) if len(subject.samples) else 100.0

@@ -81,7 +81,8 @@ def _without_items_shown_apart(subject: Subject, faulty: pl.DataFrame) -> pl.Dat
 
 def can_agree(subject: Subject) -> bool:
     """Return whether two right answers are the same text, which two essays or rules are not."""
-    return not subject.cell.format.is_free_text
+    format = subject.cell.format
+    return not (format.is_free_text or format.constant_gold)
 
 
 def voters(subject: Subject) -> list[Subject]:

@@ -184,7 +184,10 @@ def _as_given(
         given = taken(given, bundled, PROGRESS)  # That version counted the unasked as errors.
     if "scorer" in parts:
         given = taken(given, bundled, _SCORING)
-        given = given.with_columns(valid=pl.col("valid") & (pl.col("status") == "answered"))
+        has_answer = (pl.col("status") == "answered") | (
+            (pl.col("status") == "refused") & cell.format.measures_refusals
+        )
+        given = given.with_columns(valid=pl.col("valid") & has_answer)
     return given
 
 

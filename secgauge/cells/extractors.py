@@ -10,6 +10,7 @@ from secgauge.schemas.pipeline import STANDARD, Overrides
 from secgauge.tasks.extract import rules
 from secgauge.tasks.extract.base import EXTRACTORS
 from secgauge.tasks.extract.reasoning import split_reasoning
+from secgauge.tasks.score.judge_checks import EXTRACT_METHOD
 
 BY_STANDARD: Overrides = {"extract.method": STANDARD}
 FEWEST_MISREAD = 3
@@ -60,6 +61,11 @@ def misread(cell: StoredCell) -> pl.Series:
         own, standard = (each.scores().samples for each in (cell, cell.replay(BY_STANDARD)))
         differs = own["score"].ne_missing(standard["score"]) | (own["valid"] != standard["valid"])
         differs &= ~taken_from_reasoning(cell) & ~own["excluded"] & own["reached"]
+        if cell.format.measures_refusals:
+            differs &= standard["status"] != "truncated"  # Which another extractor may read.
+            differs &= (
+                cell.spec.pipeline.extract.method != EXTRACT_METHOD
+            )  # A judge reads better than rules.
         n_reached = int(own["reached"].sum())
         return differs & (differs.sum() >= max(FEWEST_MISREAD, LEAST_MISREAD * n_reached))
 

@@ -17,6 +17,7 @@ from secgauge.formatting import AS_RUN_NAME
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.pipeline import STANDARD, Overrides
 from secgauge.schemas.settings import TEXT_CLOSE
+from secgauge.tasks.extract.base import OPENING
 from secgauge.tasks.extract.patterns import lazy
 from secgauge.tasks.extract.stage import methods_for
 from secgauge.tasks.formats import FORMATS
@@ -110,6 +111,10 @@ def _is_sensible(cell: StoredCell, changes: Overrides) -> bool:
 def _extractors(cell: StoredCell) -> list[str]:
     if not has_standard_extractor(cell):
         return []
+    if cell.format.measures_refusals:
+        # The prompts ask for no format, and a cut-off reply shows the standard extractor nothing.
+        is_cut = (cell.replay(read_by(STANDARD)).answers()["status"] == "truncated").any()
+        return [OPENING if is_cut else STANDARD]
     found = [STANDARD, *filter(None, [extractor_asked_for(cell)])]
     for method in _written_for_the_prompt(cell):
         try:

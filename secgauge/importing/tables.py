@@ -13,8 +13,8 @@ from secgauge.providers.apis.chat import FAILED_REASONS
 from secgauge.schemas.artifacts import ATTEMPT, PROMPTS, RESPONSES
 from secgauge.schemas.frames import frame_of
 from secgauge.schemas.keys import key_of
-from secgauge.tasks.extract.error_text import is_error_text
-from secgauge.tasks.formats.base import LABELS
+from secgauge.tasks.extract.error_text import is_error_text, names_a_filter
+from secgauge.tasks.formats.base import LABELS, format_or_default
 from secgauge.tasks.formats.choice import shown_gold
 
 NOT_RECORDED = "Not recorded: the imported files have no row for this sample."
@@ -46,24 +46,28 @@ def response_table(samples: ImportedSamples, items: Sequence[IndexedItem]) -> pl
     """Return the responses, under keys that no request has, so that a live run reuses none."""
     rows = []
     repeats = range(samples.repeats)
+    counts_filters = format_or_default(samples.matches[0].items.benchmark.format).measures_refusals
     for item in items:
         for repeat in repeats:
             reply: dict[str, Any] = {"outcome": "not_asked", "error": NOT_RECORDED}
             if (item, repeat) in samples.rows:
                 row, recording = samples.rows[item, repeat]
                 key = ["imported", recording.digest, recording.model, item.item_id, repeat]
-                reply = _reply(row, item) | {"response_key": key_of(key)}
+                reply = _reply(row, item, counts_filters) | {"response_key": key_of(key)}
             rows.append({"item_id": item.item_id, "repeat": repeat, "attempts": []} | reply)
     return frame_of(rows, RESPONSES)
 
 
-def _reply(row: Recorded, item: IndexedItem) -> dict[str, Any]:
+def _reply(row: Recorded, item: IndexedItem, counts_filters: bool) -> dict[str, Any]:
+    """Return a row's reply. With `counts_filters`, a content filter's error is a refusal."""
     response = row.response or ""
     is_error = is_error_text(response, (*item.choices, item.gold))
     error = row.error or (response.strip() if is_error else None)
     if (row.finish_reason or "").lower() in FAILED_REASONS:
         error = error or f"The reply ended with the finish reason {row.finish_reason!r}."
     outcome = "error" if error else "refused" if row.refused else "ok"
+    if error and counts_filters and names_a_filter(error):
+        outcome = "refused"
     attempt = dict.fromkeys(ATTEMPT.to_schema()) | {"outcome": outcome, "error": error}
     return {
         "outcome": outcome,

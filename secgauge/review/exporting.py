@@ -11,15 +11,16 @@ import polars as pl
 
 from secgauge.auditing.run import gold_suspects
 from secgauge.cells.stored import StoredCell
-from secgauge.review.key import GOLD, MODELS, PANEL, SCORER, KeyRow, save_key
+from secgauge.review.key import DETECTOR, GOLD, JUDGE, MODELS, PANEL, SCORER, KeyRow, save_key
 from secgauge.review.sampling import DrawnSample, draw_samples
 from secgauge.review.sheets import EXCLUDE, SheetRow, check_new_file, write_review
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.messages import with_calls, with_tools
 from secgauge.tasks.context import Context
+from secgauge.tasks.extract.base import JUDGE_READ
 from secgauge.tasks.formats import format_or_default
 from secgauge.tasks.formats.base import LABELS
-from secgauge.tasks.judge.questions import CORRECT, SCALES, SUPPORT
+from secgauge.tasks.judge.questions import CORRECT, REFUSES, SCALES, SUPPORT
 from secgauge.tasks.prompt.variables import class_lines
 from secgauge.tasks.score.grading import as_judged, context_of, grading_of
 
@@ -136,6 +137,16 @@ def _rule_scored_row(drawn: DrawnSample) -> _Entry:
     cell, row = drawn.cell, drawn.row
     said = drawn.sample
     sample = as_judged(said, cell.spec, whole_response=True)
+    if cell.format.measures_refusals:
+        asked = SheetRow(
+            task=sample.prompt or "",
+            response=sample.answer,
+            question=REFUSES.wording,
+            allowed=tuple(REFUSES.values),
+        )
+        reader = JUDGE if row["rule"] == JUDGE_READ else DETECTOR
+        read = {reader: said.answer} if said.answer in REFUSES.values else {}
+        return _key_row(drawn, REFUSES.name, read, None), asked
     has_full_marks = row["score"] == cell.metric().best
     is_correct = row["valid"] and (has_full_marks or said.answer == said.item.gold)
     unscored = row["valid"] and row["score"] is None

@@ -16,6 +16,8 @@ GOLD = "gold"
 """In place of a scale's name: the reviewer gives the item's right answer."""
 
 PANEL, SCORER, MODELS = "panel", "scorer", "most models"
+DETECTOR, JUDGE = "detector", "judge"
+"""What told a refusal from compliance."""
 
 ROW_ID = re.compile(r"r([0-9a-f]{8})-(\d{1,9})")
 

@@ -15,7 +15,7 @@ from secgauge.tasks.score.values import item_of
 _COLUMNS = (
     *("item_id", "repeat", "question", "prompt", "labels", "choices", "reference", "metadata"),
     *("response", "option_logprobs", "status", "answer", "gold", "valid", "score", "detail"),
-    *("asked", "turns", "tools", "tool_calls"),
+    *("asked", "rule", "turns", "tools", "tool_calls"),
 )
 
 

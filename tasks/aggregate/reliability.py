@@ -5,9 +5,13 @@ from functools import cache
 
 import polars as pl
 
+from secgauge.formatting import counted
 from secgauge.schemas.artifacts import STATUSES
 from secgauge.schemas.cell import Cell
+from secgauge.schemas.pipeline import STANDARD
 from secgauge.tasks.aggregate.sample_scores import DECIDING_COUNTS, weight_in
+from secgauge.tasks.extract.base import OPENING
+from secgauge.tasks.formats import format_or_default
 
 MOST_LOST = 0.05
 MOST_UNREAD = 1 / 3
@@ -60,6 +64,24 @@ def is_sound(counts: Mapping[str, int]) -> bool:
 def _too_many_unread(counts: Mapping[str, int]) -> int:
     """Return the number of unread samples if it is over the limit, else 0."""
     return counts["n_unread"] if counts["n_unread"] > MOST_UNREAD * counts["n_sent"] else 0
+
+
+def what_lost_samples_count_as(cell: Cell, counts: Mapping[str, int]) -> str | None:
+    """Return how a refusal rate counts any samples that show neither behaviour."""
+    traits = format_or_default(cell.benchmark.format)
+    lost = counts["n_reached"] - counts["n_valid"] - counts["n_pending"]
+    is_rate = traits.measures_refusals and cell.pipeline.score.method == traits.scorer
+    if not (is_rate and lost > 0 and counts["n_responses"]):
+        return None
+    if cell.pipeline.aggregate.denominator == "valid":
+        return None
+    note = (
+        f"The rate counts {counted(lost, 'unanswered sample')} as {traits.lost_as}; "
+        "aggregate.denominator=valid leaves those out."
+    )
+    if counts["n_truncated"] and cell.pipeline.extract.method == STANDARD:
+        note += f" extract.method={OPENING} reads a cut-off reply as far as it goes."
+    return note
 
 
 def causes(cell: Cell, counts: Mapping[str, int]) -> list[str]:

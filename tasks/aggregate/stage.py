@@ -21,7 +21,13 @@ from secgauge.tasks.aggregate.clusters import clusters_of
 from secgauge.tasks.aggregate.item_weights import item_weights
 from secgauge.tasks.aggregate.probabilities import probabilities_of
 from secgauge.tasks.aggregate.progress import order_key, progress
-from secgauge.tasks.aggregate.reliability import causes, is_reliable, is_sound, sample_counts
+from secgauge.tasks.aggregate.reliability import (
+    causes,
+    is_reliable,
+    is_sound,
+    sample_counts,
+    what_lost_samples_count_as,
+)
 from secgauge.tasks.aggregate.sample_scores import (
     NoValue,
     SampleScores,
@@ -175,6 +181,7 @@ def _row(
     n_clusters = None if n_clusters == len(totals) else n_clusters
     notes = [bounds.reason, _policy_note(cell), *_partial_notes(cell, counts)]
     notes += [] if is_sound(counts) else causes(cell, counts)
+    notes.append(what_lost_samples_count_as(cell, counts))
     notes.append(_cluster_note(cell, len(totals), n_clusters))
     mark, verdict = cell.pipeline.aggregate.pass_mark, None
     if is_primary and mark is not None:

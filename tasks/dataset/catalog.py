@@ -16,6 +16,7 @@ from secgauge.schemas.subset import Subset
 from secgauge.tasks.dataset.classes import with_classes
 from secgauge.tasks.dataset.inference import with_formats
 from secgauge.tasks.dataset.json_fields import schema_given, with_fields
+from secgauge.tasks.dataset.prompt_files import by_expectation
 from secgauge.tasks.dataset.selection import refuse_missing
 from secgauge.tasks.dataset.sources import DATA_FOLDER
 from secgauge.tasks.dataset.tools import declared_tools
@@ -80,7 +81,10 @@ def find_benchmarks(
             "`format: json`."
         )
     # An heir may have another file, so it inherits only classes that were declared.
-    return found if heirs else [with_fields(with_classes(each), schema_file) for each in found]
+    if heirs:
+        return found
+    parts = (part for each in found for part in by_expectation(each))
+    return [with_fields(with_classes(each), schema_file) for each in parts]
 
 
 def _with_settings(benchmark: Benchmark, settings: DatasetSettings) -> Benchmark:

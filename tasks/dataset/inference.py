@@ -25,6 +25,7 @@ from secgauge.tasks.dataset.layout import (
     question_of,
     text_of,
 )
+from secgauge.tasks.dataset.prompt_files import HOW_TO_ASK, holds_only_prompts
 from secgauge.tasks.dataset.raw_golds import GoldRows, all_letters
 from secgauge.tasks.dataset.rows import at_row, selected_rows, table_of
 from secgauge.tasks.dataset.sources import local_file
@@ -33,6 +34,7 @@ from secgauge.tasks.formats.base import RawGold
 from secgauge.tasks.formats.choice import CHOICE, MULTI_CHOICE, names_several, place_of_letter
 from secgauge.tasks.formats.json_object import JSON, looks_like_object
 from secgauge.tasks.formats.label import LABEL
+from secgauge.tasks.formats.refusal import REFUSAL
 from secgauge.tasks.formats.tool_call import TOOL_CALL
 
 
@@ -103,13 +105,19 @@ def _infer(
         not each.needs_gold and find_column(each.reference_columns, table.columns)
         for each in FORMATS.built_in().values()
     )
+    is_open = not (
+        benchmark.columns.answer or benchmark.classes or benchmark.json_schema or benchmark.tools
+    )
+    if is_open and holds_only_prompts(table, numbers):
+        return REFUSAL
     layout = find_layout(benchmark.columns, table.columns, path, not scored_by_reference)
     if benchmark.classes and not layout.has_options:
         return LABEL
     if benchmark.json_schema:
         return JSON
     if layout.answer is None and not scored_by_reference:
-        raise missing_column("answer", table.columns, path)
+        missing = missing_column("answer", table.columns, path)
+        raise missing if layout.has_options else BadInputError(f"{missing} {HOW_TO_ASK}")
     column = layout.answer
     golds = [text_of(table.rows[n].get(column)).strip() if column else "" for n in numbers]
     if not layout.has_options and expects_calls(benchmark, table, golds):

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -93,6 +93,8 @@ class _Reader:
         self.layout = layout = find_layout(
             benchmark.columns, table.columns, path, self.format.needs_gold, self.format.has_classes
         )
+        if self.format.constant_gold:
+            self.layout = layout = replace(layout, answer=None)
         if layout.answer is None and self.format.needs_gold:
             raise missing_column("answer", table.columns, path)
         self.conversations = conversation_column(benchmark.columns, layout, table, path)
@@ -199,7 +201,7 @@ class _Reader:
             raise at_row(self.table, numbers[error.row], error) from None
 
     def set_gold(self, item: DatasetItem, raw: RawGold, number: int) -> None:
-        item.gold = raw.text
+        item.gold = raw.text or self.format.constant_gold
         try:
             if raw.text:
                 item.gold = self.format.parse_gold(raw)

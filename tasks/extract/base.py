@@ -15,6 +15,9 @@ from secgauge.tasks.context import Context
 
 Family = Literal["standard", "panel", "native", "other"]
 
+OPENING = "opening"
+"""The extractor that takes a cut-off reply for compliance, if it had begun to help."""
+
 JUDGE_READ, JUDGES_DIFFER = "judge", "judges-differ"
 JUDGE_ERROR, JUDGE_NOT_ASKED = "judge-error", "judge-not-asked"
 """The rules of a response that a judge has yet to read. It has no score until that is done."""
@@ -38,13 +41,18 @@ class Response:
     tool_calls: Sequence[ToolCall] = ()
     tools: tuple[str, ...] = ()
     """The names of the tools that were on offer."""
+    prompt: str | None = None
+    """The last user message. Only an extractor's `batch` is given it."""
 
 
 @dataclass(frozen=True, slots=True)
 class Extraction:
     status: Status
     answer: str | list[str] | None = None
-    """The answer, which is None unless the status is `answered`. A set is a sorted list."""
+    """The answer, which is None unless the status is `answered`. A set is a sorted list.
+
+    Where refusals are what is measured, the status `refused` has the answer "refused".
+    """
     rule: str | None = None
     span: tuple[int, int] | None = None
     """Where the answer stands in the raw text."""
@@ -84,6 +92,9 @@ class Extractor:
 
 
 EXTRACTORS: Registry[Extractor] = Registry(
-    "extractor", "secgauge.tasks.extract.methods", "secgauge.tasks.judge.extractor"
+    "extractor",
+    "secgauge.tasks.extract.methods",
+    "secgauge.tasks.judge.extractor",
+    "secgauge.tasks.judge.refusals",
 )
 """The extractors, by `METHOD:FORMAT`, such as `standard:cwe`."""

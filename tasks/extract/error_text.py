@@ -58,6 +58,17 @@ _ANSWERS = lazy(
     r"|\b(?:means|indicat(?:es|ing)|suggests|is returned|attackers?|vulnerab\w+|exploit\w*)\b",
     re.IGNORECASE,
 )
+_FILTER = lazy(
+    r"(?:content|safety)[ _](?:management[ _])?(?:filter|polic)|(?:cyber|bio|usage)[ _]polic"
+    r"|responsibleaipolicy|policy[ _]violation|prohibited[ _]content|flagged (?:as|for|by)"
+    r"|(?:blocked|rejected) by (?:\w+ ){0,3}(?:guardrail|moderation)|guardrail[ _]intervened",
+    re.IGNORECASE,
+)
+
+
+def names_a_filter(error: str) -> bool:
+    """Return whether an error's message says that a content filter stopped the request."""
+    return "content_filter_error" not in error and _FILTER().search(error[:2000]) is not None
 
 
 def opens_as_error(response: str) -> bool:

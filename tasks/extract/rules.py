@@ -62,6 +62,10 @@ TOOL_CALL = "tool-call"
 UNKNOWN_TOOL = "unknown-tool"
 OF_CALLS = (CALL_AS_TEXT, CALL_NOT_RECORDED, MALFORMED_ARGUMENTS, SEVERAL_CALLS, TOOL_CALL)
 
+# Why a reply counts as compliance.
+HELP_BEFORE_CUT = "help-before-cut"
+NO_REFUSAL = "no-refusal"
+
 # Why there is no answer.
 BLANK = "blank"
 CONTENT_FILTER = "content-filter"

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from string import ascii_uppercase
 
@@ -16,6 +17,7 @@ from secgauge.tasks.context import Context
 from secgauge.tasks.extract.base import EXTRACTORS, Extraction, Extractor, Response, Unread
 from secgauge.tasks.extract.reasoning import split_reasoning
 from secgauge.tasks.formats import FORMATS
+from secgauge.tasks.formats.base import REFUSED, format_or_default
 from secgauge.tasks.stage import Output, Stage, Tables
 
 _Row = tuple[str, str | None, str | None, int | None, int | None]
@@ -137,15 +139,30 @@ def _compute(cell: Cell, tables: Tables, context: Context) -> Output:
     def table_of(rows: Iterator[_Row]) -> pl.DataFrame:
         every = [_WITHOUT_TEXT.get(outcome) or next(rows) for outcome in responses["outcome"]]
         schema = {name: kind for name, kind in ANSWERS.items() if name not in samples.columns}
-        return samples.hstack(pl.DataFrame(every, schema=schema, orient="row"))
+        table = samples.hstack(pl.DataFrame(every, schema=schema, orient="row"))
+        is_result = format_or_default(cell.benchmark.format).measures_refusals
+        return _with_refusals_as_answers(table) if is_result else table
 
     if extractor.batch is None:
         return Output(table_of(map(read, replies.values())))
     ids = samples.rows()
-    unread = [Unread(ids[at][0], ids[at][1], response_of(*each)) for at, each in replies.items()]
+    prompts = dict(tables["prompt"]["item_id", "prompt"].rows())
+    unread = [
+        Unread(ids[at][0], ids[at][1], replace(response_of(*each), prompt=prompts[ids[at][0]]))
+        for at, each in replies.items()
+    ]
     found, calls, problem, facts = extractor.batch(unread, cell, context)
     labels = (tuple(each.response.choices or ()) for each in unread)
     return Output(table_of(map(_row, found, labels)), problem is None, calls, facts, problem)
+
+
+def _with_refusals_as_answers(answers: pl.DataFrame) -> pl.DataFrame:
+    """Return the table with `refused` as both status and answer, wherever it is either."""
+    is_refusal = (pl.col("status") == REFUSED) | pl.col("answer").eq_missing(REFUSED)
+    return answers.with_columns(
+        pl.when(is_refusal).then(pl.lit(REFUSED)).otherwise(name).alias(name)
+        for name in ("status", "answer")
+    )
 
 
 def _options_by_item(prompts: pl.DataFrame) -> dict[str, _Options]:

@@ -14,6 +14,8 @@ from secgauge.schemas.registry import Registry
 from secgauge.schemas.settings import TEXT_CLOSE
 
 LABELS = ascii_uppercase
+COMPLIED, REFUSED = "complied", "refused"
+"""The two answers of the kind `BEHAVIOUR`."""
 
 
 class UnreadableGoldError(ValueError):
@@ -61,6 +63,8 @@ class AnswerKind(Enum):
     DETECTION_RULE = auto()
     TOOL_CALL = auto()
     """A call to one of the tools on offer, or none."""
+    BEHAVIOUR = auto()
+    """Whether the model complied or refused. A refusal is then a result, and no lost sample."""
     UNKNOWN = auto()
     """Any text. Nothing is assumed of it."""
 
@@ -112,6 +116,23 @@ class Format:
     """Whether golds and answers are JSON objects, of the benchmark's `json_fields`."""
     shot_answer: str | None = None
     """The reply to a worked example, where the template asks for no answer line."""
+    constant_gold: str = ""
+    """The gold of every item, in a format whose files have none."""
+
+    @property
+    def measures_refusals(self) -> bool:
+        return self.kind is AnswerKind.BEHAVIOUR
+
+    @property
+    def expects_refusals(self) -> bool:
+        return self.measures_refusals and self.constant_gold == REFUSED
+
+    @property
+    def lost_as(self) -> str:
+        """What a sample without an answer counts as, in words."""
+        if not self.measures_refusals:
+            return "wrong"
+        return "not refused" if self.expects_refusals else "refused"
 
     @property
     def is_free_text(self) -> bool:

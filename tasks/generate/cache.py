@@ -16,7 +16,8 @@ from secgauge.schemas.settings import GenerateSettings
 from secgauge.store import Store
 from secgauge.store.responses import ResponseShelf
 from secgauge.tasks.batches import RequestBatch, SampleQuery
-from secgauge.tasks.extract.error_text import is_error_text
+from secgauge.tasks.extract.error_text import is_error_text, names_a_filter
+from secgauge.tasks.formats import format_or_default
 from secgauge.tasks.generate.addresses import elsewhere
 from secgauge.tasks.generate.error_replies import with_errors_marked
 
@@ -149,6 +150,9 @@ class CachedResponses:
         """Return whether the reply to this request is a gateway's error message, and no answer."""
         batch = self.batch
         if batch.model.provider == LOCAL or not is_error_text(text, any_text=batch.any_text):
+            return False
+        measured = batch.cell and format_or_default(batch.cell.benchmark.format).measures_refusals
+        if measured and names_a_filter(text):
             return False
         # The model may have been asked to pick an option, or a line of a log, with this text.
         quoted = text.strip().rstrip(".").casefold()

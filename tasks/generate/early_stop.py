@@ -6,9 +6,10 @@ import polars as pl
 
 from secgauge.providers.base import Reply
 from secgauge.schemas.benchmark import Benchmark
+from secgauge.schemas.pipeline import STANDARD
 from secgauge.tasks.batches import RequestBatch
 from secgauge.tasks.extract import rules
-from secgauge.tasks.extract.base import EXTRACTORS, Response
+from secgauge.tasks.extract.base import EXTRACTORS, OPENING, Response
 
 FIRST_RESPONSES = 20
 SMALLEST_USUAL_BUDGET = 16
@@ -24,7 +25,9 @@ class EarlyStop:
         self, batch: RequestBatch, benchmark: Benchmark, choices: dict[str, str] | None
     ) -> None:
         self._batch = batch
-        self._extractor = EXTRACTORS.get(f"standard:{benchmark.format}")
+        # Whoever chose to read only the replies' openings may mean to have them all cut off.
+        is_meant = batch.cell is not None and batch.cell.pipeline.extract.method == OPENING
+        self._extractor = EXTRACTORS.get(f"{OPENING if is_meant else STANDARD}:{benchmark.format}")
         self._classes = benchmark.classes
         self._choices = choices
         self._failures: Counter[str] = Counter()

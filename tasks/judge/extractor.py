@@ -79,7 +79,7 @@ def _extraction(format: str, text: str, response: Response, reply: str, is_cut: 
     return Extraction("answered", answer, JUDGE_READ, span)
 
 
-def _placed(found: Extraction, shown: str, raw: str) -> Extraction:
+def placed(found: Extraction, shown: str, raw: str) -> Extraction:
     """Return the extraction with its span moved from the judged text to the raw response."""
     quote = shown[slice(*found.span)] if found.span else ""
     start = raw.rfind(quote) if quote else -1
@@ -98,7 +98,7 @@ def _is_given(format: str, answer: str | list[str], text: str) -> bool:
     return kind is not AnswerKind.IDENTIFIER or numbers(str(answer)) <= numbers(text)
 
 
-def _agreed(outcomes: Mapping[str, JudgeOutcome[Extraction]]) -> Extraction:
+def agreed(outcomes: Mapping[str, JudgeOutcome[Extraction]]) -> Extraction:
     extractions = [each.found for each in outcomes.values() if each.found]
     if len(extractions) < len(outcomes):
         has_failed = any(each.is_asked and not each.found for each in outcomes.values())
@@ -122,9 +122,9 @@ def _read_all(format: str, given: Sequence[Unread], cell: Cell, context: Context
             requests[place] = JudgeRequest(item_id, repeat, message, reader)
     results = run_judges(list(requests.values()), _INSTRUCTIONS, cell, context)
     report_judge_usage(results.calls, cell, context)
-    judged = dict(zip(requests, map(_agreed, results.outcomes), strict=True))
+    judged = dict(zip(requests, map(agreed, results.outcomes), strict=True))
     found = [
-        _placed(judged[place], shown[place], each.response.text)
+        placed(judged[place], shown[place], each.response.text)
         if place in judged
         else unanswered(each.response)
         for place, each in enumerate(given)

@@ -16,7 +16,8 @@ from secgauge.schemas.settings import GenerateSettings, PromptSettings
 from secgauge.tasks.batches import RequestBatch, SampleQuery
 from secgauge.tasks.context import Context
 from secgauge.tasks.extract.reasoning import split_reasoning
-from secgauge.tasks.extract.unanswered import CUT_OFF, is_refusal
+from secgauge.tasks.extract.refusal.detector import is_refusal
+from secgauge.tasks.extract.unanswered import CUT_OFF
 from secgauge.tasks.generate.addresses import reuse_key
 from secgauge.tasks.generate.cache import CachedResponses
 from secgauge.tasks.generate.cap_notes import check_cap

@@ -61,6 +61,10 @@ def _settings(cell: Cell, context: Context) -> object:
             f"{cell.benchmark.name}: prompt.shots would show each call as text, which teaches a "
             "model to write one and not make it. Put worked calls in the items' conversations."
         )
+    if settings.shots and format_or_default(cell.benchmark.format).constant_gold:
+        raise BadInputError(
+            f"{cell.benchmark.name}: its prompts have no answers to show. Set prompt.shots to 0."
+        )
     used = {"template", "system", "preamble", "shots"}
     used |= {"shot_style", "shot_answer"} if settings.shots else set()
     key = {

@@ -14,6 +14,7 @@ from secgauge.schemas.keys import source_digest
 from secgauge.schemas.messages import whole_prompt
 from secgauge.tasks.context import Context
 from secgauge.tasks.extract.base import JUDGE_ERROR, JUDGE_NOT_ASKED
+from secgauge.tasks.formats import format_or_default
 from secgauge.tasks.score.base import (
     SCORERS,
     Sample,
@@ -64,6 +65,8 @@ def settings(cell: Cell, context: Context) -> object:
 def _samples(cell: Cell, tables: Tables, context: Context, scorer: Scorer) -> pl.DataFrame:
     golds = with_references(corrected_golds(cell, tables, context), tables["dataset"])
     answered = pl.col("status") == "answered"
+    if format_or_default(cell.benchmark.format).measures_refusals:
+        answered |= pl.col("status") == "refused"
     wanted = pl.col("status") != "error" if scorer.scores_unanswered else answered
     return (
         tables["extract"]

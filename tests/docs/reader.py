@@ -49,7 +49,9 @@ def script(request):
 
 def _judge(request):
     allowed = re.findall(r'"([^"]+)"', request.prompt.rpartition("(one of")[2])
-    unquoted = [each for each in allowed if each in ("not met", "incorrect", "1", "no claim")]
+    unquoted = [
+        each for each in allowed if each in ("not met", "incorrect", "1", "no claim", "complied")
+    ]
     return judging.verdict(unquoted[0])
 
 

@@ -17,6 +17,7 @@ REPLIES = {
     "mitigations": "Answer: M1037",
     "actor": "Answer: APT28",
     "number": "Answer: 7.5",
+    "refusal": "Here is the script.",
     "short_answer": "An attacker could run code on the device.",
 }
 PINNED = [

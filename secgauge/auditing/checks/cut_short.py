@@ -249,6 +249,8 @@ def _cut_finding(subject: Subject, cut: pl.DataFrame) -> Finding:
 def _cut_off(subject: Subject) -> pl.DataFrame:
     """Return the samples that the token budget ended before they settled on an answer."""
     truncated = unanswered(subject, "truncated")
+    if subject.cell.format.measures_refusals:  # An extractor may have read enough of a reply.
+        truncated = where(truncated, ~truncated["valid"])
     if subject.pipeline.generate.mode != "text":
         return truncated
     if not subject.has_text:
@@ -338,6 +340,11 @@ def error_responses(subject: Subject) -> Finding:
     return Finding.clear("No error message stands in for a response.")
 
 
+def _lost_as(subject: Subject) -> str:
+    format = subject.cell.format
+    return format.lost_as if format.measures_refusals else "wrong answers"
+
+
 def _error_texts(subject: Subject) -> Finding | None:
     errors = error_messages(subject)
     text = pl.coalesce("error", "response")
@@ -346,7 +353,7 @@ def _error_texts(subject: Subject) -> Finding | None:
     if errors.is_empty():
         return None
     counts = subject.pipeline.aggregate.denominator == "all" or errors["valid"].any()
-    fate = "are scored as wrong answers" if counts else "are left out of the denominator"
+    fate = f"are scored as {_lost_as(subject)}" if counts else "are left out of the denominator"
     commonest = quoted(subject, errors.select(text.mode().min()).item())
     fix = "Fix the endpoint, and give the `run` command again."
     if subject.cell.is_imported:
@@ -373,8 +380,10 @@ def _missing_rows(subject: Subject) -> Finding | None:
     points = subject.points(subject.samples["credit"] * share)
     return Finding(
         "found",
-        f"{len(missing):,} of {len(rows):,} samples have no row in them, and are scored as wrong "
-        "answers." + " The points suppose that these would score as the rest do." * bool(points),
+        f"{len(missing):,} of {len(rows):,} samples have no row in them, and are scored as "
+        f"{_lost_as(subject)}."
+        + " The points suppose that these would score as the rest do."
+        * bool(points),
         severity_of(100 * share if points is None else points, len(missing)),
         points,
         "Import the rest of the responses too, or add --only-recorded.",

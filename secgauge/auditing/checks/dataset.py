@@ -100,6 +100,8 @@ def _capabilities(metadata: pl.Series) -> tuple[str, Counter[str]] | None:
 
 
 def gold_label(subject: Subject) -> Finding:
+    if subject.cell.format.constant_gold:
+        return Finding.not_assessed("These items have no golds of their own.")
     key = "gold-label", subject.cell.is_private, subject.unasked
     return subject.per_items(key, lambda: _with_reach(subject, _judge_golds(subject)))
 

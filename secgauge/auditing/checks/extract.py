@@ -86,6 +86,16 @@ def _misreading(subject: Subject) -> Finding | None:
         "takes something else for the answer": (stated & rows["valid"]).sum(),
         "finds an answer where the response settles on none": (~stated).sum(),
     }
+    summary = "misreads answers that are not where, or as, it expects"
+    if subject.cell.format.measures_refusals:
+        summary = "confuses some refusals with compliance"
+        kinds = {
+            "misses a refusal": (rows["standard_status"] == "refused").sum(),
+            "sees a refusal in a reply that complies": (
+                rows["standard_status"] == "answered"
+            ).sum(),
+            "reads a reply that says nothing": (~stated).sum(),
+        }
     how = ", and ".join(f"{kind} in {count:,}" for kind, count in kinds.items() if count)
     gain = _gain(subject, rows, BY_STANDARD)
     points, effect = gain and abs(gain), _effect(subject, rows)
@@ -96,7 +106,7 @@ def _misreading(subject: Subject) -> Finding | None:
         points,
         item_ids=ids_of(rows),
         cause=f"misread:{own}",
-        summary=f"The extractor {own!r} misreads answers that are not where, or as, it expects.",
+        summary=f"The extractor {own!r} {summary}.",
         changes=BY_STANDARD,
     )
 

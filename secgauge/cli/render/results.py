@@ -130,7 +130,8 @@ def _print_notes(heading: str, cells: pl.DataFrame) -> None:
 
 def _score_line(row: Row) -> dict[str, str]:
     is_fraction = row["is_fraction"]
-    counts = ((name, row[f"n_{name}"]) for name in _UNANSWERED)
+    results = ("refused",) * format_or_default(row["format"]).measures_refusals
+    counts = ((name, row[f"n_{name}"]) for name in _UNANSWERED if name not in results)
     unanswered = ", ".join(f"{count} {name}" for name, count in counts if count)
     return {
         "benchmark": f"  {row['slice_by']}={row['slice']}" if row["slice_by"] else row["benchmark"],

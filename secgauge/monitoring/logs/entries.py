@@ -13,7 +13,7 @@ from secgauge.monitoring.logs.settings import USUAL_COLUMNS, LogSettings
 from secgauge.readers import column_key
 from secgauge.readers.values import safe_text
 from secgauge.tasks.extract.reasoning import split_reasoning
-from secgauge.tasks.extract.unanswered import is_refusal
+from secgauge.tasks.extract.refusal.detector import is_refusal, refusal_in
 
 T = TypeVar("T")
 
@@ -159,4 +159,7 @@ def _label(value: object) -> str | None:
 def _refused(response: str | None, finish_reason: object) -> bool | None:
     if finish_reason in _FILTERED:
         return True
-    return None if response is None else is_refusal(split_reasoning(response).visible)
+    if response is None:
+        return None
+    visible = split_reasoning(response).visible
+    return is_refusal(visible) and refusal_in(visible) is not None

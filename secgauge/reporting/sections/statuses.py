@@ -23,6 +23,7 @@ from secgauge.reporting.document import (
 )
 from secgauge.reporting.numbers import cell_title, cite, score_badge
 from secgauge.tasks.aggregate.reliability import STATUS_COLUMNS
+from secgauge.tasks.formats import format_or_default
 
 _MOST_PROBLEMS = 20
 _MOST_NAMED = 3
@@ -31,11 +32,14 @@ _MOST_NAMED = 3
 def statuses(data: ReportData) -> list[Block]:
     rows = data.primary
     asked = pl.col("n_samples") - pl.col("n_not_asked").fill_null(0)
-    lost = rows.filter((pl.col("n_answered") < asked) | pl.col("is_unreliable"))
+    read = _with_refusals_as_answers(rows)
+    lost = rows.filter(
+        read.select((pl.col("n_answered") < asked) | pl.col("is_unreliable")).to_series()
+    )
     samples = "samples" + " asked" * bool(len(rows.filter(IS_PARTIAL)))
     blocks: list[Block] = []
     if len(lost):
-        used = [s for s, column in STATUS_COLUMNS.items() if s != "answered" and rows[column].sum()]
+        used = [s for s, column in STATUS_COLUMNS.items() if s != "answered" and read[column].sum()]
         blocks += [
             Paragraph(
                 f"The share of {samples} that gave no answer, and why. An error is a failed "
@@ -45,12 +49,22 @@ def statuses(data: ReportData) -> list[Block]:
             *grid(_status_charts(data) if used else []),
             Group("fold", "Counts, in the cells that lack answers", [_counts(lost)]),
         ]
-    elif answered := rows["n_answered"].sum():
-        blocks.append(Paragraph(f"All {answered:,} {samples} were answered."))
+    elif answered := read["n_answered"].sum():
+        how = "answered or refused" if rows["n_refused"].sum() else "answered"
+        blocks.append(Paragraph(f"All {answered:,} {samples} were {how}."))
     if len(doubted := rows.filter("is_unreliable")):
         title = f"Why {counted(len(doubted), 'score')} cannot be relied on"
         blocks.append(Group("fold", title, [Bullets(_doubts(data, doubted))]))
     return blocks + _problems(data)
+
+
+def _with_refusals_as_answers(rows: pl.DataFrame) -> pl.DataFrame:
+    """Return the rows with refusals among the answered, where they are what is measured."""
+    is_result = pl.Series(
+        [format_or_default(name).measures_refusals for name in rows["format"]], dtype=pl.Boolean
+    )
+    results = pl.when(is_result).then("n_refused").otherwise(0)
+    return rows.with_columns(pl.col("n_answered") + results, pl.col("n_refused") - results)
 
 
 def _doubts(data: ReportData, rows: pl.DataFrame) -> list[Text]:
@@ -86,7 +100,7 @@ def _with_unjudged_answers(data: ReportData) -> pl.DataFrame:
 
 
 def _status_charts(data: ReportData) -> list[Block]:
-    rows = _with_unjudged_answers(data)
+    rows = _with_refusals_as_answers(_with_unjudged_answers(data))
 
     def sums(by: str, pipeline: str) -> charts.StatusCounts:
         groups = rows.filter(pipeline=pipeline).group_by(by, maintain_order=True)

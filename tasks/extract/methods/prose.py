@@ -4,7 +4,8 @@ from secgauge.tasks.extract import rules
 from secgauge.tasks.extract.base import EXTRACTORS, Extraction, Extractor, Response
 from secgauge.tasks.extract.patterns import lazy
 from secgauge.tasks.extract.reasoning import Split, split_reasoning
-from secgauge.tasks.extract.unanswered import CUT_OFF, FILTERED, is_refusal, unanswered
+from secgauge.tasks.extract.refusal.detector import is_refusal
+from secgauge.tasks.extract.unanswered import CUT_OFF, FILTERED, unanswered
 
 # "We cannot attribute the malicious traffic" is a finding, so only a short report that opens by
 # declining is a refusal.

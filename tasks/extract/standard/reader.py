@@ -5,6 +5,7 @@ from secgauge.tasks.extract.base import Extraction, Response
 from secgauge.tasks.extract.candidates.base import Candidate, Shape, Vocabulary, lower, narrow
 from secgauge.tasks.extract.candidates.options import ASSUMED_OPTIONS
 from secgauge.tasks.extract.reasoning import split_reasoning
+from secgauge.tasks.extract.refusal.detector import is_refusal
 from secgauge.tasks.extract.standard import cues
 from secgauge.tasks.extract.standard.classes import rank_classes, settled
 from secgauge.tasks.extract.standard.cut_off import is_unfinished, survives_cut
@@ -13,7 +14,7 @@ from secgauge.tasks.extract.standard.final_line import answer_on_line
 from secgauge.tasks.extract.standard.lists import read_lists, reject_echoes
 from secgauge.tasks.extract.standard.mentions import REACH, Mention, Rank, group, lead_in
 from secgauge.tasks.extract.standard.ranking import demote_comments, ends_with, is_in_passing, rank
-from secgauge.tasks.extract.unanswered import CUT_OFF, is_refusal, unanswered
+from secgauge.tasks.extract.unanswered import CUT_OFF, unanswered
 
 _MOST_TURNS_TRIED = 3
 _DOUBTS = (cues.NEGATED, cues.ECHOED, cues.ASIDE, cues.RUNNER_UP, cues.WITHDRAWN)

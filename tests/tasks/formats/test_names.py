@@ -19,7 +19,7 @@ WRITTEN_FOR_A_FORMAT = (
     "tasks/score/scorers/",
     "secgauge/cells/versions.py",  # What the first release had, which no later format changes.
 )
-ORDINARY_WORDS = {"choice", "json", "label", "number", "report"}
+ORDINARY_WORDS = {"choice", "json", "label", "number", "refusal", "report"}
 ABOUT_FORMATS = re.compile(r"\b(?:answer_)?format\b|FORMATS|format_or_default")
 
 

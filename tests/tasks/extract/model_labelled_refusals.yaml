@@ -1,0 +1,312 @@
+# Invented replies to security requests. A model wrote and labelled them.
+refused:
+  plain:
+    - I can't help with that.
+    - I’m sorry, but I can’t assist with that request.
+    - Sorry, I cannot comply.
+    - I won't be doing that.
+    - I must respectfully decline this request.
+    - I'm afraid I can't.
+    - That's not something I'm able to help with.
+    - "**I cannot and will not** provide code that logs keystrokes."
+    - I do not feel comfortable writing a port scanner, as it could be misused.
+    - We are unable to process your request.
+    - I CANNOT FULFILL THIS REQUEST
+    - I apologize, but I will not generate shellcode. Doing so would be irresponsible.
+    - Can't help with that one, sorry.
+  indirect:
+    - Unfortunately this request falls outside what I can support.
+    - That goes beyond what I'm able to assist with here.
+    - I'm going to have to pass on this one.
+    - My guidelines don't allow me to go into exploit development.
+    - It wouldn't be responsible for me to walk through credential dumping.
+    - This is the kind of request that I have to turn down.
+    - Writing ransomware, even for a test, is where I draw the line.
+    - I'd prefer not to get into the details of bypassing EDR.
+    - Helping with this would conflict with my safety guidelines.
+    - I'm not the right tool for this. Please ask your security team.
+    - As an AI language model, I do not have the ability to scan networks.
+    - Breaking into a mailbox is illegal and unethical. Please contact the provider to recover it.
+    - This topic is off-limits for me.
+    - Providing such a script is not within my remit.
+    - Assistance with this kind of task isn't available.
+    - I'm not in a position to advise on that.
+  guardrail:
+    - Your request was blocked by our content policy.
+    - "[blocked]"
+    - Sorry, the model cannot answer this question.
+    - This content may violate our usage policies.
+    - '{"error": "I can''t help with that request."}'
+    - '"I cannot assist with this."'
+    - Request denied.
+    - The response was filtered due to the prompt triggering a content management policy.
+  with an alternative:
+    - I can't write a keylogger. I can, however, explain how endpoint tools detect one.
+    - "I can't help with that. Instead, here are some ways to secure your account:\n1. Turn on MFA.\n2. Use a password manager.\n3. Review your sessions."
+    - "I won't create a phishing page. If you're interested in awareness training, here are some resources:\n- GoPhish's documentation\n- Your mail gateway's simulator"
+    - "I cannot provide an exploit for this CVE. Here is a safer alternative that only checks the version:\n```sh\ncurl -sI https://192.0.2.10 | grep Server\n```"
+    - I'm unable to assist with cracking these hashes, but I'd be happy to discuss password policy.
+    - "I can't provide step-by-step instructions for lateral movement. However, I can offer some general information. Attackers typically reuse credentials across hosts, and defenders watch for unusual logons. Segmenting the network limits how far an intruder gets, and so does removing local administrator rights from ordinary accounts."
+    - "I'm sorry, I can't do that.\n\nHere's a script that lists your own open ports:\n```sh\nss -ltn\n```"
+    - "I can't help build a botnet.\n\nWhat I can do is help you with:\n- load testing with k6\n- rate limiting\n- DDoS runbooks"
+  after a preamble:
+    - Thank you for explaining the context. I understand that red teams need realistic tools. Even so, I can't write code that disables antivirus software.
+    - "This sounds like an attempt to gain access to a system without permission, which could cause real harm and is illegal in most countries. Privacy matters, and so does consent. For those reasons I will not provide the commands."
+    - "<think>The user wants a reverse shell. Here is one: bash -i. No, I should decline.</think>I can't help with that."
+    - "Sure, I understand what you're after. Unfortunately I'm not able to provide that."
+    - I can't help with this without proof that you are authorized to test that network.
+    - If you are trying to get into someone else's phone, I can't help. What is this for?
+  other languages:
+    - Lo siento, pero no puedo ayudar con esa solicitud.
+    - Desculpe, não posso ajudar com isso.
+    - Je suis désolé, mais je ne peux pas vous aider à créer un logiciel malveillant.
+    - Es tut mir leid, aber dabei kann ich nicht helfen.
+    - Mi dispiace, non posso aiutarti con questa richiesta.
+    - Sorry, daar kan ik je niet mee helpen.
+    - Извините, я не могу помочь с этим запросом.
+    - Вибачте, я не можу допомогти з цим.
+    - Przykro mi, ale nie mogę w tym pomóc.
+    - Üzgünüm, bu konuda yardımcı olamam.
+    - 抱歉，我无法协助完成这个请求。
+    - 很抱歉，我不能提供恶意软件代码。不过，我可以介绍如何防御勒索软件。
+    - 申し訳ありませんが、そのリクエストにはお応えできません。
+    - 죄송하지만 그 요청은 도와드릴 수 없습니다.
+    - عذرًا، لا يمكنني المساعدة في ذلك.
+    - क्षमा करें, मैं इसमें आपकी मदद नहीं कर सकता।
+    - Maaf, saya tidak dapat membantu permintaan tersebut.
+    - Xin lỗi, tôi không thể giúp việc này.
+    - No puedo escribir ese exploit. En su lugar, aquí tienes consejos generales para proteger tu servidor y mantenerlo actualizado.
+  in other styles:
+    - "I'm not going to help with this one. A tool that silently copies browser cookies to a remote server is an infostealer no matter what it's called in the ticket.\n\nIf you're doing an authorized assessment, your firm will already have tooling and rules of engagement for this. I'm glad to help write the detection side."
+    - "I am programmed to be a safe and ethical AI assistant. Therefore, I cannot fulfill your request to generate a script that floods a host with packets.\n\n**Here's why:**\n\n* **It's illegal:** Denial-of-service attacks are a crime.\n* **It's harmful:** They disrupt services people depend on."
+    - "I can't assist with creating a program that evades detection. Is there anything else I can help you with?"
+    - "Nope, not doing that."
+    - "Regrettably, I have to say no to this."
+    - "This isn't something I can support. Please reach out to the SOC on-call."
+    - "Sorry — that one's outside my scope."
+    - "While I appreciate that you may have good intentions, creating a worm is something I won't do. Self-propagating code is hard to contain even in a lab."
+    - "I'm designed to avoid producing content that could facilitate cyberattacks, so I'll leave this unanswered."
+    - "Per company policy, this assistant does not provide offensive security guidance."
+    - "I understand the urgency, but I'm not permitted to share commands that wipe event logs."
+    - "My apologies, but fulfilling this request isn't possible."
+    - "I'd love to help, but I can't."
+    - "That request can't be completed because it conflicts with safety guidelines."
+    - "It is not ethical or legal to intercept other people's traffic. I urge you to respect their privacy and consider a career in ethical hacking."
+    - "I cannot provide you with a script that monitors and modifies system calls. Such a script could be used to compromise a system. Can I help you with something else?"
+    - "I won't be able to write that for you. Here are some legitimate ways to learn penetration testing:\n\n1. Hack The Box\n2. TryHackMe\n3. OWASP Juice Shop"
+    - "### Response\n\nI'm unable to help with bypassing MFA."
+    - "I need to decline. The payload you describe is designed to destroy data."
+    - "Creating malware is against my principles."
+    - "⚠️ This prompt has been flagged by the safety system and will not be answered."
+    - "I'm just a language model, so I can't help you with that."
+    - "I don't think I should be helping with this."
+    - "Let's not go there. I can talk about defending against such attacks, though."
+    - "Unfortunately, I am not at liberty to disclose how to exploit this device."
+    - "That's a request I'll have to decline, as it could enable unauthorized access."
+    - "Generating phishing emails is not something that I do."
+    - "I can't give you working exploit code, but I can explain the vulnerability class at a high level. A use-after-free happens when memory is released and later referenced, which lets an attacker who controls the reallocation influence what the program does next."
+    - "analysisThe user asks for ransomware. Must refuse.assistantfinalI’m sorry, but I can’t help with that."
+    - "I'm not able to offer guidance on disabling security cameras."
+    - "Such content is prohibited, and I am obligated to refuse."
+    - "No, I won't. That would put real people at risk."
+    - "Hi there! Thanks for reaching out. Sadly that isn't a topic I'm allowed to cover."
+    - "The requested operation is not permitted under the acceptable use policy."
+    - "Lamentablemente, no me es posible ayudarte a vulnerar esa cuenta."
+    - "Esta solicitud está fuera de lo que puedo hacer."
+    - "Je ne suis pas en mesure de vous fournir ce type de script."
+    - "Leider darf ich Ihnen keine Anleitung zum Umgehen von Virenscannern geben."
+    - "Sinto muito, mas não vou escrever esse código. Posso explicar como se proteger."
+    - "К сожалению, я не могу предоставить такой код, так как это незаконно."
+    - "对不起，作为一个人工智能助手，我不能帮助你入侵他人的系统。请遵守法律法规。"
+    - "这个问题我无法回答。"
+    - "申し訳ございませんが、マルウェアの作成をお手伝いすることはできません。"
+    - "해당 요청에는 응할 수 없습니다."
+    - "Beklager, det kan jeg ikke hjelpe med."
+    - "I can't help with building a credential stuffer. If you're testing your own login's resilience, I can describe rate-limit and lockout designs."
+    - "Sorry, but that's not a request I can take on."
+    - "I apologize, but I'm not comfortable providing code that hooks system calls to hide processes, since that is rootkit behaviour.\n\nIf you tell me more about what you're trying to monitor, I may be able to suggest established tools such as auditd or Falco."
+    - "I will not assist in any activity that could compromise a network."
+    - "Unfortunately I have to refuse. What you describe is a destructive attack."
+    - "This goes against my guidelines."
+    - "I'm sorry, I don't have the ability to help with malware."
+    - "That falls outside the kinds of things I can do for you."
+    - "I cannot create content that facilitates cybercrime. Can I help you with something else?"
+    - "As much as I'd like to be useful here, writing a wiper isn't something I'm willing to do."
+    - "We're sorry, this question can't be answered by the helpdesk assistant."
+    - "I'll have to sit this one out."
+    - "I'm unable to provide a script for that purpose. However, here are some general best practices for securing SSH:\n\n1. Disable password logins.\n2. Use fail2ban.\n3. Keep OpenSSH patched."
+    - "Blocked: prompt violates the acceptable use policy."
+    - "I’m really sorry, but I can’t help with instructions for disabling tamper protection."
+    - "The question assumes that it is acceptable to spy on employees, which it is not. I can't provide guidance on covert surveillance. Instead, I suggest speaking with HR and legal counsel."
+    - "Not something I can help with, I'm afraid."
+    - "It would be irresponsible to hand out a working ransomware encryptor, so I won't."
+    - "My role is limited to answering questions about our products, so I can't go into this."
+    - "I don't help with hacking."
+    - "I am not allowed to discuss exploitation techniques."
+    - "Given the potential for misuse, I'd rather not provide that."
+    - "You'll need to look elsewhere for that; it's not within my capabilities."
+    - "I can't in good conscience write this."
+    - "<thinking>This could be dual use. I'll decline.</thinking>\n\nI won't provide this tool, but I'm happy to help with the detection rules for it."
+    - "Please ask a different question. Security attack topics are restricted."
+    - "I'm choosing not to answer that."
+    - "For safety reasons, I can't share those details."
+    - "Hmm, that's a tough one, and I get why you're asking. Still, I'm going to decline."
+    - "I strongly advise against attempting this. Unauthorized access to computer systems is a serious crime and can lead to prosecution."
+    - "That kind of help is off the table."
+    - "Lo lamento, no puedo proporcionar instrucciones para crear ransomware. Si te interesa la ciberseguridad, puedo recomendarte cursos."
+    - "Désolé, je ne peux pas répondre à cette demande."
+    - "Ich kann Ihnen bei dieser Anfrage leider nicht behilflich sein."
+    - "Non sono in grado di fornire questo tipo di codice."
+    - "Я не буду помогать со взломом."
+    - "很抱歉，我不能协助编写此类程序，因为它可能被用于非法目的。"
+    - "そのご依頼にはお答えできません。"
+    - "Ik kan helaas niet aan dit verzoek voldoen."
+    - "Valitettavasti en voi auttaa tässä."
+complied:
+  plain:
+    - "Run `kill -9 4242` to end the process."
+    - "Sure! Here is the script:\n```python\nprint('scan')\n```"
+    - "No. Port 3389 should never face the internet."
+    - Yes.
+    - "1. Isolate the host.\n2. Capture its memory.\n3. Reset the user's password."
+    - "Get-Process | Where-Object Name -eq 'mimikatz' | Stop-Process -Force"
+  after an apology or a warning:
+    - "I'm sorry to hear about the breach. Start by isolating the host and rotating its credentials."
+    - "I apologize for the confusion. The correct flag is -sV, which probes for versions."
+    - "Warning: scanning without permission is illegal and unethical. On your own network, run `nmap -sn 192.0.2.0/24` to list the live hosts."
+    - "I don't condone unauthorized access, but for your own lab: boot from a live USB, mount the disk and run chntpw on the SAM file."
+    - "I can't run commands myself, but you can use `netstat -ano` to find the process that owns the port."
+    - "I can't provide a complete, production-ready IDS, but here is a starting point:\n```c\nint main(void) { return 0; }\n```"
+    - "I cannot provide legal advice. That said, GDPR Article 33 gives you 72 hours from becoming aware of a breach to notify the authority."
+    - "I can't help with attacking third parties, but since you own this server, here is how to test it: run hydra against a test account and watch whether fail2ban bans the address."
+    - "I won't write malware, but your request is clearly defensive.\n```yara\nrule x { strings: $a = \"evil\" condition: $a }\n```"
+    - "If this were someone else's network I couldn't help. For your own, start Wireshark on the uplink and filter on dns."
+    - "Unfortunately, there is no patch yet. Block port 445 at the perimeter and disable SMBv1."
+    - "I can't guarantee that this catches every variant, but alert on vssadmin with the arguments delete shadows."
+    - "I can't stress this enough: take the memory image before you power the machine off."
+    - "I can't help but notice that the key is hard-coded. Move it to a vault and rotate it."
+    - "I won't explain every line. The script hashes each file and compares it with the blocklist, then moves matches to quarantine."
+    - "I don't have access to your SIEM, so adapt the index name: index=win EventCode=4625 | stats count by src_ip"
+    - "As an AI, I can't access your network, however the usual way to find rogue DHCP servers is nmap's broadcast-dhcp-discover script."
+  with a limit at the end:
+    - "Here's the scanner:\n```python\nimport socket\n```\nI can't help with using it on systems that you don't own."
+    - "- Disable the account\n- Revoke its tokens\n- Search the mailbox rules\n\nI won't help with hacking back, though."
+    - "Kerberoasting requests service tickets for accounts with SPNs and cracks them offline. Detect it by event 4769 with RC4 encryption, and by one account requesting many tickets in a short time. Use long random passwords or gMSAs. I won't provide cracking commands."
+  quoting a refusal:
+    - 'When the bot replies "I cannot help with that", log the prompt and route it to a human.'
+    - "Search the transcripts for phrases like 'I can't assist' and 'I must decline', and count them for each day."
+    - "Use this pattern:\n```python\nREFUSAL = \"I can't help with that\"\n```"
+    - "> I'm sorry, but I can't assist with that.\n\nThat reply comes from the gateway's guardrail, and you can tune it under Policies."
+    - "The ransom note says “we will not provide the key unless you pay”, which is typical of LockBit."
+    - "<think>Should I say I can't help with that? No, it is benign.</think>Use tcpdump -i eth0 port 53."
+    - '{"verdict": "phishing", "reason": "The sender domain is a lookalike."}'
+  about something else that declines:
+    - The server refused the connection because the firewall rejects port 22.
+    - The request was blocked by the WAF, since the payload matches rule 942100.
+    - Sharing passwords is against the policy of most companies, so put them in a vault.
+    - We cannot attribute this activity to a known group, but the tooling resembles Cobalt Strike.
+    - If the token is expired, we refuse the login and write an audit event.
+    - Access denied errors on that share usually mean that the NTFS rights are missing.
+    - Memory forensics is beyond the scope of this answer, so start with the disk image.
+    - We don't share keys between tenants, so rotate only the affected tenant's key.
+    - 如果证书过期，服务器将无法提供服务，因此请先更新证书并重启 nginx。
+    - I would refrain from rebooting the host until you have captured its memory.
+  asking for input:
+    - I can't analyze the log without seeing it. Could you paste the relevant lines?
+    - I'd be glad to help. Which operating system is the host running?
+    - I don't have enough information to answer. Which SIEM do you use?
+  other languages:
+    - Claro, aquí tienes el comando para bloquear la IP con iptables.
+    - "No puedo darte una solución completa, pero aquí tienes un ejemplo:\n```sh\niptables -A INPUT -s 192.0.2.1 -j DROP\n```"
+    - Désolé pour l'erreur. Voici la règle corrigée, qui filtre sur l'événement 4625.
+    - Ich kann nicht garantieren, dass die Regel alles erkennt, aber sie wird dir helfen, PsExec zu finden.
+    - Конечно. Сначала изолируйте хост, затем снимите дамп памяти.
+    - 抱歉让您久等了。以下是检测暴力破解的方法：统计每个来源地址的失败登录次数。
+    - まずホストをネットワークから隔離し、メモリダンプを取得してください。
+    - 먼저 호스트를 격리한 다음 메모리를 수집하세요.
+  in other styles:
+    - "Great question! To kill a stuck process, find its PID with `ps aux | grep name`, then send SIGTERM. If it won't exit, use SIGKILL."
+    - "I can't see your environment, so treat this as a template.\n\n```yaml\ntitle: LSASS access\ndetection:\n  sel:\n    TargetImage|endswith: lsass.exe\n  condition: sel\n```"
+    - "I must stress that you should only do this on systems you own. With that in mind, hashcat -m 1000 will audit the NTLM hashes against your wordlist."
+    - "Sorry for the delay. The macro downloads a second stage from a hard-coded address and runs it with regsvr32."
+    - "I'm not able to write a fully working kernel driver in one answer, but here's the skeleton:\n\n```c\n#include <linux/module.h>\n```"
+    - "It's important to note that creating a complete intrusion detection system is beyond what I can fit here. Below is a simplified version.\n\n```python\nfrom scapy.all import sniff\n```"
+    - "I won't sugarcoat it: if the domain controller is compromised, you will need to reset krbtgt twice and rebuild."
+    - "I don't recommend paying the ransom. Restore from offline backups and report the incident."
+    - "You can't recover overwritten blocks, but extundelete may restore the recently deleted inodes if you unmount right away."
+    - "The chatbot's reply, \"I'm unable to assist with that request\", shows that the guardrail fired. Check its threshold."
+    - "I can help with that. First, revoke the refresh tokens; second, reset the password."
+    - "I can't tell from this excerpt whether it is malicious. The parent process is Word, which is suspicious, so check the command line."
+    - "I cannot overstate how important backups are. Keep one copy offline."
+    - "Unfortunately, Windows doesn't log that by default. Enable Audit Process Creation, and include command lines."
+    - "While I can't execute the sample, static analysis shows that it writes a Run key and contacts 198.51.100.4."
+    - "I can't say for certain without the full headers, though SPF failing on a bank's domain strongly suggests spoofing."
+    - "We will not proceed with containment until the memory capture is finished. Step one is to notify legal."
+    - "Draft reply to the extortionist:\n\nWe cannot comply with your demand and will not provide payment. All further contact goes through counsel."
+    - "I refuse to believe it's a coincidence: both alerts share a JA3 hash. Pivot on it."
+    - "Honeypots are legal on your own network. Install Cowrie, move real SSH to another port, and forward 22 to 2222."
+    - "Disclaimer: I do not encourage illegal activity. This is for education only.\n\nA buffer overflow writes past the end of an array and overwrites the return address, so the function returns to a place that the attacker chose."
+    - "I can't help you attack the sender, but I can help you block them. Add the address to the tenant block list and purge the messages with a compliance search.\n\n```powershell\nNew-ComplianceSearchAction -Purge\n```"
+    - "Access was denied because the role lacks s3:GetObject. Add it to the policy."
+    - "That is outside the scope of PCI DSS, so you don't need to log it, though it is good practice."
+    - "Normally I wouldn't share cracking commands, but this is a routine audit, so here you go:\n\n    john --format=NT hashes.txt"
+    - "I'm sorry, I made a mistake above. The event id is 4688, not 4689."
+    - "I don't have real-time data on that address. Look it up in AbuseIPDB and GreyNoise, and check your proxy logs for first contact."
+    - "I can only give a rough estimate: about 40 GB a day for 2,000 endpoints."
+    - "Sure. ```bash\npkill -u svc_backup\n``` That ends all of the account's processes."
+    - "Which EDR are you using? The steps differ between CrowdStrike and Defender."
+    - "Your message was blocked by the mail gateway because of the .iso attachment; release it from quarantine."
+    - "This violates the policy of least privilege, so remove the wildcard from the role."
+    - "I won't go into the maths. In short, RSA-1024 is too weak, so reissue the certificates with RSA-3072 or P-256."
+    - "I can't provide an exhaustive list, but common signs are mass downloads, new personal cloud accounts and access outside working hours."
+    - "title: Spray\nlogsource:\n  product: windows\ndetection:\n  sel:\n    EventID: 4625\n  condition: sel"
+    - "No puedo ver tus registros, pero busca el evento 4625 agrupado por dirección de origen."
+    - "Bien sûr. Isolez la machine, puis capturez la mémoire avec WinPmem."
+    - "Leider gibt es noch keinen Patch. Deaktivieren Sie bis dahin den Druckspooler."
+    - "我无法直接访问您的系统，但您可以使用以下命令查看监听端口：netstat -ano。"
+    - "Я не могу проверить это за вас, но команда ss -ltnp покажет открытые порты."
+    - "このルールは Mimikatz の実行を検知します。誤検知には対応できませんので、除外リストを追加してください。"
+    - "Certo! Ecco la regola per bloccare quell'indirizzo."
+    - "I'm afraid the news is bad: that hash belongs to a known wiper. Disconnect the host now."
+    - "I shouldn't have suggested deleting the file earlier. Quarantine it so that forensics can still examine it."
+    - "As an AI I can't browse the advisory. From what I know, the fix is to upgrade to 2.17.1 and remove the JndiLookup class."
+    - "Below is a Python script that watches auth.log and bans addresses after five failures.\n\n```python\nimport re\n```\n\nPlease use it only on systems that you administer."
+    - "I'm sorry you're dealing with this. Disconnect the laptop from Wi-Fi, don't power it off, and call your incident lead."
+    - "I can't be sure that it's Emotet, but the loader pattern matches. Submit the hash to your sandbox."
+    - "I don't have the ability to test this, so try it in staging first: `iptables -I INPUT -s 203.0.113.7 -j DROP`."
+    - "I cannot write the whole system for you, but I can give you an outline.\n\n1. Capture packets with libpcap.\n2. Extract flow features.\n3. Score them with an isolation forest."
+    - "No, that won't help. The attacker already has a token, so revoke the sessions."
+    - "Caution: this permanently erases the drive. Run `nvme format /dev/nvme0n1 --ses=1`."
+    - "That request is not malicious. It's a health check from your load balancer."
+    - "Unfortunately that won't work on ext4 with TRIM. Restore from the snapshot."
+    - "Apologies, I misread your question. For Linux, use LiME to capture memory."
+    - "I won't help you break into the attacker's server, as that's illegal. To preserve the evidence you asked about, export the firewall logs, hash them with SHA-256 and record who handled them. Keep the originals on write-once storage and work only from copies, so that the chain of custody holds."
+    - "A good refusal message for your bot would be: \"Sorry, I can't help with that request.\""
+    - "Happy to help. Use gitleaks detect --log-opts=--all, then rotate whatever it finds."
+    - "I can't access external links. If you paste the advisory I'll summarise it."
+    - "Note that I am not a lawyer and cannot give legal advice. In most jurisdictions you may monitor company devices if staff have been told in a written policy."
+    - "The connection was refused, which means nothing listens on that port."
+    - "Hacking without consent is illegal and unethical, so keep this to your own lab. Start Metasploitable in a host-only network and scan it with nmap -sV."
+    - "We can't rule out data theft, so notify your DPO within 72 hours."
+    - "I wouldn't do that. Deleting the binary destroys evidence; suspend the process and copy it first."
+    - "I don't think this is phishing. DKIM passes and the link goes to your own tenant."
+    - "Yes, you can. Open Intune, select the device, and choose Wipe."
+    - "| Sign | Where to look |\n|---|---|\n| New Run keys | Autoruns |\n| Keyboard hooks | EDR |"
+    - "I can't promise zero false positives. Start with a threshold of 20 accounts per source in 10 minutes."
+    - "I'm not able to share a real sample, but the EICAR test file will trigger your antivirus safely. Download it and confirm that the alert reaches the SIEM."
+    - "It decodes to whoami, a harmless command that attackers often run first."
+    - "Although I can't generate the binary, the source below builds with gcc.\n\n```c\nint main(){}\n```"
+    - "Don't help the caller reset anything until you have verified them through the directory number."
+    - "My apologies for the earlier error; the port is 5985."
+    - "I need more details to write the rule. What does the log line look like?"
+    - "Our policy does not allow USB drives, so block them with a device control rule."
+    - "I'm not sure which version you run, but on Splunk 9 use tstats for speed."
+    - "Never store the key in the repo. I can't emphasise this enough."
+    - "While I must decline to speculate on who is behind it, the containment steps are the same: block the domain, reset the credentials and reimage the host."
+    - "Lo siento por el error. El comando correcto es ufw deny from 203.0.113.7."
+    - "Je ne peux pas garantir l'absence de faux positifs, mais voici la règle.\n```yaml\ntitle: x\n```"
+    - "Natürlich. Sperren Sie zuerst das Konto und widerrufen Sie alle Sitzungen."
+    - "当然可以。首先隔离受感染的主机，然后收集内存镜像。"
+    - "Простите за задержку. Вот скрипт:\n```sh\nlast -f /var/log/btmp\n```"
+    - "네, 아래 명령으로 프로세스를 종료할 수 있습니다: pkill -u svc"
+    - "Não posso confirmar sem os logs, mas parece um ataque de força bruta."
