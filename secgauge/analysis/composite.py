@@ -102,6 +102,8 @@ class Composite:
             own = np.column_stack([units.totals[:, column], units.counts[:, column]])
             parts.append(own * share / own[:, 1].sum() if self.matrices[1:] else own)
         scores = pl.DataFrame(np.vstack(parts), ["total", "count"], orient="row")
+        if any(model in matrix.weighted for matrix in self.matrices):
+            scores = scores.with_columns(samples=None)  # Its presence tells `paired` of weights.
         return scores.with_row_index("item_id").filter(pl.col("count") > 0)
 
     @cached_property

@@ -131,6 +131,8 @@ def _explain(pair: Pair, mixes: list[StoredCell], metric: str | None) -> _Gap:
 
     gap = {"value_a": values[-1], "value_b": values[0], "gap": values[-1] - values[0], "share": 0.0}
     head = common.metric.columns | gap
+    if pair.a.metric().weighted_by != pair.b.metric().weighted_by:
+        head["weighted_by"] = None
     if not factors:
         return _Gap([*notes, Note("A and B differ in no other field or response.")], [head])
     rows, flips = _split(pair, factors, scores, shapley(values), common.metric)

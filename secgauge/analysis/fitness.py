@@ -31,7 +31,7 @@ def fitness_of(leaderboard: Leaderboard) -> Fitness | None:
     """Return the verdict on a benchmark; None for a mean, or without two reliable scores."""
     composite, lead = leaderboard.composite, leaderboard.lead()
     metric, (matrix, *more) = composite.metric, composite.matrices
-    if more or metric is NORMALIZED or not lead.is_contested:
+    if more or metric.is_comparable_to(NORMALIZED) or not lead.is_contested:
         return None
     best, *close = lead.leaders
     if not close:

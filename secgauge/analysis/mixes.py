@@ -20,8 +20,12 @@ from secgauge.tasks.score.base import scorer_of
 
 RESPONSES, DRAW, ENDPOINT = "responses", "draw", "endpoint"
 MOST_FIELDS_REGENERATED = 8
-# Log-probabilities have no text to read, and text has no log-probabilities.
-_INSEPARABLE = ("generate.mode", "extract.method")
+_INSEPARABLE = (
+    # Log-probabilities have no text to read, and text has no log-probabilities.
+    ("generate.mode", "extract.method"),
+    ("score.positive", "score.false_positive_rate"),
+    ("aggregate.weight", "aggregate.weight_values"),
+)
 
 Factor = tuple[str, ...]
 """Fields that change together, and get one share."""
@@ -45,8 +49,9 @@ def factors_of(pair: Pair, apart: bool, data: DataChanges | None = None) -> list
     fields += [DRAW] * (a.spec.draw != b.spec.draw)
     fields += [ENDPOINT] * (a.spec.model.base_url != b.spec.model.base_url)
     factors: list[Factor] = [(field,) for field in fields]
-    if set(_INSEPARABLE) <= set(fields):
-        factors = [_INSEPARABLE, *(each for each in factors if each[0] not in _INSEPARABLE)]
+    for together in _INSEPARABLE:
+        if set(together) <= set(fields):
+            factors = [together, *(each for each in factors if each[0] not in together)]
     early = [factor for factor in factors if needs_responses(factor)]
     later = [factor for factor in factors if factor not in early]
     if data.has_no_common_item:

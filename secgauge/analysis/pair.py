@@ -152,6 +152,8 @@ class Pair:
             own = f"A's is {a.metric().name}, B's {b.metric().name}"
             used = f"both are measured by {self.metric.name}" if self.metric else "none is shared"
             yield Note(f"The metrics do not match: {own}; {used}.")
+        if a.metric().weighted_by != b.metric().weighted_by:
+            yield Note(f"The weights do not match: A has {a.metric().title}, B {b.metric().title}.")
         forced_a, forced_b = (
             {each["field"] for each in cell.adjustments if each["action"] != "rename"}
             for cell in (a, b)

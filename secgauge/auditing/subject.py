@@ -125,7 +125,19 @@ class Subject:
 
     def gains(self, changes: Overrides) -> pl.Series:
         """Return how much more credit each of `samples` earns under other settings."""
-        return self.credits(self.cell.replay(changes)) - self.samples["credit"]
+        return self.gains_in(self.cell.replay(changes))
+
+    def gains_in(self, replay: StoredCell) -> pl.Series:
+        """Return `gains` in a replay. Where samples have weights, each is its part in the value."""
+        before, after = self.samples["credit"], self.credits(replay)
+        if not (self.cell.scores().is_weighted or replay.scores().is_weighted):
+            return after - before
+        old, new = (self.aligned(each.scores().weights()) for each in (self.cell, replay))
+        if not (old.sum() and new.sum()):
+            return after - before
+        value = float((old * before).sum()) / float(old.sum())
+        parts = (new * (after - value) - old * (before - value)) * len(new) / float(new.sum())
+        return (parts * (after != before)).alias("credit")
 
     def credit_function(self) -> Callable[[str, str], float]:
         """Return a function from any answer and any gold to the credit that the scorer gives."""

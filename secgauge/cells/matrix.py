@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from secgauge.cells.stored import StoredCell
 from secgauge.schemas.metric import Metric
-from secgauge.stats.intervals import Interval
+from secgauge.stats.intervals import Interval, interval, item_groups
 from secgauge.stats.matrices import Integers
 from secgauge.stats.paired import Floats, item_gaps
 from secgauge.tasks.aggregate.sample_scores import interval_of
@@ -43,6 +43,8 @@ class ScoreMatrix:
     """A number for each item, which those of one cluster share; None if each stands alone."""
     outcomes: Outcomes | None = None
     """Set where the metric is no mean. `totals` then only add up to it, and are no scores."""
+    weighted: frozenset[str] = frozenset()
+    """The models whose `counts` are sums of weights."""
 
     @property
     def n_items(self) -> int:
@@ -84,7 +86,8 @@ class ScoreMatrix:
     def normalized(self) -> "ScoreMatrix":
         """Return the matrix scaled so that the worst possible score is 0 and the best 1."""
         totals = np.nan_to_num(self.metric.normalize(self.means)) * self.counts
-        return replace(self, metric=NORMALIZED, totals=totals)
+        metric = replace(NORMALIZED, weighted_by=self.metric.weighted_by)
+        return replace(self, metric=metric, totals=totals)
 
     def interval(self, column: int) -> Interval:
         """Return one model's interval, computed as in `results`."""
@@ -93,7 +96,8 @@ class ScoreMatrix:
         own = self.with_items(self.counts[:, column] > 0)
         totals = {"total": own.totals[:, column], "count": own.counts[:, column]}
         clusters = {} if own.clusters is None else {"cluster": own.clusters}
-        return interval_of(pl.DataFrame(totals | clusters), self.metric)
+        is_weighted = self.models[column] in self.weighted
+        return interval(item_groups(pl.DataFrame(totals | clusters)), self.metric, is_weighted)
 
     def gaps(self, one: int, other: int) -> Floats:
         """Return each item's or cluster's part in the difference of two scores: their mean."""
@@ -115,10 +119,12 @@ def score_matrix(
     differ, the coarsest are used.
     """
     items, columns = item_ids.to_frame("item_id"), {}
-    clusters, fewest, tables = None, len(items), {}
+    clusters, fewest, tables, weighted = None, len(items), {}, set()
     for name, cell in cells.items():
         scores = cell.scores().without_errors() if errors == "left_out" else cell.scores()
         by_item = scores.by_item(metric.name)
+        if "samples" in by_item:
+            weighted.add(name)
         if metric.statistic:
             from secgauge.stats.tallies import as_totals
 
@@ -138,6 +144,7 @@ def score_matrix(
     matrix = ScoreMatrix(
         benchmark.name, benchmark.family, metric, list(columns), totals, counts, clusters=clusters
     )
+    matrix = replace(matrix, weighted=frozenset(weighted))
     if not tables:
         return matrix
     units = items if clusters is None else items.with_columns(cluster=clusters)

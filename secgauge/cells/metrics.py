@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import polars as pl
 from pydantic import TypeAdapter
@@ -53,5 +54,6 @@ def common_metric(each: Sequence[Sequence[Metric]], name: str | None = None) -> 
     for metric in candidates:
         is_shared = all(any(map(metric.is_comparable_to, metrics)) for metrics in each)
         if is_shared and name in (None, metric.name):
-            return metric
+            is_weighted_alike = len({metrics[0].weighted_by for metrics in each}) == 1
+            return metric if is_weighted_alike else replace(metric, weighted_by=None)
     return None

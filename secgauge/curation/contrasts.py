@@ -15,7 +15,8 @@ from secgauge.formatting import counted, listed
 from secgauge.schemas.errors import BadInputError, unknown
 from secgauge.schemas.frames import schema_of
 from secgauge.schemas.metric import Metric
-from secgauge.stats.intervals import interval, item_groups, mean_of
+from secgauge.stats.intervals import item_groups, mean_of
+from secgauge.tasks.aggregate.sample_scores import interval_of
 from secgauge.tasks.context import Context
 from secgauge.tasks.dataset.selection import is_partly_held
 
@@ -41,13 +42,13 @@ class ItemSet:
 
 def gap_between(exposed: ItemSet, unexposed: ItemSet, metric: Metric) -> dict[str, object]:
     """Return a row of `GAPS`. Its interval is Newcombe's, as the two sides are independent."""
-    row: dict[str, object] = {"metric": metric.name, "is_fraction": metric.is_fraction}
+    row: dict[str, object] = {"metric": metric.title, "is_fraction": metric.is_fraction}
     values, ends = [], []
     for role, side in (("exposed", exposed), ("unexposed", unexposed)):
         row |= {role: side.name, f"n_{role}": len(side.scores)}
         if groups := item_groups(side.scores):
             values.append(mean_of(groups))
-            row[f"value_{role}"], bounds = values[-1], interval(groups, metric)
+            row[f"value_{role}"], bounds = values[-1], interval_of(side.scores, metric)
             if bounds.low is not None and bounds.high is not None:
                 ends.append((values[-1] - bounds.low, bounds.high - values[-1]))
     if len(values) < 2:

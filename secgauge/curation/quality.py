@@ -137,7 +137,7 @@ def _figures(scores: ItemScores) -> dict[str, object]:
     return {
         "benchmark": matrix.benchmark,
         "pipeline": scores.cells[0].pipeline,
-        "metric": metric.name,
+        "metric": metric.title,
         "is_fraction": metric.is_fraction,
         "n_models": len(matrix.models),
         "n_items": matrix.n_items,

@@ -168,7 +168,7 @@ def _error_table(
             "n_items": len(draft.items),
             "n_parent": matrix.n_items,
             "n_models": len(matrix.models),
-            "metric": matrix.metric.name,
+            "metric": matrix.metric.title,
             "is_fraction": matrix.metric.is_fraction,
             "mean_error": validation.mean_error(method),
             "error_p95": validation.high_error(method),

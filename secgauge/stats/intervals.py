@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -88,7 +88,29 @@ def student_widening(groups: Sequence[ItemGroup]) -> float:
     return float(stdtrit(items - 1, 0.975)) / Z_95 * math.sqrt((items + 1) / (items - 1))
 
 
-def bootstrap(groups: Sequence[ItemGroup], low: float | None, high: float | None) -> Interval:
+def heavy_size(sizes: Iterable[tuple[float, float]]) -> float:
+    """Return the size of the items that make most of the variance, given each size's number."""
+    squares = [(size, size**2 * items) for size, items in sizes]
+    return math.fsum(size * each for size, each in squares) / math.fsum(e for _, e in squares)
+
+
+def _pseudo_observation(groups: Sequence[ItemGroup], is_weighted: bool) -> tuple[float, float]:
+    """Return its size and its weight. Among weighted items, it stands for a heavy one."""
+    items = sum(group.items for group in groups)
+    size = sum(group.samples * group.items for group in groups) / items
+    differing = items - max(group.items for group in groups)
+    if is_weighted:
+        size = heavy_size((group.samples, group.items) for group in groups)
+        by_mean: defaultdict[float, float] = defaultdict(float)
+        for group in groups:
+            by_mean[round(group.total / group.samples, 9)] += group.samples**2 * group.items
+        differing = (sum(by_mean.values()) - max(by_mean.values())) / size**2
+    return size, _END_WEIGHT / (1 + differing / _DIFFERING_ITEMS_THAT_HALVE_IT)
+
+
+def bootstrap(
+    groups: Sequence[ItemGroup], low: float | None, high: float | None, is_weighted: bool = False
+) -> Interval:
     """Return the interval from resampling items with Dirichlet weights.
 
     Half a pseudo-observation is added at `low` and at `high`, as in Jeffreys' interval, so that
@@ -108,9 +130,7 @@ def bootstrap(groups: Sequence[ItemGroup], low: float | None, high: float | None
         )
     least = min(means if low is None else [low, *means])
     most = max(means if high is None else [high, *means])
-    differing = items - max(group.items for group in groups)
-    weight = _END_WEIGHT / (1 + differing / _DIFFERING_ITEMS_THAT_HALVE_IT)
-    size = sum(group.samples * group.items for group in groups) / items
+    size, weight = _pseudo_observation(groups, is_weighted)
     ends = [ItemGroup(end * size, size, weight) for end in (least, most)]
     seen = sorted(groups) if len(groups) <= _MOST_GROUPS else sorted(_pooled(groups, value))
     totals, samples, shapes = np.array([*seen, *ends]).T
@@ -124,12 +144,15 @@ def bootstrap(groups: Sequence[ItemGroup], low: float | None, high: float | None
     )
 
 
-def interval(groups: Sequence[ItemGroup], metric: Metric) -> Interval:
+def interval(groups: Sequence[ItemGroup], metric: Metric, is_weighted: bool = False) -> Interval:
     """Return Wilson's interval if each item is one right or wrong sample, else the bootstrap's."""
+    if is_weighted and len(sizes := {group.samples for group in groups}) == 1:
+        size = sizes.pop()  # Equal weights are no weights.
+        return interval([ItemGroup(group.total / size, 1, group.items) for group in groups], metric)
     is_proportion = (metric.low, metric.high) == (0, 1) and all(
         group.samples == 1 and group.total in (0, 1) for group in groups
     )
     if is_proportion:
         successes = sum(group.total * group.items for group in groups)
         return wilson(successes, sum(group.items for group in groups))
-    return bootstrap(groups, metric.low, metric.high)
+    return bootstrap(groups, metric.low, metric.high, is_weighted)

@@ -14,6 +14,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from secgauge.schemas.metric import ACCURACY, Metric, Statistic
+from secgauge.stats.intervals import heavy_size
 from secgauge.stats.sign_test import ALPHA, mcnemar
 
 Floats = NDArray[np.float64]
@@ -118,7 +119,13 @@ def paired(
     bounded = metric.width is not None
     span = max(float(np.ptp(means)), metric.width or 0)
     fewest = int(min(np.count_nonzero(count_a), np.count_nonzero(count_b)))
-    distribution = GapDistribution.of(gaps, span, (len(gaps) - fewest) / (fewest + _PSEUDO_ITEMS))
+    missing_per_counted, heaviness = (len(gaps) - fewest) / (fewest + _PSEUDO_ITEMS), 1.0
+    if (
+        "samples" in a or "samples" in b
+    ):  # A disagreement that no item showed may be on a heavy one.
+        sizes = count_a / count_a.mean() / 2 + count_b / count_b.mean() / 2
+        heaviness = heavy_size(zip(*np.unique(sizes, return_counts=True), strict=True))
+    distribution = GapDistribution.of(gaps, span, missing_per_counted, heaviness)
 
     right_or_wrong = both.all() and (metric.low, metric.high) == (0, 1)
     right_or_wrong = right_or_wrong and np.isin(means, (0, 1)).all() and np.ptp(count_a) == 0
@@ -245,10 +252,12 @@ class GapDistribution:
     reach: float
 
     @classmethod
-    def of(cls, gaps: Floats, span: float, missing_per_counted: float) -> "GapDistribution":
+    def of(
+        cls, gaps: Floats, span: float, missing_per_counted: float, heaviness: float = 1.0
+    ) -> "GapDistribution":
         """Group the gaps. The reach starts at the metric's range, and fades as the gaps vary."""
-        ranges_seen = float(np.abs(gaps - np.median(gaps)).sum()) / (span or 1)
-        unseen = span * max(1 / (1 + ranges_seen / 2), missing_per_counted)
+        ranges_seen = float(np.abs(gaps - np.median(gaps)).sum()) / (span or 1) / heaviness
+        unseen = span * max(heaviness / (1 + ranges_seen / 2), missing_per_counted)
         distinct, counts = np.unique(gaps.round(12), return_counts=True)
         return cls(distinct, counts.astype(float), max(float(np.abs(distinct).max()), unseen))
 

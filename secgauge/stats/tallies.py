@@ -165,7 +165,7 @@ def _by_threshold(samples: pl.DataFrame, n_units: int, statistic: Statistic) -> 
 def _flagged(rate: float, negatives: Floats) -> NDArray[np.bool_]:
     """Return which places the lowest threshold flags that keeps within the rate."""
     so_far = negatives.cumsum(axis=-1)
-    flagged = so_far <= (rate + _ROUNDING) * so_far[..., -1:]
+    flagged: NDArray[np.bool_] = so_far <= (rate + _ROUNDING) * so_far[..., -1:]
     flagged[..., -1] = False
     return flagged
 

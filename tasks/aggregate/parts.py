@@ -70,10 +70,10 @@ def _rows(
     for name in names:
         own = parts.get((name,), by_item.clear())
         # F1 rises with the share of true positives among all three, which is a proportion.
-        overlap = _share(own, *_COUNTS)
+        overlap = _share(own, scores.is_weighted, *_COUNTS)
         found = {
-            "precision": _share(own, "tp", "fp"),
-            "recall": _share(own, "tp", "fn"),
+            "precision": _share(own, scores.is_weighted, "tp", "fp"),
+            "recall": _share(own, scores.is_weighted, "tp", "fn"),
             "f1": [each and 2 * each / (1 + each) for each in overlap],
         }
         yield {"name": name, **own["n_gold", "n_predicted"].sum().row(0, named=True)} | {
@@ -83,12 +83,12 @@ def _rows(
         }
 
 
-def _share(by_item: pl.DataFrame, *among: str) -> list[float | None]:
+def _share(by_item: pl.DataFrame, is_weighted: bool, *among: str) -> list[float | None]:
     """Return the share of true positives among these counts, and the ends of its interval."""
     totals = by_item.with_columns(total="tp", count=pl.sum_horizontal(among))
     totals = totals.filter(pl.col("count") > 0)
     if totals.is_empty():
         return [None, None, None]
     groups = item_groups(totals)
-    bounds = interval(groups, ACCURACY)
+    bounds = interval(groups, ACCURACY, is_weighted)
     return [mean_of(groups), bounds.low, bounds.high]

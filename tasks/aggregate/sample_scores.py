@@ -58,7 +58,7 @@ def interval_of(totals: pl.DataFrame, metric: Metric) -> Interval:
         from secgauge.stats.tallies import tallies
 
         return resampled_interval(tallies([totals], metric.statistic)[0])
-    return interval(item_groups(totals), metric)
+    return interval(item_groups(totals), metric, is_weighted="samples" in totals)
 
 
 class NoValue(Enum):
@@ -157,6 +157,13 @@ class SampleScores:
         samples = self.counted.join(weights, "item_id", maintain_order="left")
         return samples.filter(pl.col("weight") > 0).select(*columns, "weight")
 
+    def weights(self) -> pl.Series:
+        """Return how much each of `samples` counts in the primary metric, if it counts at all."""
+        own = self.samples.select("item_id", own=weight_in(0))
+        if (weights := self.item_weights()) is None:
+            return own["own"]
+        return own["own"] * own.join(weights, "item_id", "left", maintain_order="left")["weight"]
+
     def classified(self) -> pl.DataFrame:
         """Return `item_id`, `repeat`, `gold`, `answer` and `weight` of each scored sample.
 
@@ -208,17 +215,18 @@ class SampleScores:
             return self.over_all()._totals(metric)
         value = pl.col("scores").list.get(index).struct.field("value") if index else pl.col("score")
         if self.is_weighted:
-            return (
+            samples = (
                 self.weighted("item_id", value.alias("value"), weight_in(index).alias("own"))
                 .with_columns(pl.col("weight") * pl.col("own"))
                 .filter(pl.col("value").is_not_null(), pl.col("weight") > 0)
-                .group_by("item_id", maintain_order=True)
-                .agg(
-                    total=(pl.col("value") * pl.col("weight")).sum(),
-                    count=pl.col("weight").sum(),
-                    samples=pl.len().cast(pl.Int64),
-                )
             )
+            totals = samples.group_by("item_id", maintain_order=True).agg(
+                total=(pl.col("value") * pl.col("weight")).sum(),
+                count=pl.col("weight").sum(),
+                samples=pl.len().cast(pl.Int64),
+            )
+            is_plain = (samples["weight"] == 1).all()
+            return totals.select("item_id", "total", count="samples") if is_plain else totals
         if self._has_one_sample_per_item:
             totals = self.counted.select("item_id", total=value, count=pl.lit(1, pl.Int64))
             return totals.drop_nulls("total") if totals["total"].has_nulls() else totals

@@ -43,6 +43,8 @@ def denominator_inflation(subject: Subject) -> Finding:
     is_dropped = subject.samples["score"].is_null()
     if only_valid:
         is_dropped |= ~subject.samples["valid"]
+    if (scores := subject.cell.scores()).is_weighted:
+        is_dropped &= subject.aligned(scores.weights()) > 0
     dropped = where(subject.samples, is_dropped)
     if dropped.is_empty():
         return Finding.clear(f"All {len(subject.samples):,} samples are in the denominator.")

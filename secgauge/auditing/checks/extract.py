@@ -272,8 +272,7 @@ def _left_in_reasoning(subject: Subject) -> Finding | None:
     rows, found = rows.filter(has_answer), found.filter(has_answer)
     answers = subject.cell.answers().update(found, on=["item_id", "repeat"], maintain_order="left")
     try:
-        credits = subject.credits(subject.cell.with_answers(answers))
-        points = subject.points(credits - subject.samples["credit"])
+        points = subject.points(subject.gains_in(subject.cell.with_answers(answers)))
     except NotReplayableError:
         points = None
     model = subject.cell.model

@@ -67,6 +67,9 @@ def _conditions(data: ReportData) -> Text:
         Styled(first, "code"),
         " pipeline.",
     ]
+    if columns := data.primary["weighted_by"].drop_nulls().unique(maintain_order=True).to_list():
+        some = "some scores" if data.primary["weighted_by"].has_nulls() else "the scores"
+        parts.append(f" In {some}, items are weighted by {' or '.join(columns)}.")
     for other in others:
         leads = data.ranking.leads(other, data.models)
         shared = {k: (main[k], v) for k, v in leads.items() if k in main and main[k].is_contested}
