@@ -70,6 +70,9 @@ class DaskWorkers:
         with current.model_copy(update={"flow": _stand_in}), temporary_settings(settings):
             return replace(self, flow_variables=copy_context())
 
+    def untracked(self) -> "DaskWorkers":
+        return replace(self, flow_variables=None)
+
     def addresses(self) -> list[str]:
         if time.monotonic() >= self._addresses_until:
             try:

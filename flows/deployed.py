@@ -29,6 +29,7 @@ from secgauge.runs.plan import Plan, check_plan, context_for, plan_evaluation
 from secgauge.runs.rescoring import plan_rescore
 from secgauge.runs.secret_blocks import blocks_named_in
 from secgauge.runs.suites import Flags, build_suite, changed_settings
+from secgauge.schemas.decision import Until
 from secgauge.schemas.errors import BadInputError, SecgaugeError
 from secgauge.schemas.keys import key_of
 from secgauge.schemas.suite import Suite
@@ -56,6 +57,8 @@ def evaluate(
     name: str | None = None,
     settings: dict[str, Any] | None = None,
     batch: bool = False,
+    until: Until | None = None,
+    margin: Amount | None = None,
 ) -> State[Any]:
     """Evaluate models on benchmarks. Press **Run**, then **Custom run**, to choose them.
 
@@ -73,6 +76,9 @@ def evaluate(
         name: Names the run for commands and SQL, and takes the place of Run Name above.
         settings: More pipeline fields, as JSON, such as {"generate.temperature": 0.7}.
         batch: Use OpenAI's and Anthropic's batch APIs: half the price, within a day.
+        until: With decided, stop once the best model is known or the suite's gate is decided.
+            With cheapest, find the cheapest model that meets the gate. Empty is as in the suite.
+        margin: Models within this many points of each other are level. Empty means 3.
     """
     budget = {} if max_tokens is None else {"generate.max_tokens": max_tokens}
     flags = Flags(
@@ -85,6 +91,8 @@ def evaluate(
         draw=draw or None,
         max_cost=max_cost,
         batch=batch,
+        until=until,
+        margin=margin,
     )
 
     def work(context: Context) -> State[Any]:

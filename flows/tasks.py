@@ -105,6 +105,12 @@ def aggregate(work: Work[Any]) -> State[Any]:
 
 
 @_declared
+def decide(work: Work[Any]) -> State[Any]:
+    """Ask items in the seeded order until the run's questions are decided."""
+    return work.do()
+
+
+@_declared
 def audit(work: Work[Any]) -> State[Any]:
     """Check whether the scores measure the pipeline and not the model."""
     return work.do()
@@ -138,10 +144,11 @@ _TASKS: dict[str, Task[[Work[Any]], State[Any]]] = {
     each.name: each
     for each in (
         *(dataset, prompt, generate, extract, score, aggregate),
-        *(audit, results, gate, alerts, report),
+        *(decide, audit, results, gate, alerts, report),
     )
 }
 _UPSTREAM: dict[RunStep, tuple[RunStep, ...]] = {
+    "decide": (),
     "audit": (),
     "results": ("audit",),
     "gate": ("results",),

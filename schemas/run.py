@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field, JsonValue
 
 from secgauge.schemas.cell import Cell
+from secgauge.schemas.decision import DECIDED, Decision
 from secgauge.schemas.keys import key_of
 from secgauge.schemas.pipeline import StageName
 from secgauge.schemas.spec import Spec
@@ -46,6 +47,8 @@ class CellRecord(Spec):
     """Why the later stages have no artifact."""
     spending: Spending | None = Field(None, exclude_if=lambda spending: spending is None)
     """None until the run has ended."""
+    n_unused: int = Field(0, exclude_if=lambda count: not count)
+    """Requests that were on their way when the cell stopped by rule. Their replies are stored."""
 
     @property
     def problems(self) -> list[str]:
@@ -60,6 +63,11 @@ class CellRecord(Spec):
     @property
     def generation_facts(self) -> dict[str, JsonValue]:
         return self.artifacts["generate"].facts if self.has_responses else {}
+
+    @property
+    def is_stopped_by_rule(self) -> bool:
+        """Whether items were left unasked on purpose, under `until`."""
+        return self.generation_facts.get("stopped_by") == DECIDED
 
     @property
     def scored(self) -> bool:
@@ -83,6 +91,12 @@ class Run(Spec):
     version: str
     suite: Suite
     cells: list[CellRecord] = []
+    decisions: list[Decision] = Field([], exclude_if=lambda decisions: not decisions)
+    """Empty unless the run had `until`. A rescore has none."""
+
+    @property
+    def is_stopped_by_rule(self) -> bool:
+        return any(cell.is_stopped_by_rule for cell in self.cells)
 
     @property
     def problems(self) -> list[str]:

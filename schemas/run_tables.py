@@ -110,6 +110,21 @@ PART_TABLES = {
 }
 """The tables that only cells with classes or fields have rows in."""
 
+DECISIONS = pl.Schema(
+    {
+        **_typed(_TEXT, "run_id", "benchmark", "question", "verdict", "winner"),
+        **_typed(_NUMBER, "low", "high"),
+        **_typed(_COUNT, "n_asked", "n_items"),
+        **_typed(_TEXT, "model", "pipeline", "slice", "metric"),
+        **_typed(pl.Boolean(), "higher_is_better", "is_fraction"),
+        **_typed(_NUMBER, "min_score", "margin", "confidence"),
+        "leaders": pl.List(_TEXT),
+        **_typed(_TEXT, "rival", "baseline_run"),
+        **_typed(_NUMBER, "p_value", "saved_usd"),
+        **_typed(_TEXT, "cause", "note"),
+    }
+)
+
 RUN_TABLES = {
     "manifest": MANIFEST,
     "results": RESULTS,
@@ -117,6 +132,7 @@ RUN_TABLES = {
     "findings": FINDINGS,
     "causes": CAUSES,
     **PART_TABLES,
+    "decisions": DECISIONS,
 }
 
 HOLDOUT_USES = pl.Schema(

@@ -6,6 +6,7 @@ from pydantic import Field, JsonValue, model_validator
 
 from secgauge.schemas.alerts import Alerts
 from secgauge.schemas.cell import DEFAULT_DRAW
+from secgauge.schemas.decision import Until
 from secgauge.schemas.gate import GateRules
 from secgauge.schemas.model import ModelSpec
 from secgauge.schemas.pipeline import STANDARD
@@ -72,6 +73,20 @@ class Suite(Spec):
         False,
         exclude_if=lambda value: not value,
         description="Use OpenAI's and Anthropic's batch APIs: half the price, within a day.",
+    )
+    until: Until = Field(
+        "all",
+        exclude_if=lambda value: value == "all",
+        description="`decided` stops each benchmark once the best model is known, or the gate's "
+        "rules are decided. `cheapest` finds the cheapest model that meets those rules.",
+    )
+    margin: float | None = Field(
+        None,
+        ge=0,
+        le=100,
+        exclude_if=lambda value: value is None,
+        description="With `until: decided`, models within this many points are level. The default "
+        "is 3 for a percentage, and 1 for other metrics.",
     )
     sweep: Sweep | None = Field(None, description="Variants of the pipelines, for `sweep`.")
     schedule: Schedule | None = Field(None, description="When `secgauge serve` runs the suite.")

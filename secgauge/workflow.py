@@ -40,7 +40,12 @@ class FinishedRun:
 
 def carry_out(plan: Plan, follow_ups: FollowUps, context: Context, runner: Runner) -> FinishedRun:
     """Run the plan's cells, audit and store them, and take the steps that follow."""
-    run = execute(plan, context, runner, audit_run)
+    until = None
+    if plan.until != "all":
+        from secgauge.stopping.run import prepare
+
+        until = prepare(plan, context)
+    run = execute(plan, context, runner, audit_run, until)
     runner.publish(run, context)
     if context.control.interrupted and run.state != "complete":
         return FinishedRun(run, was_interrupted=True)

@@ -2,12 +2,14 @@
 
 import secrets
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from secgauge.store import Store
+from secgauge.store.journal import Journal
+from secgauge.store.responses import ResponseShelf
 from secgauge.tasks.batches import RequestBatch
 from secgauge.tasks.scheduling.budget import Budget
 from secgauge.tasks.scheduling.seat import Seat
@@ -32,6 +34,16 @@ class Reporter:
         yield lambda steps: None
 
 
+@dataclass(frozen=True)
+class Allotment:
+    """The stored responses that a cell is to have, where its requests were sent in rounds."""
+
+    items: frozenset[str] | None
+    """None for all that are stored."""
+    stopped_by: str
+    problem: str | None = None
+
+
 class Control:
     """A run's budget, and the reasons to stop it, shared by all its threads."""
 
@@ -43,6 +55,8 @@ class Control:
         """Why nothing more is asked of a model, by its label."""
         self.working_models: set[str] = set()
         """The labels of those that have replied."""
+        self.allotments: dict[tuple[str, str, str], Allotment] = {}
+        """For the cells of which nothing more is asked, by their names."""
 
     @property
     def max_cost(self) -> float | None:
@@ -91,6 +105,8 @@ class Context:
     """Where requests are sent from, if not from this process."""
     recorded: Callable[[RequestBatch], pl.DataFrame] | None = None
     """Gives the responses to a batch in place of any model, as when a bundle is verified."""
+    writing: Callable[[ResponseShelf], AbstractContextManager[Journal]] = ResponseShelf.writing
+    """Opens the journal that a shelf's new responses go to."""
     prepared: set[str] = field(default_factory=set)
     """Keys of the artifacts that this run made while checking its input, ahead of their turn."""
 

@@ -24,6 +24,9 @@ class Pending(Protocol):
 
 
 class Workers(Protocol):
+    def untracked(self) -> "Workers":
+        """Return these workers, for shards that are too many to be shown as tasks."""
+
     def addresses(self) -> list[str]:
         """Return the workers that there are now, in a steady order."""
 

@@ -14,6 +14,7 @@ from secgauge.cells.selection import ListedCells, Selector
 from secgauge.escaping import on_one_line
 from secgauge.formatting import counted
 from secgauge.runs.suites import Flags, with_absolute_paths
+from secgauge.schemas.decision import Until
 from secgauge.schemas.errors import BadInputError, unknown
 from secgauge.schemas.exports import ExportedView
 from secgauge.schemas.notes import Note
@@ -51,6 +52,8 @@ def evaluate(
     dry_run: bool = False,
     keep_going: bool = False,
     batch: bool = False,
+    until: Until | None = None,
+    margin: float | None = None,
     direct: bool = False,
     dask: str | None = None,
     home: _Path | None = None,
@@ -77,6 +80,8 @@ def evaluate(
         max_cost=max_cost,
         keep_going=keep_going,
         batch=batch,
+        until=until,
+        margin=margin,
     )
     context = _context(home)
     outcome = running.evaluate(

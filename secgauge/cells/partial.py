@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from secgauge.formatting import counted
+from secgauge.schemas.decision import DECIDED
 from secgauge.schemas.run import CellRecord
 from secgauge.tasks.score.judge_checks import is_judged
 
@@ -14,6 +15,7 @@ _BECAUSE = {
     "interruption": "the run was interrupted",
     "endpoint": "the {who}'s endpoint could not be used any further",
     "early_failures": "the first responses were all unusable",
+    DECIDED: "the run stopped by rule",
     "disk": "the disk was nearly full",
 }
 SCORED_OVER_ALL = (

@@ -62,7 +62,7 @@ class AcceptedRuns:
         for run in history.earlier():
             if record := read_accepted(store, run.run_id):
                 break
-            if run.finished_at and len(unjudged) < _MOST_REPLAYED:
+            if run.finished_at and not run.is_stopped_by_rule and len(unjudged) < _MOST_REPLAYED:
                 unjudged.insert(0, run)
         accepted = cls(history, record or AcceptedRecord())
         for run in [run for run in unjudged if covers(store, run, history.run)] or unjudged:
@@ -111,6 +111,8 @@ class AcceptedRuns:
         return next((record for record in records if record and record.by_user), None)
 
     def _after(self, cells: Sequence[StoredCell], verdict: GateResult) -> AcceptedRecord:
+        if cells[0].run.is_stopped_by_rule:
+            return AcceptedRecord(cells=self.before.cells)
         found, missing = match(cells, _by_cell(self.before))
         before = {cell.names: found.get(cell) for cell in cells}
         return AcceptedRecord(cells=advance(verdict.run_id, before, verdict.all_checks) + missing)

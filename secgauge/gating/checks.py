@@ -11,6 +11,7 @@ from secgauge.analysis.pair import Pair
 from secgauge.cells.stored import StoredCell
 from secgauge.formatting import listed
 from secgauge.gating.baseline import Pairing
+from secgauge.gating.decisions import StoredDecisions, as_asked, passed_over
 from secgauge.gating.limits import (
     LIMIT_CHECKS,
     GatedCell,
@@ -43,16 +44,25 @@ _UNFIT = Ruling("broken", "The rules do not fit this cell's metrics.")
 
 
 def judge(
-    cells: Sequence[StoredCell], rules: GateRules, baseline: Pairing, lenient: bool
+    cells: Sequence[StoredCell],
+    rules: GateRules,
+    baseline: Pairing,
+    lenient: bool,
+    tables: Mapping[str, pl.DataFrame] | None = None,
 ) -> GateResult:
     """Return the cells' checks.
 
     With `lenient`, the rules were not written for this run: one that cannot be applied to a sound
-    cell is skipped, and regression is judged on whatever items the baseline shares.
+    cell is skipped, and regression is judged on whatever items the baseline shares. `tables` are
+    the `results` and `findings` of a run that has not stored them yet.
     """
-    gate = _Gate(cells[0].store, rules, lenient)
-    left_out = items_left_out(rules, cells, lenient)
-    checks = [check for cell in cells for check in gate.limits(cell, left_out.get(cell, []))]
+    gate = _Gate(cells[0].store, rules, lenient, (cells[0].run.run_id, tables) if tables else None)
+    left_out, aside = items_left_out(rules, cells, lenient), passed_over(cells, rules)
+    judged = [cell for cell in cells if cell not in aside]
+    checks = [check for cell in judged for check in gate.limits(cell, left_out.get(cell, []))]
+    checks += aside.values()
+    kept = {cell: each for cell, each in baseline.partners.items() if cell not in aside}
+    baseline = replace(baseline, partners=kept)
     # A broken run cannot be accepted.
     advice = "" if any(check.is_unsound for check in checks) else baseline.advice
     for check in gate.regressions(baseline):
@@ -91,8 +101,10 @@ class _Gate:
     store: Store
     rules: GateRules
     lenient: bool
+    unstored: tuple[str, Mapping[str, pl.DataFrame]] | None
 
     def __post_init__(self) -> None:
+        self._decisions = StoredDecisions(self.rules)
         self._table = cache(partial(read_run_table, self.store))
         self._slices = cache(partial(gated_slices, self.rules))
 
@@ -103,19 +115,20 @@ class _Gate:
         if sound.outcome != "pass" or metric is None:
             return
         result = self._results(cell).filter(metric=metric.name).row(0, named=True)
-        gated = GatedCell(cell, metric, result, self._rows(cell, "findings"))
-        for rule, check in LIMIT_CHECKS.items():
+        gated = GatedCell(cell, metric, as_asked(cell, result), self._rows(cell, "findings"))
+        for rule in LIMIT_CHECKS:
             if rule == "must_pass" and left_out:
                 detail = f"The limit on items left out {listed(left_out)}, or there is no such id."
                 yield GateCheck(name, rule, Ruling("broken", detail))
             elif (limit := getattr(limits, rule)) is not None:
-                yield GateCheck(name, rule, check(gated, limit))
+                yield GateCheck(name, rule, self._decisions.limit(gated, rule, limit))
         for part in self._slices(cell):
             if metric := self._metric(cell, part.limits):
                 gated = gated.on_slice(part.items, metric)
-                for rule, check in LIMIT_CHECKS.items():
+                for rule in LIMIT_CHECKS:
                     if (limit := getattr(part.limits, rule)) is not None:
-                        yield GateCheck(name, rule, check(gated, limit), part.name)
+                        ruling = self._decisions.limit(gated, rule, limit, part.name)
+                        yield GateCheck(name, rule, ruling, part.name)
 
     def regressions(self, baseline: Pairing) -> Iterator[GateCheck]:
         partners = {
@@ -130,18 +143,21 @@ class _Gate:
         fallen = self._fallen_classes(partners)
         for each in tried:
             check = each if isinstance(each, GateCheck) else next(decided)
+            check = self._decisions.regression(check)
             is_hidden = check.ruling.outcome == "pass" and not check.slice
             yield _ruled(check, advice=fallen.get(check.cell, "")) if is_hidden else check
         for cell in [] if self.lenient else baseline.missing:
             if needs_baseline(self.rules, cell):
                 yield GateCheck(cell.names, REGRESSION, _GONE)
-        yield from decided
+        yield from self._decisions.overall(decided, partners)
 
     def _sound_partner(self, cell: StoredCell, partner: StoredCell | Ruling) -> StoredCell | Ruling:
         if isinstance(partner, Ruling):
             return partner
         # The baseline's errors are left out of the pairs, so it need only be reliable.
         most_errors = max(MOST_LOST, limits_of(self.rules, cell).max_error_rate or 0.0)
+        if partner.record.is_stopped_by_rule:
+            return Ruling("broken", "The baseline stopped by rule. Compare with a full run.")
         if (sound := self._soundness(partner, most_errors)).outcome != "pass":
             return Ruling("broken", f"The baseline is broken. {sound.detail}")
         return partner
@@ -160,6 +176,7 @@ class _Gate:
                 continue
             test: RegressionTest | Ruling = _UNFIT
             if metric := self._metric(cell, limits):
+                self._decisions.look_up(cell, name, metric, limits.max_regression, partner)
                 pair = replace(Pair.of(a, b, metric.name), within=items)
                 shared = self.lenient or limits.items == "shared"
                 test = against_baseline(pair, limits.max_regression, shared)
@@ -172,7 +189,8 @@ class _Gate:
         self, partners: Mapping[StoredCell, StoredCell | Ruling]
     ) -> dict[CellNames, str]:
         """Return a remark on each cell with a class that is shown to be worse, and has no rule."""
-        pairs = [Pair.of(a, b) for a, b in partners.items() if isinstance(b, StoredCell)]
+        whole = ((a, b) for a, b in partners.items() if not a.is_partial)
+        pairs = [Pair.of(a, b) for a, b in whole if isinstance(b, StoredCell)]
         remarks = {}
         for pair, moved in zip(pairs, moved_classes(pairs), strict=True):
             gated = [s.items for s in self._slices(pair.a) if s.limits.max_regression is not None]
@@ -201,7 +219,7 @@ class _Gate:
             return Ruling("broken", why_unscored(cell))
         allowed = most_errors or limits_of(self.rules, cell).max_error_rate
         result = rows.row(0, named=True)
-        if cell.is_partial:
+        if cell.is_partial and (result := as_asked(cell, result))["n_not_asked"]:
             return Ruling("broken", result["note"])
         result["n_errors"] += disguised_errors(cell) if result["n_no_answer"] else 0
         return soundness(result, allowed)
@@ -210,5 +228,6 @@ class _Gate:
         return self._rows(cell, "results").filter(pl.col("slice_by").is_null())
 
     def _rows(self, cell: StoredCell, table: str) -> pl.DataFrame:
-        rows = self._table(cell.run.run_id, table)
+        run_id, tables = self.unstored or (None, {})
+        rows = tables[table] if cell.run_id == run_id else self._table(cell.run.run_id, table)
         return rows.filter(model=cell.model, benchmark=cell.benchmark, pipeline=cell.pipeline)

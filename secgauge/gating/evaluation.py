@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
 from secgauge.cells.selection import Selector, run_cells
 from secgauge.cells.stored import StoredCell
@@ -46,18 +47,44 @@ def apply_gate(
     if not lenient:
         check_scopes(rules, every := run_cells(store, *runs))
         check_slices(rules, every)
+    rules = in_effect(rules, baseline)
+    found = find_baseline(cells, rules, baseline)
+    verdict = judge(cells, rules, found.pairing, lenient)
+    if record and found.accepted and found.is_next and len(cells) == len(runs[0].cells):
+        with suppress(StoreWriteError, OSError):  # The next run's gate then judges this one again.
+            found.accepted.record(cells, verdict)
+    return verdict
+
+
+def in_effect(rules: GateRules, baseline: Selector | None = None) -> GateRules:
+    """Return the rules with the `max_regression` of 0 that a named baseline implies."""
+    return rules if baseline is None and rules.baseline is None else _with_margin(rules)
+
+
+@dataclass(frozen=True)
+class FoundBaseline:
+    pairing: Pairing
+    is_next: bool = False
+    """Whether the judged run is in line to be its suite's next baseline."""
+    accepted: AcceptedRuns | None = None
+
+
+def find_baseline(
+    cells: Sequence[StoredCell], rules: GateRules, baseline: Selector | None = None
+) -> FoundBaseline:
+    """Return what the cells are compared with, under rules that are `in_effect`."""
+    store, runs = cells[0].store, _runs(cells)
     reference = rules.baseline if baseline is None else baseline
-    if reference is not None:
-        rules = _with_margin(rules)
     compared = [cell for cell in cells if needs_baseline(rules, cell)]
     if not compared:
-        return judge(cells, rules, Pairing(), lenient)
+        return FoundBaseline(Pairing())
 
     is_accepted = reference == ACCEPTED and ACCEPTED not in list_runs(store)["name"]
     if reference is not None and reference != PREVIOUS and not is_accepted:
-        if isinstance(reference, str) and (baseline is None or reference == runs[0].name):
+        is_own_name = reference == runs[0].name
+        if isinstance(reference, str) and (baseline is None or is_own_name):
             reference = as_of(History(store, runs[0]), reference)
-        return judge(cells, rules, named_baseline(compared, reference), lenient)
+        return FoundBaseline(named_baseline(compared, reference), is_own_name)
 
     parts, accepted = [], None
     for run in _runs(compared):
@@ -70,11 +97,10 @@ def apply_gate(
     partners = {cell: each for part in parts for cell, each in part.partners.items()}
     missing = [cell for part in parts for cell in part.missing]
     is_own = len(runs) == 1 and _can_be_baseline(runs[0], history)
-    verdict = judge(cells, rules, Pairing(partners, missing, parts[0].advice * is_own), lenient)
-    if record and accepted and is_own and len(cells) == len(runs[0].cells):
-        with suppress(StoreWriteError, OSError):  # The next run's gate then judges this one again.
-            accepted.record(cells, verdict)
-    return verdict
+    advice = parts[0].advice * is_own
+    if advice and runs[0].is_stopped_by_rule:
+        advice = "If that is intended, continue the run with --until all, and accept that one."
+    return FoundBaseline(Pairing(partners, missing, advice), is_own, accepted)
 
 
 def accept(cells: Sequence[StoredCell], rules: GateRules) -> None:
@@ -85,6 +111,11 @@ def accept(cells: Sequence[StoredCell], rules: GateRules) -> None:
         raise BadInputError(
             "--accept takes one run of a suite as its file has it: no rescore, and no trial with "
             "other settings. Put the settings in the suite, and run it."
+        )
+    if run.is_stopped_by_rule:
+        raise BadInputError(
+            f"Run {run.run_id} stopped by rule, so it is no baseline. Give its command again with "
+            "--until all, which reuses its responses, and accept that run."
         )
     if unsound := [c for c in judge(cells, rules, Pairing(), True).all_checks if c.is_unsound]:
         raise IncompleteError(

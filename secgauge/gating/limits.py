@@ -41,7 +41,12 @@ class GatedCell:
 
     @property
     def n_items(self) -> int:
-        return len(self.cell.item_ids() if self.within is None else self.within)
+        """The items that were asked."""
+        items = self.cell.item_ids() if self.within is None else self.within
+        if not self.cell.is_partial:
+            return len(items)
+        asked = self.cell.samples("item_id", "asked").filter("asked")["item_id"]
+        return int(items.is_in(asked.implode()).sum())
 
     def on_slice(self, items: pl.Series, metric: Metric) -> "GatedCell":
         result = slice_result(self.cell, items, metric)

@@ -84,13 +84,21 @@ def regression_test(cell: CellNames, stratum: Stratum, baseline_run: str) -> Reg
     )
 
 
-def against_baseline(pair: Pair, margin: float, on_shared: bool) -> RegressionTest | Ruling:
-    """Return the test of A against its baseline B, or why the two cannot be compared."""
+def measured_unlike(pair: Pair) -> Ruling | None:
+    """Return why A's scores cannot be held against those of its baseline B, if they cannot."""
     a, b = pair.a, pair.b
     if pair.metric is None or not a.metric().is_comparable_to(b.metric()):
         return Ruling("broken", "The baseline was not measured by the same metric.")
     if any(field.startswith("aggregate.weight") for field in differing_fields(a.spec, b.spec)):
         return Ruling("broken", "The baseline's items were not weighted alike. Rescore it.")
+    return None
+
+
+def against_baseline(pair: Pair, margin: float, on_shared: bool) -> RegressionTest | Ruling:
+    """Return the test of A against its baseline B, or why the two cannot be compared."""
+    a, b = pair.a, pair.b
+    if unlike := measured_unlike(pair):
+        return unlike
     # A changed pipeline may be the very thing that is tested.
     notes: list[Note] = [note for note in pair.mismatches() if isinstance(note, PipelinesDiffer)]
     own, other, same = len(a.item_ids()), len(b.item_ids()), pair.unchanged_items
@@ -163,7 +171,7 @@ def decide(
 def _ruling(test: RegressionTest, p: float, false_alarm_rate: float, share: float) -> Ruling:
     is_worse = p <= false_alarm_rate
     holds = test.least_gain is not None and test.least_gain >= -test.margin
-    margin = _size(test.margin, test.is_fraction)
+    margin = size_of(test.margin, test.is_fraction)
     beyond = f" by over {margin}" if test.margin else ""
     if is_worse:
         detail = f"{test.subject}: worse{beyond} (adjusted p = {p:.2g})."
@@ -192,7 +200,7 @@ def _what_would_decide(test: RegressionTest, alpha: float) -> str:
     """Return the end of an undecided check's sentence: the possible loss, and the items needed."""
     if test.least_gain is None or test.most_gain is None:
         return ". Every score is the same, so there is no interval; that takes items that differ."
-    worst = f", but it may be up to {_size(-test.least_gain, test.is_fraction)} worse."
+    worst = f", but it may be up to {size_of(-test.least_gain, test.is_fraction)} worse."
     excess = test.gain + test.margin
     if math.isclose(test.gain, -test.margin, abs_tol=1e-9):
         enough = math.ceil(-1000 * test.least_gain) / 1000
@@ -210,7 +218,7 @@ def _what_would_decide(test: RegressionTest, alpha: float) -> str:
     return f"{worst} At this change, {about_items(test.n_items, (needed / z) ** 2)}."
 
 
-def _size(amount: float, is_fraction: bool) -> str:
+def size_of(amount: float, is_fraction: bool) -> str:
     if not is_fraction:
         return f"{amount:.3g}"
     return f"{100 * amount:.3g} point{'' if math.isclose(amount, 0.01) else 's'}"

@@ -17,7 +17,7 @@ from secgauge.runs.lanes import run_cells
 from secgauge.runs.plan import Plan
 from secgauge.runs.runner import Runner
 from secgauge.runs.spending import with_spending
-from secgauge.runs.tables import part_tables, results_table, settings_table
+from secgauge.runs.tables import decisions_table, part_tables, results_table, settings_table
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.run import CellRecord, Run
 from secgauge.store import Store
@@ -44,9 +44,16 @@ class AuditTables(Protocol):
 
 
 def execute(
-    plan: Plan, context: Context, runner: Runner, audit: Callable[[Run, Context], AuditTables]
+    plan: Plan,
+    context: Context,
+    runner: Runner,
+    audit: Callable[[Run, Context], AuditTables],
+    until: Callable[[Run, Context, Runner], Run] | None = None,
 ) -> Run:
-    """Run, audit and store every cell. A failure or an interruption leaves the run `incomplete`."""
+    """Run, audit and store every cell. A failure or an interruption leaves the run `incomplete`.
+
+    `until` runs the cells only as far as it must, and returns the run with its decisions.
+    """
     store = context.store.create()
     run = Run(
         run_id=secrets.token_hex(6),
@@ -62,7 +69,10 @@ def execute(
     context = replace(context, run_id=run.run_id)
     with running(store, run), ThreadPoolExecutor(1) as background:
         catalog = background.submit(refresh_catalog, store)
-        run = run.model_copy(update={"cells": run_cells(plan.cells, context, runner)})
+        if until:
+            run = until(run, context, runner)
+        else:
+            run = run.model_copy(update={"cells": run_cells(plan.cells, context, runner)})
         record_reuses(run, store)
         _check_errata(run, context)
         is_audited = plan.audit and not context.control.interrupted
@@ -88,6 +98,8 @@ def _store_results(run: Run, audit: AuditTables | None, store: Store) -> Run:
         write_run_table(store, run.run_id, "causes", audit.causes)
     for name, table in part_tables(store, run).items():
         write_run_table(store, run.run_id, name, table)
+    if run.decisions:
+        write_run_table(store, run.run_id, "decisions", decisions_table(run))
     results = results_table(store, run, audit.ranges if audit else None)
     write_run_table(store, run.run_id, "results", results)
     cells = [with_versions(record, audit.version if audit else 0) for record in run.cells]

@@ -13,6 +13,7 @@ from secgauge.tasks.score.judge_checks import expected_messages
 
 BYTES_PER_TOKEN = 4
 USUAL_OUTPUT_TOKENS = 300
+_RESERVED_SHARE_OF_BUDGET = 0.25
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,13 @@ class JudgingCost:
     """The cost if the reply uses its whole token budget."""
     worst: float | None
     """The same for the longest request, with a token for each of its bytes."""
+
+
+def judging_reserve(cell: Cell, items: pl.DataFrame) -> tuple[float, float]:
+    """Return a generous guess at one sample's verdicts, and the most that one request can cost."""
+    costs = judging_costs(cell, items, _RESERVED_SHARE_OF_BUDGET)
+    guess = sum((each.likely or 0.0) * each.requests_per_sample for each in costs)
+    return guess, max(each.worst or 0.0 for each in costs)
 
 
 def judging_costs(cell: Cell, items: pl.DataFrame, least_share: float = 0.0) -> list[JudgingCost]:

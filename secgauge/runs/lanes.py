@@ -9,7 +9,7 @@ from functools import partial
 from secgauge.cells.stored import StoredCell
 from secgauge.providers.lookup import provider_for
 from secgauge.providers.metering import takes_turns
-from secgauge.runs.judging_cost import judging_costs
+from secgauge.runs.judging_cost import judging_reserve
 from secgauge.runs.runner import Runner
 from secgauge.schemas.run import Artifact, CellRecord
 from secgauge.store.files import allow_many_open_files
@@ -24,7 +24,6 @@ from secgauge.tasks.score.judge_checks import is_judged
 MOST_OPEN_CELLS = 64
 """Of one model. Under a cap all are open, since each item is bought for all of them at once."""
 MOST_PASSES = 8
-_JUDGES_SHARE_OF_BUDGET = 0.25
 
 
 def run_cells(cells: list[CellRecord], context: Context, runner: Runner) -> list[CellRecord]:
@@ -53,6 +52,11 @@ def run_cells(cells: list[CellRecord], context: Context, runner: Runner) -> list
     return lanes.records
 
 
+def interrupt(context: Context) -> None:
+    context.control.interrupt()
+    context.reporter.say("Stopping. What has arrived is being stored and scored.")
+
+
 @dataclass
 class _Lanes:
     """Each model's cells start in order, the next as soon as the one before it makes way."""
@@ -66,11 +70,8 @@ class _Lanes:
         lanes: dict[object, dict[int, Seat]] = {}
         for index, seat in seats.items():
             lanes.setdefault(_lane_of(self.records[index]), {})[index] = seat
-        side_by_side([partial(self._run_lane, lane) for lane in lanes.values()], self._interrupt)
-
-    def _interrupt(self) -> None:
-        self.context.control.interrupt()
-        self.context.reporter.say("Stopping. What has arrived is being stored and scored.")
+        parts = [partial(self._run_lane, lane) for lane in lanes.values()]
+        side_by_side(parts, partial(interrupt, self.context))
 
     def _run_lane(self, seats: dict[int, Seat]) -> None:
         is_capped = self.context.control.max_cost is not None
@@ -98,10 +99,7 @@ class _Lanes:
         if step.stage == "generate" and context.control.max_cost and is_judged(step.cell):
             record = CellRecord(cell=step.cell, artifacts=dict(step.earlier))
             items = StoredCell(context.store, record).dataset()
-            costs = judging_costs(step.cell, items, _JUDGES_SHARE_OF_BUDGET)
-            guess = sum((each.likely or 0.0) * each.requests_per_sample for each in costs)
-            worst = max(each.worst or 0.0 for each in costs)
-            context.control.budget.keep_for_judges(context.seat, guess, worst)
+            context.control.budget.keep_for_judges(context.seat, *judging_reserve(step.cell, items))
         return self.runner.stage(step, context)
 
 

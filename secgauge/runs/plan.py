@@ -13,6 +13,7 @@ from secgauge.runs.other_addresses import offer_reuse
 from secgauge.runs.suites import suite_overrides
 from secgauge.schemas.benchmark import Benchmark
 from secgauge.schemas.cell import Cell
+from secgauge.schemas.decision import Until
 from secgauge.schemas.errors import BadInputError, SecgaugeError
 from secgauge.schemas.pipeline import REPLAYABLE_STAGES, STANDARD, Overrides, Pipeline
 from secgauge.schemas.run import CellRecord, RunKind
@@ -49,6 +50,8 @@ class Plan:
     audit: bool = True
     trial: Sequence[str] = ()
     """The suite's settings that flags or a form changed."""
+    until: Until = "all"
+    """The suite's, in an evaluation. A sweep or a rescore has no question to decide."""
 
     def __post_init__(self) -> None:
         if self.name == LATEST:
@@ -63,7 +66,8 @@ def context_for(suite: Suite, context: Context) -> Context:
 
 def plan_evaluation(suite: Suite, name: str | None, context: Context) -> Plan:
     cells = plan_cells(suite, context)
-    return Plan(suite, [CellRecord(cell=cell) for cell in cells], name or suite.name)
+    records = [CellRecord(cell=cell) for cell in cells]
+    return Plan(suite, records, name or suite.name, until=suite.until)
 
 
 def plan_cells(suite: Suite, context: Context) -> list[Cell]:

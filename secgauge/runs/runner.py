@@ -9,8 +9,8 @@ from secgauge.tasks.graph import Step, run_step
 
 T = TypeVar("T")
 
-RunStep = Literal["audit", "results", "gate", "alerts", "report"]
-"""The steps that concern a whole run, and follow its cells' stages."""
+RunStep = Literal["decide", "audit", "results", "gate", "alerts", "report"]
+"""The steps that concern a whole run. All but `decide` follow its cells' stages."""
 
 
 class Runner:

@@ -20,6 +20,7 @@ from secgauge.schemas.suite import Suite
 STARTER = "starter"
 _LISTS = ("models", "benchmarks", "pipelines")
 _SHORTHANDS = {"limit": "dataset.limit", "repeats": "generate.repeats"}
+_AS_GIVEN = ("limit", "repeats", "draw", "max_cost", "until", "margin")
 
 SuiteSource = str | os.PathLike[str] | Mapping[str, Any] | None
 Entries = Sequence[str | Mapping[str, Any]]
@@ -42,6 +43,8 @@ class Flags:
     max_cost: float | None = None
     keep_going: bool = False
     batch: bool = False
+    until: str | None = None
+    margin: float | None = None
 
 
 def built_in_suites() -> dict[str, Path]:
@@ -88,10 +91,12 @@ def build_suite(source: SuiteSource, flags: Flags) -> Suite:
         "pipelines": [_own(own_pipelines, each) for each in flags.pipelines] or None,
         "keep_going": flags.keep_going or None,
         "batch": flags.batch or None,
-        **{name: getattr(flags, name) for name in ("limit", "repeats", "draw", "max_cost")},
+        **{name: getattr(flags, name) for name in _AS_GIVEN},
     }
     data |= {name: value for name, value in replaced.items() if value is not None}
     data = validate(Suite, data, "The arguments").model_dump(mode="json")
+    if flags.margin is not None and "until" not in data and flags.until is None:
+        raise BadInputError("--margin says when a run may stop. Add --until decided.")
     _put_flags_on_top(data, flags)
     return _anchored(validate(Suite, data, "The arguments"), Path.cwd(), "--set")
 

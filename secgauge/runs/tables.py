@@ -11,7 +11,14 @@ from secgauge.runs.request_stats import CELL, request_stats, stacked
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.frames import frame_of
 from secgauge.schemas.run import Run
-from secgauge.schemas.run_tables import CELL_COLUMNS, PART_TABLES, RANGE_COLUMNS, RESULTS, SETTINGS
+from secgauge.schemas.run_tables import (
+    CELL_COLUMNS,
+    DECISIONS,
+    PART_TABLES,
+    RANGE_COLUMNS,
+    RESULTS,
+    SETTINGS,
+)
 from secgauge.store import Store
 
 NOT_RECORDED = "not recorded"
@@ -40,7 +47,7 @@ def results_table(store: Store, run: Run, ranges: pl.DataFrame | None) -> pl.Dat
                 "family": cell.spec.benchmark.family,
                 "format": cell.spec.benchmark.format,
             }
-            | {"n_correct": _correct_if_weighted(cell)}
+            | {"n_correct": _n_correct(cell), "n_unused": cell.record.n_unused}
             for index, cell in enumerate(cells)
         ),
     )
@@ -48,6 +55,7 @@ def results_table(store: Store, run: Run, ranges: pl.DataFrame | None) -> pl.Dat
         stacked({index: cell.aggregates() for index, cell in enumerate(cells)})
         .join(labels.join(request_stats(cells), CELL), CELL, maintain_order="left")
         .with_columns(cost_per_correct_usd=_cost_per_correct(), **dict.fromkeys(RANGE_COLUMNS))
+        .with_columns(pl.col("n_requests") + pl.col("n_unused"))
         .select(RESULTS.names())
         .cast(RESULTS)
     )
@@ -61,8 +69,10 @@ def results_table(store: Store, run: Run, ranges: pl.DataFrame | None) -> pl.Dat
     )
 
 
-def _correct_if_weighted(cell: StoredCell) -> float | None:
-    """Return the number of correct answers, where the weighted value does not tell it."""
+def _n_correct(cell: StoredCell) -> float | None:
+    """Return the number of correct answers, where the value does not tell it."""
+    if cell.record.is_stopped_by_rule:  # The cost is also that of the items asked out of turn.
+        return float(cell.samples("score", "asked").filter("asked")["score"].sum())
     if cell.spec.pipeline.aggregate.weight is None:
         return None
     scores = cell.scores().counted["score"]
@@ -92,6 +102,12 @@ def part_tables(store: Store, run: Run) -> dict[str, pl.DataFrame]:
             if len(rows := getattr(cell, name)):
                 found.setdefault(name, []).append(rows)
     return {name: pl.concat(parts) for name, parts in found.items()}
+
+
+def decisions_table(run: Run) -> pl.DataFrame:
+    """Return the run's rows of the view `decisions`."""
+    rows = (decision.model_dump() | {"run_id": run.run_id} for decision in run.decisions)
+    return frame_of(rows, DECISIONS)
 
 
 def settings_table(store: Store, run: Run) -> pl.DataFrame:

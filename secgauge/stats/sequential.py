@@ -9,7 +9,7 @@ bounded random variables by betting"). Each result depends only on the prefix th
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import combinations, permutations
 from typing import Literal
 
@@ -70,6 +70,8 @@ class _ConfidenceSequence:
     """The means that no prefix of the values rejects."""
 
     values: Floats
+    most: Floats
+    """The most that each value can be. It differs from `values` where a score is unknown."""
     n_items: int
     bounds: Bounds
     alphas: tuple[float, float]
@@ -78,15 +80,15 @@ class _ConfidenceSequence:
     @cached_property
     def ends(self) -> Bounds:
         if len(self.values) == self.n_items:
-            return float(self.values.mean()), float(self.values.mean())
-        low = self._end(_shown_above, self.alphas[0], *self.bounds)
-        high = self._end(_shown_below, self.alphas[1], *self.bounds[::-1])
+            return float(self.values.mean()), float(self.most.mean())
+        low = self._end(partial(_shown_above, self.values), self.alphas[0], *self.bounds)
+        high = self._end(partial(_shown_below, self.most), self.alphas[1], *self.bounds[::-1])
         return min(low, high), max(low, high)
 
     def _end(self, shown: Callable[..., float], alpha: float, out: float, inside: float) -> float:
         for _ in range(_BISECTIONS):
             middle = (out + inside) / 2
-            if shown(self.values, self.n_items, self.bounds, middle, alpha) < math.inf:
+            if shown(self.n_items, self.bounds, middle, alpha) < math.inf:
                 out = middle
             else:
                 inside = middle
@@ -117,19 +119,29 @@ class Settled(_Outcome):
 
 
 def against_limit(
-    values: Floats, n_items: int, bounds: Bounds, limit: float, alpha: float, tests: int = 1
+    values: Floats,
+    n_items: int,
+    bounds: Bounds,
+    limit: float,
+    alpha: float,
+    tests: int = 1,
+    most: Floats | None = None,
 ) -> Settled:
     """Test the mean of all `n_items` against a limit, with half of `alpha` on each side.
 
     Higher is better. One `below` among a gate's `tests` fails it, so they share that half. To pass,
     all must be `above`, which therefore needs no correction.
+
+    Where some scores are unknown, `values` has the least that each can be and `most` the most. A
+    side is then shown whatever they are.
     """
+    most = values if most is None else most
     alphas = alpha / 2, alpha / 2 / tests
     above = _shown_at_least(values, n_items, bounds, limit, alphas[0])
-    below = _shown_below(values, n_items, bounds, limit, alphas[1])
+    below = _shown_below(most, n_items, bounds, limit, alphas[1])
     n = int(min(above, below, len(values)))
     side: Literal["above", "below"] | None = "above" if above == n else None
-    sequence = _ConfidenceSequence(values[:n], n_items, bounds, alphas)
+    sequence = _ConfidenceSequence(values[:n], most[:n], n_items, bounds, alphas)
     return Settled(n, sequence, "below" if below == n else side)
 
 
@@ -152,20 +164,26 @@ class Race(_Outcome):
 
 
 def race(
-    prefixes: Sequence[Floats], n_items: int, bounds: Bounds, margin: float, alpha: float
+    prefixes: Sequence[Floats],
+    n_items: int,
+    bounds: Bounds,
+    margin: float,
+    alpha: float,
+    most: Sequence[Floats] | None = None,
 ) -> Race:
     """Drop each model that another beats, until one is left or the rest are within the margin.
 
     Each of two models or more has its values on the same order of items, and higher is better.
-    A model's values after it was dropped are not used.
+    A model's values after it was dropped are not used. `most` is as in `against_limit`.
     """
+    highs = most or prefixes
     width = bounds[1] - bounds[0]
     # The best model has a test against each rival that could drop it, and one that could tie them.
     gaps, each = (-width, width), alpha / 2 / (len(prefixes) - 1)
 
     def gap(one: int, other: int) -> Floats:
         shared = min(len(prefixes[one]), len(prefixes[other]))
-        return prefixes[one][:shared] - prefixes[other][:shared]
+        return prefixes[one][:shared] - highs[other][:shared]
 
     @cache
     def beats(one: int, other: int) -> float:
@@ -190,5 +208,6 @@ def race(
         left.remove(loser)
     leaders = tuple(sorted(left, key=lambda model: -prefixes[model][:now].sum()))
     pair = leaders[0], leaders[-1] if leaders[1:] else list(dropped)[-1]
-    sequence = _ConfidenceSequence(gap(*pair)[:now], n_items, gaps, (each, each))
+    ends = gap(*pair)[:now], -gap(*pair[::-1])[:now]
+    sequence = _ConfidenceSequence(*ends, n_items, gaps, (each, each))
     return Race(now, sequence, verdict, leaders, dropped, pair)

@@ -136,12 +136,13 @@ def _expired(store: Store, runs: dict[str, Run], retention: Retention) -> list[s
         expired &= pl.col("started_at") < datetime.now(UTC) - retention.older_than
     kept = [runs[run_id] for run_id in listed.filter(~expired)["run_id"]]
     baselines = {_baseline(run.suite, listed, runs) for run in kept if run.suite.gate}
+    baselines.update(decision.baseline_run for run in kept for decision in run.decisions)
     baselines.update(_accepted(store, kept, [runs[run_id] for run_id in listed["run_id"]]))
     return [run_id for run_id in listed.filter(expired)["run_id"] if run_id not in baselines]
 
 
 def _baseline(suite: Suite, listed: pl.DataFrame, runs: dict[str, Run]) -> str | None:
-    """The run that the suite's gate names, or else its last complete one that is no trial."""
+    """The run that the suite's gate names, or else its last full one that is no trial."""
     named = (suite.gate.baseline if suite.gate else None) or PREVIOUS
     named = re.split(r",\s*\w+=", named)[0]
     is_named = (pl.col("name") == named) & pl.col("finished_at").is_not_null()
@@ -150,7 +151,9 @@ def _baseline(suite: Suite, listed: pl.DataFrame, runs: dict[str, Run]) -> str |
     else:
         found = listed.filter(pl.col("kind") != "rescore", suite=suite.name, state="complete")
     ids: list[str] = found["run_id"].to_list()
-    return min(ids, key=lambda run_id: bool(runs[run_id].trial), default=None)
+    return min(
+        ids, key=lambda each: (runs[each].is_stopped_by_rule, bool(runs[each].trial)), default=None
+    )
 
 
 def _accepted(store: Store, kept: list[Run], newest_first: list[Run]) -> Iterator[str]:

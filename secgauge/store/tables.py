@@ -32,6 +32,7 @@ _FIRST_FIELD_COUNTS = {
     "classes": 17,
     "fields": 17,
     "confusion": 7,
+    "decisions": 25,
     "dataset": 9,
     "prompt": 8,
     "generate": 25,

@@ -5,6 +5,7 @@ from functools import partial
 import polars as pl
 
 from secgauge.schemas.cell import Cell
+from secgauge.schemas.decision import DECIDED
 from secgauge.tasks.extract.base import JUDGE_NOT_ASKED, JUDGE_RULES
 from secgauge.tasks.scheduling.order import position
 from secgauge.tasks.score.base import NOT_ASKED, has_in_detail
@@ -27,7 +28,7 @@ def progress(cell: Cell, tables: Tables) -> pl.DataFrame:
     sent = responses["outcome"].ne_missing("not_asked") | responses["response_key"].is_null()
     unread = answers["rule"].eq_missing(JUDGE_NOT_ASKED)
     ungraded = scores.select(has_in_detail(NOT_ASKED)).to_series()
-    reached = sent
+    reached = sent & _in_turn(cell, responses, scores["excluded"])
     for needs_judge, unjudged in (
         (answers["rule"].is_in(JUDGE_RULES).fill_null(False), unread),
         (answers["status"] == "answered", ungraded),
@@ -39,6 +40,20 @@ def progress(cell: Cell, tables: Tables) -> pl.DataFrame:
             in_time = _first(cell, scores["item_id"], among, share)
             reached = reached & ~unjudged & (needs_judge | in_time)
     return pl.DataFrame({"asked": sent & ~unread & ~ungraded, "reached": reached})
+
+
+def _in_turn(cell: Cell, responses: pl.DataFrame, excluded: pl.Series) -> pl.Series | bool:
+    """Return which samples come before the first item that a stop by rule left unasked.
+
+    Later ones were asked for a slice or for `must_pass`, and are no random sample.
+    """
+    left = responses["finish_reason"].eq_missing(DECIDED) & (responses["outcome"] == "not_asked")
+    if not (left := left & ~excluded).any():
+        return True
+    places = pl.Series(
+        [position(*order_key(cell), each) for each in responses["item_id"]], dtype=pl.UInt64
+    )
+    return places < places.filter(left).min()
 
 
 def order_key(cell: Cell) -> tuple[str, str]:

@@ -111,7 +111,10 @@ def _policy_note(cell: Cell) -> str | None:
 
 def _partial_notes(cell: Cell, counts: Mapping[str, int]) -> Iterator[str]:
     """Yield which samples do not count although they were asked."""
-    if ahead := counts["n_ahead_of_judge"]:
+    ahead = counts["n_ahead_of_judge"]
+    if ahead and counts["n_sent"] + counts["n_not_asked"] == counts["n_samples"]:  # No judge waits.
+        yield f"It also leaves out {counted(ahead, 'sample')} asked out of turn for a gate's rule."
+    elif ahead:
         yield (
             f"Of the samples that needed no judge, {ahead:,} are left out too, so that they do not "
             "outweigh the judged ones."

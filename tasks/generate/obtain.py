@@ -47,13 +47,24 @@ def obtain(batch: RequestBatch, context: Context, early_stop: EarlyStop | None =
         table,
         complete=table["outcome"].is_in(["ok", "refused"]).all(),
         problem=problem,
-        facts={
-            "identity": dict(cache.identity),
-            "adjustments": [asdict(each) for each in cache.adjustments_in_effect()],
-            "from_before": cache.count_from_before(),
-            **facts,
-        },
+        facts=_facts(cache) | facts,
     )
+
+
+def without_asking(batch: RequestBatch, context: Context, *, is_blank: bool = False) -> Output:
+    """Return the rows of `obtain` as the store has them now or, if `is_blank`, as not asked."""
+    cache = CachedResponses(batch, context.store)
+    table = _per_query(cache, cache.stored.clear() if is_blank else cache.replies())
+    is_complete = table["outcome"].is_in(["ok", "refused"]).all()
+    return Output(table, is_complete, facts=_facts(cache), problem=_errors(batch, table))
+
+
+def _facts(cache: CachedResponses) -> dict[str, JsonValue]:
+    return {
+        "identity": dict(cache.identity),
+        "adjustments": [asdict(each) for each in cache.adjustments_in_effect()],
+        "from_before": cache.count_from_before(),
+    }
 
 
 def _show_stored(early_stop: EarlyStop, stored: pl.DataFrame) -> None:

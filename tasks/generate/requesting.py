@@ -102,7 +102,7 @@ class _Requesting:
             if not purse.is_bounded:
                 warn_of_unbounded(cache.batch.model, context)
             context.seat.make_way()
-        with cache.shelf.writing() as journal:
+        with context.writing(cache.shelf) as journal:
             receiver = StoringReceiver(
                 cache, journal, purse, context.control, self.advance, self.early_stop
             )

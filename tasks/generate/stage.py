@@ -14,6 +14,7 @@ from secgauge.tasks.batches import RequestBatch, SampleQuery
 from secgauge.tasks.context import Context
 from secgauge.tasks.formats import format_or_default
 from secgauge.tasks.generate.addresses import REUSED_FROM, elsewhere, reuse_key
+from secgauge.tasks.generate.allotted import allotment_key, allotted
 from secgauge.tasks.generate.cache import CachedResponses
 from secgauge.tasks.generate.early_stop import EarlyStop
 from secgauge.tasks.generate.obtain import CAP, obtain
@@ -77,31 +78,38 @@ def _settings(cell: Cell, context: Context) -> object:
         "draw": cell.draw,
         **reuse_key(cell.model),
         **({"classes": cell.benchmark.class_names} if cell.benchmark.classes else {}),
+        **allotment_key(context.control.allotments.get(cell.names)),
     }
 
 
 def _compute(cell: Cell, tables: Tables, context: Context) -> Output:
     prompts = tables["prompt"]
     batch = batch_for(cell, prompts, context)
-    output = _obtain(cell, batch, prompts, context)
+    if allotment := context.control.allotments.get(cell.names):
+        output = allotted(batch, allotment, context)
+    else:
+        output = obtain(batch, context, early_stop_for(cell, batch, prompts, context))
     return _with_origins(output, batch, context) if cell.model.reuse_from else output
 
 
-def _obtain(cell: Cell, batch: RequestBatch, prompts: pl.DataFrame, context: Context) -> Output:
+def early_stop_for(
+    cell: Cell, batch: RequestBatch, prompts: pl.DataFrame, context: Context
+) -> EarlyStop | None:
     # A continuation holds no answer, so one that is cut off is no failure.
     if context.keep_going or cell.pipeline.prompt.probe == "completion":
-        return obtain(batch, context)
+        return None
     labels = prompts["labels"].explode().drop_nulls().unique(maintain_order=True)
     choices = {label: f"Option {label}" for label in labels} or None
-    return obtain(batch, context, EarlyStop(batch, cell.benchmark, choices))
+    return EarlyStop(batch, cell.benchmark, choices)
 
 
 def _with_origins(output: Output, batch: RequestBatch, context: Context) -> Output:
     """Return the output with the facts of the other addresses that gave it responses."""
     facts: dict[str, Any] = dict(output.facts)
+    asked = output.table.filter(pl.col("outcome") != "not_asked")["response_key"]
     for other in elsewhere(batch.model, batch.model.reuse_from):
         theirs = CachedResponses(replace(batch, model=other.model), context.store)
-        if count := output.table["response_key"].is_in(list(theirs.settled)).sum():
+        if count := asked.is_in(list(theirs.settled)).sum():
             forced = [asdict(each) for each in theirs.adjustments_in_effect()]
             origin = {"identity": other.identity, "adjustments": forced, "count": count}
             facts[REUSED_FROM] = [*facts.get(REUSED_FROM, ()), origin]

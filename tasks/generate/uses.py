@@ -1,6 +1,7 @@
 """The record of who has seen a private benchmark. It is written before anything is sent."""
 
 import secrets
+import threading
 from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, datetime
 
@@ -16,6 +17,8 @@ from secgauge.tasks.context import Context
 from secgauge.tasks.generate.addresses import origins_in
 from secgauge.tasks.generate.cache import CachedResponses
 
+_writing = threading.Lock()
+
 
 def record_sending(cache: CachedResponses, context: Context, role: str | None = None) -> None:
     """Record that a private benchmark is about to be sent. If this raises, nothing is sent."""
@@ -28,7 +31,8 @@ def record_sending(cache: CachedResponses, context: Context, role: str | None = 
     use = _use(cell, context.run_id, identity, items) | {"role": role, "sent": True}
     name = _name(context.run_id or secrets.token_hex(6), cell, role, identity)
     is_new = not (uses_folder(context.store) / f"{name}.parquet").exists()
-    write_use(context.store, name, use)
+    with _writing:  # A cell's rounds overlap, and each adds its items.
+        write_use(context.store, name, use)
     # A run tells of its uses when it ends.
     if is_new and not (context.run_id and (context.store.runs / context.run_id).is_dir()):
         context.reporter.say(

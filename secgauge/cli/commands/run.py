@@ -1,4 +1,7 @@
-from secgauge.cli.options import NO_FLAGS, Direct, Format, SuiteFlags, terminal_context
+from dataclasses import replace
+from typing import Literal
+
+from secgauge.cli.options import NO_FLAGS, Direct, Format, Margin, SuiteFlags, terminal_context
 
 
 def command(
@@ -6,6 +9,8 @@ def command(
     /,
     *,
     flags: SuiteFlags = NO_FLAGS,
+    until: Literal["all", "decided", "cheapest"] | None = None,
+    margin: Margin = None,
     name: str | None = None,
     dry_run: bool = False,
     direct: Direct = False,
@@ -18,6 +23,8 @@ def command(
 
     Args:
         suite: A suite's YAML file, or the name of a built-in suite.
+        until: `decided` stops each benchmark once the best model is known, or the gate's rules
+            are decided. `cheapest` finds the cheapest model that meets those rules.
         name: A name for the run, by which other commands can find it.
         dry_run: Show what would be reused and requested, and the likely cost; send nothing.
         dask: Send the requests from the workers of this Dask scheduler: tcp://HOST:8786.
@@ -28,9 +35,8 @@ def command(
     from secgauge.cli.render.results import report_new_run
 
     context = terminal_context()
-    outcome = evaluate(
-        context, suite, flags.flags(), name=name, dry_run=dry_run, direct=direct, dask=dask
-    )
+    given = replace(flags.flags(), until=until, margin=margin)
+    outcome = evaluate(context, suite, given, name=name, dry_run=dry_run, direct=direct, dask=dask)
     if not isinstance(outcome, DryRun):
         return report_new_run(outcome, context, format)
     print_forecast(outcome.forecast, context, format)

@@ -1,0 +1,1 @@
+"""`--until`: asking a run's items only until its questions are decided."""
