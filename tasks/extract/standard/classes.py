@@ -6,7 +6,7 @@ from secgauge.tasks.extract import rules
 from secgauge.tasks.extract.candidates.base import Shape, Vocabulary, lower
 from secgauge.tasks.extract.candidates.classes import DENIAL
 from secgauge.tasks.extract.standard import class_cues, cues
-from secgauge.tasks.extract.standard.decision import Decision
+from secgauge.tasks.extract.standard.decision import Pick
 from secgauge.tasks.extract.standard.lists import read_lists
 from secgauge.tasks.extract.standard.mentions import REACH, Mention, Rank, is_one_sentence
 from secgauge.tasks.extract.standard.ranking import RankAndRule, ends_with, rank
@@ -44,8 +44,8 @@ def rank_classes(mentions: list[Mention], vocabulary: Vocabulary) -> list[Mentio
 
 
 def settled(
-    decision: Decision | None, mentions: list[Mention], vocabulary: Vocabulary, is_cut: bool
-) -> Decision | None:
+    decision: Pick | None, mentions: list[Mention], vocabulary: Vocabulary, is_cut: bool
+) -> Pick | None:
     """Return the decision if it is a verdict, or else the one class that is not ruled out."""
     if not mentions:
         return None
@@ -67,7 +67,7 @@ def settled(
         return None
     denial = next(each for each in reversed(mentions) if each.rule == rules.NEGATED)
     remaining = Mention(text, [denial.candidates[-1]._replace(value=left.pop(), shape=Shape.PLAIN)])
-    return Decision(Rank.FAVOURED, rules.ELIMINATION, [remaining])
+    return Pick(Rank.FAVOURED, rules.ELIMINATION, [remaining])
 
 
 def _denied(mentions: list[Mention]) -> set[str]:

@@ -4,7 +4,7 @@ from secgauge.tasks.extract import rules
 from secgauge.tasks.extract.candidates.base import Candidate, Shape, Vocabulary
 from secgauge.tasks.extract.patterns import lazy
 from secgauge.tasks.extract.standard import cues
-from secgauge.tasks.extract.standard.decision import Decision
+from secgauge.tasks.extract.standard.decision import Pick
 from secgauge.tasks.extract.standard.mentions import REACH, Mention, Rank, plain
 
 _BY_PLACE = (rules.OPENING, rules.OWN_LINE, rules.LAST_LINE)
@@ -35,7 +35,7 @@ def is_unfinished(last: Candidate, text: str, vocabulary: Vocabulary) -> bool:
     return vocabulary.is_set and len(rest) < REACH and bool(_LIST_GOES_ON().fullmatch(rest))
 
 
-def survives_cut(decision: Decision, mentions: list[Mention], vocabulary: Vocabulary) -> bool:
+def survives_cut(decision: Pick, mentions: list[Mention], vocabulary: Vocabulary) -> bool:
     """Return whether the text had committed itself, and was not still weighing candidates."""
     last = decision.mentions[-1]
     text = last.text

@@ -13,7 +13,7 @@ _JUST_AFTER = 32
 _YES_AND_NO = frozenset("TF")
 
 
-class Decision(NamedTuple):
+class Pick(NamedTuple):
     rank: Rank
     rule: str
     mentions: list[Mention]
@@ -29,15 +29,15 @@ class Decision(NamedTuple):
         return self.mentions[-1].end
 
 
-def decide(mentions: list[Mention], vocabulary: Vocabulary) -> Decision | None:
+def decide(mentions: list[Mention], vocabulary: Vocabulary) -> Pick | None:
     """Return the firmest mentions' answer, unless the text goes on to correct it."""
     decision = _firmest(mentions, vocabulary)
     if decision is None:
         return None
     if _is_contradicted(mentions, decision):
-        return Decision(decision.rank, rules.CONTRADICTION, [mentions[0], *decision.mentions], True)
+        return Pick(decision.rank, rules.CONTRADICTION, [mentions[0], *decision.mentions], True)
     if rivals := _rival_replies(mentions, decision, vocabulary):
-        return Decision(decision.rank, rules.RIVALS, rivals, True)
+        return Pick(decision.rank, rules.RIVALS, rivals, True)
     text = mentions[0].text
     # A weak decision rests on mentions all over the text, so a correction can stand among them.
     since = decision.end if decision.rank >= Rank.FAVOURED else mentions[0].end
@@ -49,7 +49,7 @@ def decide(mentions: list[Mention], vocabulary: Vocabulary) -> Decision | None:
         afterthoughts = [since + each.start() for each in cues.AFTERTHOUGHT().finditer(rest)]
         first = min([*corrections, *afterthoughts], default=len(text))
         if members := amended(decision.mentions, [each for each in mentions if each.start > first]):
-            return Decision(decision.rank, rules.CORRECTION, [Mention(text, members)])
+            return Pick(decision.rank, rules.CORRECTION, [Mention(text, members)])
     if corrections and not vocabulary.is_set:
         retractions += [
             each.start
@@ -68,11 +68,11 @@ def decide(mentions: list[Mention], vocabulary: Vocabulary) -> Decision | None:
         rivals = [each for each in mentions if each.rank > Rank.REJECTED]
         sentence = max(0, decision.mentions[-1].start - len(decision.mentions[-1].before))
         if len(_values(rivals)) > 1 and cues.UNDECIDED().search(lower(text[sentence:])):
-            return Decision(decision.rank, rules.UNDECIDED, rivals, True)
+            return Pick(decision.rank, rules.UNDECIDED, rivals, True)
     return decision
 
 
-def _is_contradicted(mentions: list[Mention], decision: Decision) -> bool:
+def _is_contradicted(mentions: list[Mention], decision: Pick) -> bool:
     """Return whether an option is given in full, and the next line is just another's label."""
     last = decision.mentions[-1]
     if decision.rule != rules.LAST_LINE or len(mentions) != 2 or last is not mentions[1]:
@@ -84,7 +84,7 @@ def _is_contradicted(mentions: list[Mention], decision: Decision) -> bool:
 
 
 def _rival_replies(
-    mentions: list[Mention], decision: Decision, vocabulary: Vocabulary
+    mentions: list[Mention], decision: Pick, vocabulary: Vocabulary
 ) -> list[Mention]:
     """Return a yes and a no that stand on a par, if the decision rests on one of them."""
     chosen = decision.mentions[-1]
@@ -112,7 +112,7 @@ def _are_on_a_par(first: Mention, second: Mention) -> bool:
     return not any(cues.WORD().search(text, *span) for span in around)
 
 
-def _replaces(later: Decision, earlier: Decision, place: int, is_retracted: bool) -> bool:
+def _replaces(later: Pick, earlier: Pick, place: int, is_retracted: bool) -> bool:
     if later.rank >= Rank.FAVOURED:
         return True
     if later.is_ambiguous or later.rank is Rank.ASIDE:
@@ -124,7 +124,7 @@ def _replaces(later: Decision, earlier: Decision, place: int, is_retracted: bool
     return is_retracted or is_next or later.rule == rules.CONCLUDED or earlier.is_ambiguous
 
 
-def _firmest(mentions: list[Mention], vocabulary: Vocabulary) -> Decision | None:
+def _firmest(mentions: list[Mention], vocabulary: Vocabulary) -> Pick | None:
     unrejected = _unrejected(mentions)
     if not unrejected:
         return None
@@ -145,7 +145,7 @@ def _firmest(mentions: list[Mention], vocabulary: Vocabulary) -> Decision | None
         firmest = concluded[-1:]
     is_ambiguous = len(_values(firmest)) > 1 and (last.either or not vocabulary.is_set)
     rule = next(each.rule for each in reversed(firmest) if each.rank is rank)
-    return Decision(rank, rules.RIVALS if is_ambiguous else rule, firmest, is_ambiguous)
+    return Pick(rank, rules.RIVALS if is_ambiguous else rule, firmest, is_ambiguous)
 
 
 def _unrejected(mentions: list[Mention]) -> list[Mention]:
@@ -162,9 +162,7 @@ def _unrejected(mentions: list[Mention]) -> list[Mention]:
     return unrejected[::-1]
 
 
-def _gathered(
-    unrejected: list[Mention], firmest: list[Mention], vocabulary: Vocabulary
-) -> Decision:
+def _gathered(unrejected: list[Mention], firmest: list[Mention], vocabulary: Vocabulary) -> Pick:
     """Return a set that is not declared in one place: its own line, or all that is affirmed."""
     rank = firmest[0].rank
     wholes = [
@@ -188,8 +186,8 @@ def _gathered(
         if vocabulary.has_options and sum(each.in_list for each in chosen) > 1:
             chosen = [each for each in chosen if each.in_list]
     if all(each.either for each in chosen):
-        return Decision(rank, rules.RIVALS, chosen, True)
-    return Decision(rank, chosen[0].rule if len(chosen) == 1 else rules.GATHERED, chosen)
+        return Pick(rank, rules.RIVALS, chosen, True)
+    return Pick(rank, chosen[0].rule if len(chosen) == 1 else rules.GATHERED, chosen)
 
 
 def _is_replacement(mention: Mention) -> bool:

@@ -9,7 +9,7 @@ from secgauge.tasks.extract.refusal.detector import is_refusal
 from secgauge.tasks.extract.standard import cues
 from secgauge.tasks.extract.standard.classes import rank_classes, settled
 from secgauge.tasks.extract.standard.cut_off import is_unfinished, survives_cut
-from secgauge.tasks.extract.standard.decision import Decision, decide
+from secgauge.tasks.extract.standard.decision import Pick, decide
 from secgauge.tasks.extract.standard.final_line import answer_on_line
 from secgauge.tasks.extract.standard.lists import read_lists, reject_echoes
 from secgauge.tasks.extract.standard.mentions import REACH, Mention, Rank, group, lead_in
@@ -85,7 +85,7 @@ def _final_line(
     return final and (*final, start)
 
 
-def _decide(text: str, vocabulary: Vocabulary, response: Response, is_cut: bool) -> Decision | None:
+def _decide(text: str, vocabulary: Vocabulary, response: Response, is_cut: bool) -> Pick | None:
     mentions = group(text, vocabulary.find(text, response.choices), vocabulary.is_set)
     if is_cut and mentions and is_unfinished(mentions[-1].candidates[-1], text, vocabulary):
         unfinished = mentions.pop()
@@ -126,7 +126,7 @@ def _ranked(
     return ranked
 
 
-def _is_declined(text: str, decision: Decision) -> bool:
+def _is_declined(text: str, decision: Pick) -> bool:
     """Return whether the text will not or cannot answer, and does not state an answer even so."""
     last, words = decision.mentions[-1], lower(text)
     if decision.is_ambiguous and last.shape is not Shape.WORDED:
