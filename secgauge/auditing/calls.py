@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import polars as pl
+
 from secgauge.auditing.base import Finding, severity_of, then_run
 from secgauge.auditing.evidence import count_of, ids_of
 from secgauge.auditing.masks import where
@@ -10,15 +12,18 @@ from secgauge.schemas.model import LOCAL
 from secgauge.schemas.pipeline import Overrides
 from secgauge.tasks.extract import rules
 from secgauge.tasks.extract.methods.tool_call import WRITTEN
-from secgauge.tasks.formats.tool_call import TOOL_CALL
+from secgauge.tasks.formats.tool_call import NO_CALL, TOOL_CALL
 
 _FEWEST = 2
+_FEWEST_DUE = 5
+_MOST_BYTES_PER_TOKEN = 8
+"""Prose has about four, and a server may write the tools more briefly than JSON does."""
 
 
 def unread_calls(subject: Subject) -> Finding | None:
     if not subject.cell.format.scores_calls:
         return _in_another_format(subject)
-    return _not_recorded(subject) or _written_as_text(subject)
+    return _not_recorded(subject) or _written_as_text(subject) or _never_made(subject)
 
 
 def _finding(subject: Subject, rule: str, what: str, fewest: int = 1) -> Finding | None:
@@ -80,4 +85,31 @@ def _written_as_text(subject: Subject) -> Finding | None:
         changes=lenient if helps else None,
         cause=f"calls-as-text:{subject.cell.model}",
         summary="Tool calls are written as text, and so are not made.",
+    )
+
+
+def _never_made(subject: Subject) -> Finding | None:
+    """Return a finding if no response makes a call, as when a server drops the tools silently."""
+    samples = subject.samples
+    rows = where(samples, samples["answer"].eq_missing(NO_CALL) & (samples["credit"] <= 0))
+    has_call = samples["standard_rule"].is_in([*rules.OF_CALLS, rules.UNKNOWN_TOOL]).any()
+    if has_call or len(rows) < _FEWEST_DUE:
+        return None
+    sent = subject.cell.samples("attempts", "tools").select(
+        tokens=pl.col("attempts").list.last().struct.field("input_tokens"),
+        least=pl.col("tools").str.len_bytes() / _MOST_BYTES_PER_TOKEN,
+    )
+    counted = sent.drop_nulls().filter(pl.col("tokens") > 0)
+    are_dropped = len(counted) > 0 and (counted["tokens"] < counted["least"]).all()
+    evidence = f"No response makes a call, though {len(rows):,} should."
+    if are_dropped:
+        evidence += " The server counts too few input tokens to have shown the model its tools."
+    return Finding(
+        "found",
+        evidence,
+        "high" if are_dropped else "medium",
+        fix=then_run(subject, "Check that the model and its chat template support tools."),
+        item_ids=ids_of(rows),
+        cause=f"no-calls:{subject.cell.model}",
+        summary="The model never calls a tool.",
     )

@@ -88,7 +88,8 @@ def _other_contents(cell: Cell, items: pl.DataFrame, prompts: pl.DataFrame) -> l
     )
     found = []
     for row in rows.iter_rows(named=True):
-        pairs = {"tools": (row["offered"], row["tools"])}
+        is_offered = cell.pipeline.prompt.probe != "completion"
+        pairs = {"tools": (row["offered"] if is_offered else None, row["tools"])}
         if row["turns"]:
             pairs["question"] = row["question"], transcript(json.loads(row["turns"])).strip()
         if row["conversation"]:

@@ -122,6 +122,7 @@ def duplicate_table(
     """Return the duplicates within and across benchmarks. Golds of two formats are not compared."""
     names = [(name, i) for name, items in benchmarks.items() for i in items["item_id"]]
     every = pl.concat(benchmarks.values())
+    tools = every["tools"]
     golds = [
         set(map(folded, meaning_of(*row))) for row in every.select("gold", "choices").iter_rows()
     ]
@@ -136,5 +137,6 @@ def duplicate_table(
             else None,
         )
         for each in duplicate_pairs(item_texts(every))
+        if tools[each.later] == tools[each.earlier]  # Other tools make it another question.
     ]
     return pl.DataFrame(rows, DUPLICATES, orient="row")

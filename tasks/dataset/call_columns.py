@@ -1,6 +1,7 @@
 """The columns that offer an item its tools, and that give the call which it expects."""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import cast
 
@@ -11,27 +12,30 @@ from secgauge.readers.values import without_nulls
 from secgauge.schemas.benchmark import Benchmark
 from secgauge.schemas.messages import Tool
 from secgauge.tasks.dataset.layout import Row, find_column, text_of
-from secgauge.tasks.dataset.tools import defines_tools, read_tools
+from secgauge.tasks.dataset.tools import read_tools
 from secgauge.tasks.formats import FORMATS
 from secgauge.tasks.formats.tool_call import NO_CALL, is_no_call, looks_like_call
 from secgauge.tasks.formats.tool_schemas import what_scoring_needs
 
 _TOOLS = ("tools", "functions")
 _ARGUMENTS = ("arguments", "expected arguments", "args")
+_TOOL_NAME = re.compile(r"""["'“]name["'”]\s*+:\s*+["'“]([^"'”]{1,128})""")
 
 
 def expects_calls(benchmark: Benchmark, table: DataTable, golds: Sequence[str]) -> bool:
     """Return whether there are tools, and golds that could be calls to them."""
     column = find_column(_TOOLS, table.columns)
-    cells = [row.get(column) for row in table.rows] if column else []
-    if benchmark.tools or not any(map(defines_tools, cells)):
+    if benchmark.tools or column is None:
         return bool(benchmark.tools)
-    offered = " ".join({text_of(cell) for cell in cells})
-    fitting = (
-        is_no_call(gold) or looks_like_call(gold) or f'"name": "{gold}"' in offered
-        for gold in set(golds)
-    )
-    return 2 * sum(fitting) >= len(set(golds))
+    cells = {text_of(row.get(column)) for row in table.rows}
+    names = {name for cell in cells for name in _TOOL_NAME.findall(cell)}
+
+    def fits(gold: str) -> bool:
+        if not names:  # The column may just name programs, or lack the definitions.
+            return looks_like_call(gold) and "arguments" in gold
+        return gold in names or is_no_call(gold) or looks_like_call(gold)
+
+    return 2 * sum(map(fits, golds)) >= len(golds)
 
 
 class CallColumns:

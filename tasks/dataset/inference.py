@@ -120,7 +120,7 @@ def _infer(
         raise missing if layout.has_options else BadInputError(f"{missing} {HOW_TO_ASK}")
     column = layout.answer
     golds = [text_of(table.rows[n].get(column)).strip() if column else "" for n in numbers]
-    if not layout.has_options and expects_calls(benchmark, table, golds):
+    if column and not layout.has_options and expects_calls(benchmark, table, golds):
         return TOOL_CALL
     single_letters = all_letters(golds)
     written = []

@@ -37,11 +37,6 @@ def declared_tools(given: object, folder: Path) -> list[Tool]:
         raise BadInputError(f"{place}: {error}.") from None
 
 
-def defines_tools(cell: JsonValue) -> bool:
-    """Return whether a cell describes tools to call, and does not just name programs."""
-    return any(isinstance(each, dict) for each in _listed(cell) or ())
-
-
 def read_tools(given: object, declared: Sequence[Tool] = ()) -> list[Tool]:
     """Return the tools in a list, where a name stands for one of `declared`.
 

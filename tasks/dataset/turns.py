@@ -147,6 +147,8 @@ class _Conversation:
     def _add_calls(self, calls: list[_Fields]) -> None:
         if not calls:
             return
+        if len(self._ids) + len(calls) > MOST_TURNS:
+            raise ValueError(f"takes it past {MOST_TURNS:,} tool calls. Shorten it")
         if not self._messages or self._messages[-1]["role"] != "assistant":
             self._require_results()
             self._messages.append({"role": "assistant", "content": ""})

@@ -8,6 +8,7 @@ from unittest import mock
 import pytest
 
 from secgauge.providers.base import EndpointError
+from tests.support import scanning
 from tests.support.asking import ask, ask_all
 from tests.support.items import write
 from tests.support.llama_server import KEY, MODEL, llama_server
@@ -49,6 +50,18 @@ def test_a_whole_reply(url, provider, stream):
 def test_a_reply_cut_short(url, provider, stream):
     reply = live(url, provider, CAPITAL, max_tokens=2, stream=stream)
     assert (reply.response, reply.finish_reason) == ("The capital", "length")
+
+
+@pytest.mark.parametrize(
+    ("provider", "stream"),
+    [("openai", False), ("llamacpp", True), ("openai-responses", False), ("anthropic", True)],
+)
+def test_a_conversation_with_earlier_calls_leads_to_a_call(url, provider, stream):
+    reply = live(url, provider, scanning.QUERY, stream=stream, max_tokens=40)
+    assert (reply.response or "", reply.tool_calls) == ("", [scanning.CALL])
+    assert (
+        reply.attempts[0].input_tokens == 190
+    )  # Each API's form holds all the turns and the tool.
 
 
 def test_streams_in_a_row_need_no_retry(url):

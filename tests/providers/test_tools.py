@@ -50,8 +50,8 @@ def test_responses():
     assert sent["tools"] == [{"type": "function", "strict": False, **FUNCTION}]
     assert sent["instructions"] == "Be brief."
     assert sent["input"] == [
-        HISTORY[1],
-        {"role": "assistant", "content": "Scanning."},
+        {"type": "message", **HISTORY[1]},
+        {"type": "message", "role": "assistant", "content": "Scanning."},
         {"type": "function_call", "call_id": "c0", **CALLS[0]},
         {"type": "function_call", "call_id": "c1", **CALLS[1]},
         {"type": "function_call_output", "call_id": "c0", "output": "open"},

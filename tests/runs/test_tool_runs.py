@@ -140,6 +140,12 @@ def test_calls_in_another_format_are_diagnosed_as_calls_and_can_be_reused(cli, t
     assert len(server.requests) == 4
 
 
+def test_a_run_for_text_that_gets_only_calls_stops_early(cli, quiz):
+    with ScriptedServer(lambda request: calling("lookup_ip", {})) as server:
+        ended = cli.run(server, quiz.path, "--concurrency", 1, status=3)
+    assert "(20 tool calls). This format scores text." in " ".join(ended.err.split())
+
+
 def test_calls_written_as_text_are_found_and_can_be_rescored(cli):
     def writing(request):
         [row] = [row for row in ROWS if asked(row) == request.prompt]
@@ -153,6 +159,13 @@ def test_calls_written_as_text_are_found_and_can_be_rescored(cli):
     rescored = cli.rows("rescore", "latest", "--set", "extract.method=written", "--direct")
     assert rescored[0]["value"] == 1
     assert len(causes(cli)) == 1
+
+
+def test_a_server_that_drops_the_tools_is_found(cli):
+    with ScriptedServer(lambda request: "I have no way to do that.") as server:
+        cli.run(server, "starter/tools", "--limit", 10)
+    [cause] = causes(cli)
+    assert "too few input tokens to have shown the model its tools" in cause["evidence"]
 
 
 def test_a_judge_sees_the_whole_conversation(cli, tmp_path):

@@ -9,6 +9,7 @@ from pathlib import Path
 import httpx
 import pytest
 
+from tests.support import scanning
 from tests.support.server import unused_url
 
 FOLDER = Path(__file__).resolve().parents[2] / ".cache" / "llama-server"
@@ -26,6 +27,7 @@ def llama_server():
     url = unused_url()
     address = ["--host", "127.0.0.1", "--port", str(httpx.URL(url).port)]
     options = ["-c", "2048", "-np", "1", "-t", "1", "--no-webui"]
+    options += ["--jinja", "--chat-template-file", scanning.TEMPLATE]
     command = [program, "-m", weights, "--alias", MODEL, "--api-key", KEY, *address, *options]
     with (
         tempfile.TemporaryFile() as log,

@@ -68,6 +68,8 @@ class ResponsesApi:
             lenient = {"type": "function", "strict": False}
             body["tools"] = [{**lenient, **tool["function"]} for tool in query.tools]
         turns = [item for each in query.messages[len(system) :] for item in _items(each)]
+        if query.is_conversation:  # llama-server refuses an assistant turn without its type.
+            turns = [{"type": "message", **each} for each in turns]
         return body | {"input": turns, "store": False}
 
     def read(self, payload: Json, body: Json) -> ParsedReply:

@@ -9,11 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from secgauge.providers.base import Adjustment, Query, RejectedParameterError, Request
+from secgauge.providers.base import Adjustment, RejectedParameterError, Request
 from secgauge.providers.lookup import provider_for
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.model import ModelSpec
 from secgauge.schemas.settings import GenerateSettings
+from tests.support import scanning
+from tests.support.asking import query
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PROMPTS = [
@@ -49,7 +51,7 @@ def ask(prompts, model=SMOL, labels=(), receiver=None, keys="key", prices=None, 
     requests = [
         Request(
             f"{keys} {text}",
-            provider.body(Query([{"role": "user", "content": text}], labels), settings, []),
+            provider.body(query(text, labels), settings, []),
         )
         for text in prompts
     ]
@@ -154,6 +156,17 @@ def test_logprobs_equal_a_direct_computation(reference, chat):
         ]
         assert reply.option_logprobs == pytest.approx(expected, abs=2e-3)
         assert reply.response == labels[numpy.argmax(expected)]
+
+
+@slow
+def test_tools_go_through_a_template_that_takes_them_and_the_call_is_parsed():
+    template = {"chat_template_kwargs": {"chat_template": scanning.TEMPLATE.read_text()}}
+    (reply,) = ask([scanning.QUERY], max_tokens=40, extra=template)
+    assert (reply.response, reply.tool_calls) == ("", [scanning.CALL])
+    with pytest.raises(BadInputError, match="leaves out the tools"):
+        ask([scanning.QUERY])
+    with pytest.raises(BadInputError, match="leaves out a conversation's tool calls"):
+        ask([scanning.QUERY.messages])
 
 
 @slow

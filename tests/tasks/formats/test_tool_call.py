@@ -64,6 +64,7 @@ def test_every_spelling_of_a_gold_is_stored_alike(tmp_path):
     stored = '{"name": "scan", "arguments": {"host": "7", "hours": 5}}'
     assert set(items(tmp_path, *golds)["gold"]) == {stored}
     assert set(items(tmp_path, "scan", arguments=json.dumps(arguments))["gold"]) == {stored}
+    assert items(tmp_path, "stop", tools='[{"name":"stop"}]')["gold"][0] == '{"name": "stop"}'
     none = [None, "", "None", "no call", [], {"name": None}, {"name": "none"}]
     assert set(items(tmp_path, scan(), *none)["gold"][1:]) == {"none"}
 
@@ -106,6 +107,8 @@ def test_a_column_about_programs_is_metadata(tmp_path, tools):
         (scan(hours={"$one_of": []}), TOOLS, "several accepted values"),
         ('{"name": "scan", "arguments": ' + "[" * 99_999, TOOLS, "nested over"),
         (scan(), [{"description": "Scan."}], "tool 1 needs a `name`"),
+        (scan(), json.dumps(TOOLS)[:-3], "not valid JSON"),
+        (scan(), "scan, stop", "tool 1 is only a name"),
         (scan(), [SCAN, SCAN], "the same name"),
         (scan(), [SCAN, {"type": "web_search", "name": "w"}], "tool 2 .* provider would run"),
         (scan(), [{"name": "scan", "parameters": {"host": "string"}}], "not the JSON Schema"),
