@@ -30,6 +30,7 @@ _REASONING = ("thinking", "redacted_thinking", "reasoning")
 _CALL_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _STRUCTURED = re.compile(r"\s*+(?:\[\s*+)?\{")
 _OPENS_AS_TURNS = re.compile(r"""\s*+\[\s*+\{\s*+["'“‘](?:role|content)["'”’]\s*+:""")
+_A_ROLE = re.compile(r"""["']role["']\s*+:\s*+["'](?:user|system|assistant)["']""")
 _FORM = 'Write a list such as [{"role": "user", "content": "..."}]'
 
 _Fields = dict[str, Any]
@@ -62,7 +63,7 @@ def read_turns(cell: JsonValue, question: str = "", pads_objects: bool = False) 
     """
     turns = _listed(cell)
     if turns is None:
-        is_text = isinstance(cell, str) and not _STRUCTURED.match(cell)
+        is_text = isinstance(cell, str) and not (_STRUCTURED.match(cell) or _A_ROLE.search(cell))
         if not (is_text or cell is None):
             raise ValueError(f"the conversation is no list of turns, or not valid JSON. {_FORM}")
         turns = [] if str(cell or "").strip() in ("", "[]") else [{"role": "user", "content": cell}]

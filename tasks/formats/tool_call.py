@@ -9,8 +9,6 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from pydantic import JsonValue
-
 from secgauge.providers.written_calls import python_call
 from secgauge.readers.json_text import JsonLimitError, json_line, strict_json, within_limits
 from secgauge.readers.values import literal_of
@@ -22,7 +20,7 @@ from secgauge.tasks.formats.base import (
     RawGold,
     UnreadableGoldError,
 )
-from secgauge.tasks.formats.tool_schemas import Schema, properties_of, resolved
+from secgauge.tasks.formats.tool_schemas import Schema, in_declared_type, properties_of, resolved
 
 TOOL_CALL = "tool_call"
 NO_CALL = "none"
@@ -138,7 +136,7 @@ def _call_in(given: dict[str, Any], functions: dict[str, ToolFunction]) -> Call 
     if isinstance(inner := given.get("function"), dict):
         given = {name: each for name, each in given.items() if name != "function"} | inner
     name = next((given[each] for each in _NAME_FIELDS if each in given), "")
-    arguments = next((given[each] for each in _ARGUMENT_FIELDS if each in given), {})
+    arguments: Any = next((given[each] for each in _ARGUMENT_FIELDS if each in given), {})
     if isinstance(arguments, str):
         arguments = plain_value(_object(arguments.strip() or "{}"))
     ignored = given.get("ignore", [])
@@ -160,8 +158,7 @@ def _call_in(given: dict[str, Any], functions: dict[str, ToolFunction]) -> Call 
 
 
 def _typed(value: Any, schema: Schema, root: Schema) -> Any:
-    """Return the value in its schema's type. A spreadsheet or YAML may have changed "443"."""
-    kind = schema.get("type")
+    """Return the value with each scalar in its schema's type."""
     if isinstance(value, dict) and ONE_OF in value:
         if len(value) > 1 or not (isinstance(value[ONE_OF], list) and value[ONE_OF]):
             raise UnreadableGoldError(f'several accepted values as {{"{ONE_OF}": ["a", "b"]}}')
@@ -172,20 +169,7 @@ def _typed(value: Any, schema: Schema, root: Schema) -> Any:
     if isinstance(value, list):
         members = resolved(schema.get("items"), root)
         return [_typed(each, members, root) for each in value]
-    if kind == "string" and type(value) in (int, float):
-        return json.dumps(value)
-    if isinstance(value, str) and kind in ("integer", "number", "boolean"):
-        return _scalar(value, kind == "boolean")
-    return value
-
-
-def _scalar(text: str, is_truth: bool) -> JsonValue:
-    try:
-        value = strict_json(text.lower())
-    except ValueError:
-        return text
-    fits = isinstance(value, int | float) and isinstance(value, bool) == is_truth
-    return plain_value(value) if fits else text
+    return plain_value(in_declared_type(value, schema))
 
 
 def _faults(call: Call, function: ToolFunction | None) -> Iterator[str]:

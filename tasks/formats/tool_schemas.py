@@ -1,9 +1,10 @@
 """What the JSON Schemas of tools say about the values of their arguments."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
-from secgauge.readers.json_text import MOST_DEPTH
+from secgauge.readers.json_text import MOST_DEPTH, strict_json
 from secgauge.schemas.messages import Tool
 
 Schema = dict[str, Any]
@@ -23,6 +24,8 @@ def _reduced(schema: object) -> Schema:
     if not isinstance(schema, dict):
         return {}
     kept = {name: schema[name] for name in _KEPT_AS_THEY_ARE if schema.get(name) is not None}
+    if "default" in kept:
+        kept["default"] = in_declared_type(kept["default"], schema)
     inner: Schema = {"items": _reduced(schema.get("items"))}
     for name in _NAMED:
         members = sorted(_object(schema.get(name)).items())
@@ -30,6 +33,21 @@ def _reduced(schema: object) -> Schema:
     for name in _ALTERNATIVES:
         inner[name] = [own for each in _list(schema.get(name)) if (own := _reduced(each))]
     return kept | {name: each for name, each in inner.items() if each}
+
+
+def in_declared_type(value: Any, schema: Schema) -> Any:
+    """Return a scalar of the user's in its schema's type. A file may have made 443 of "443"."""
+    kind = schema.get("type")
+    if kind == "string" and type(value) in (int, float):
+        return json.dumps(value)
+    if not (isinstance(value, str) and kind in ("integer", "number", "boolean")):
+        return value
+    try:
+        read = strict_json(value.lower())
+    except ValueError:
+        return value
+    fits = isinstance(read, int | float) and isinstance(read, bool) == (kind == "boolean")
+    return read if fits else value
 
 
 def resolved(schema: object, root: Schema) -> Schema:

@@ -142,8 +142,8 @@ class _Assembler:
             for name, values in choice["logprobs"].items():
                 if isinstance(values, list):
                     self._choice.setdefault("logprobs", {}).setdefault(name, []).extend(values)
-        for entry, piece in _calls(delta):
-            self._add_to_call(as_count(entry.get("index")), entry.get("id"), piece)
+        for entry, call in _calls(delta):
+            self._add_to_call(as_count(entry.get("index")), entry.get("id"), call)
 
     def _add_to_call(self, index: int | None, call_id: object, piece: ToolCall) -> None:
         known_id, name, texts = self._open_calls.get(index, (None, "", None))

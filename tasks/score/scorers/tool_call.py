@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
+from unicodedata import normalize
 
 from secgauge.readers.json_text import json_line
 from secgauge.schemas.metric import ACCURACY, Metric
@@ -69,6 +70,8 @@ def _is_same(given: Any, due: Any, schema: Schema, root: Schema) -> bool:
         return not _differing(given, due, schema, root)
     if isinstance(given, list) and isinstance(due, list):
         return len(given) == len(due) and _have_same_members(given, due, schema, root)
+    if isinstance(given, str) and isinstance(due, str):
+        return normalize("NFC", given) == normalize("NFC", due)
     return isinstance(given, bool) == isinstance(due, bool) and bool(given == due)
 
 

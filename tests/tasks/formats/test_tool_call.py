@@ -16,7 +16,7 @@ PARAMETERS = {
     "type": "object",
     "properties": {
         "host": {"type": "string"},
-        "hours": {"type": "integer", "default": 24},
+        "hours": {"type": "integer", "default": "24"},
         "deep": {"type": "boolean"},
         "note": {"type": "string"},
         "ports": {"type": "array", "uniqueItems": True},
@@ -139,6 +139,7 @@ def test_calls_are_scored_by_name_and_arguments(tmp_path):
         (scan(hours=5), scan(hours=5.0), right),
         (scan(hours=24), scan(), right),
         (scan(), scan(hours=24, note=None), right),
+        (scan(note="e\u0301"), scan(note="\u00e9"), right),
         (scan(page={"start": 1}), scan(page={"start": 1, "size": 10}), right),
         (scan(ports=[22, 80]), scan(ports=[80.0, 22]), right),
         (scan(hours={"$one_of": [1, 24]}), scan(), right),

@@ -161,6 +161,11 @@ def test_a_messages_column_that_is_no_conversation_stays_metadata(tmp_path, cell
     assert json.loads(item["metadata"]) == {"messages": cell}
 
 
+def test_turns_inside_markup_are_not_sent_as_text(tmp_path):
+    with pytest.raises(BadInputError, match=r"line 2: .* not valid JSON"):
+        items_of(cell_of(file_of(tmp_path, CHAT, f"```json\n{json.dumps(CHAT)}\n```")))
+
+
 def test_a_question_that_quotes_json_stays_text(tmp_path):
     question = f"{json.dumps(CHAT)} Which weakness is named in this chat?"
     assert (
