@@ -9,7 +9,7 @@ from secgauge.cells.stored import StoredCell
 from secgauge.cells.variants import replay_key
 from secgauge.schemas.keys import key_of, source_digest
 
-VERSION = 11
+VERSION = 12
 """Raise it with any change to a check, or to the pipeline range, that changes a result."""
 
 _FIELDS_READ = {
