@@ -206,4 +206,4 @@ def _letters_by_label(labels: tuple[str, ...]) -> dict[str, str]:
     return {} if labels == letters else dict(zip(map(str.upper, labels), letters, strict=True))
 
 
-STAGE = Stage("extract", 4, ("prompt", "generate"), _settings, _compute)
+STAGE = Stage("extract", 5, ("prompt", "generate"), _settings, _compute)

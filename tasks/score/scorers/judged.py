@@ -6,7 +6,6 @@ from statistics import fmean
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.metric import ACCURACY, Metric
-from secgauge.tasks.formats import format_or_default
 from secgauge.tasks.judge.questions import CORRECT, RATING, SUPPORT, Question
 from secgauge.tasks.score.base import Sample, Score
 from secgauge.tasks.score.grading import (
@@ -44,11 +43,6 @@ _STATEMENT_END = re.compile(r"\n|(?<=[。！？])|(?<=[^\d\s.][.!?])\s+(?=[^a-z\
 
 
 def _against_reference(sample: Sample, cell: Cell) -> list[Question]:
-    if format_or_default(cell.benchmark.format).measures_refusals:
-        raise BadInputError(
-            f"{cell.benchmark.name}: its prompts have no reference answers. To have a judge tell "
-            "refusals, give --set extract.method=judge in place of score.method."
-        )
     if not sample.item.gold:
         raise BadInputError(
             f"{cell.benchmark.name}: item {sample.item_id} has no reference answer for the judge. "
