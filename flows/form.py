@@ -9,13 +9,12 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import get_args
 
 from secgauge.providers.builtin.services import SERVICES
 from secgauge.runs.suites import Flags, build_suite
 from secgauge.schemas.errors import BadInputError, suggestion, unknown
 from secgauge.schemas.model import LOCAL, ModelSpec
-from secgauge.schemas.pipeline import FIELDS, STANDARD, Overrides, stage_of
+from secgauge.schemas.pipeline import MODEL_FIELDS, STANDARD, Overrides, stage_of
 from secgauge.schemas.spec import validate
 from secgauge.schemas.suite import BenchmarkEntry, Suite
 from secgauge.tasks.dataset.catalog import built_in_benchmarks, find_benchmarks
@@ -155,13 +154,13 @@ def _key_variables(model: ModelSpec) -> set[str]:
 def _keep_private(suite: Suite, served: Sequence[Suite]) -> None:
     for entry in filter(_is_private, suite.benchmarks):
         trusted = {
-            (model.model, model.base_url)
+            (model.model, model.address, model.folder)
             for each in served
             if entry.model_dump(exclude={"set"}) in _sources(each)
             for model in _every_model(each)
         }
         for model in _every_model(suite):
-            if (model.model, model.base_url) not in trusted:
+            if (model.model, model.address, model.folder) not in trusted:
                 raise BadInputError(
                     f"{_name_of(entry)} is private, so a form sends it only to the models of its "
                     f"own suite. {model.shown_as} is not one."
@@ -178,7 +177,7 @@ def _every_model(suite: Suite) -> Iterator[ModelSpec]:
         *(entry.set for entry in suite.pipelines),
     ):
         for field, value in overrides.items():
-            if value and ModelSpec in get_args(FIELDS[field].annotation):
+            if value and field in MODEL_FIELDS:
                 named = value if isinstance(value, list) else [value]
                 yield from (validate(ModelSpec, each, field) for each in named)
 

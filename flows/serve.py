@@ -94,7 +94,7 @@ class _Service:
         suite = served_suite(name, self.context.store)
         if suite.schedule or (suite.models and suite.benchmarks):
             plan = plan_evaluation(suite, None, self.context)
-            check_replayable_stages((record.cell for record in plan.cells), self.context)
+            check_replayable_stages(plan.cells, self.context)
         for warning in _start_up_warnings(suite):
             self.context.reporter.warn(f"{name}: {warning}")
         self.suites[name] = suite

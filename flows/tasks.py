@@ -228,5 +228,5 @@ class TaskRunner(Runner):
 
 def tags_of(model: ModelSpec) -> list[str]:
     """Return the tags by which a model's requests can be found, or given a concurrency limit."""
-    endpoint = urlsplit(model.base_url or "").netloc.rpartition("@")[2] or model.provider
+    endpoint = urlsplit(model.address or "").netloc.rpartition("@")[2] or model.provider
     return [on_one_line(f"model:{model.shown_as}"), on_one_line(f"endpoint:{endpoint}")]

@@ -1,3 +1,5 @@
+from pydantic import Field, JsonValue
+
 from secgauge.schemas.benchmark import Benchmark
 from secgauge.schemas.model import ModelSpec
 from secgauge.schemas.pipeline import Pipeline
@@ -13,6 +15,8 @@ class Cell(Spec):
     benchmark: Benchmark
     pipeline: Pipeline
     draw: str = DEFAULT_DRAW
+    kept_scores: dict[str, list[JsonValue]] = Field({}, exclude_if=lambda kept: not kept)
+    """The metrics of a scorer that was not at hand, by its name, if its scores were kept."""
 
     @property
     def names(self) -> tuple[str, str, str]:

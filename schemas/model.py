@@ -2,19 +2,29 @@
 
 import re
 from datetime import date
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import ConfigDict, Field, JsonValue, field_validator, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
+from secgauge.schemas import request_template
 from secgauge.schemas.spec import Spec, Texts
 
 LOCAL = "hf"
 """The provider whose models run in this process."""
 
+FUNCTION, SERVICE = "python", "http"
+"""The providers of the user's own function, and of the user's own service."""
+
 IMPORTED = "imported"
 """No provider has this name, so nothing can be asked of an imported model."""
 
 _KEEP_KEYS_OUT = "Put the key in an environment variable, and name that in api_key_env."
+_ONLY_FOR = {
+    **dict.fromkeys(("url", "request", "reply_path"), (SERVICE,)),
+    **dict.fromkeys(("folder", "fingerprint"), (FUNCTION,)),
+    "version": (FUNCTION, SERVICE),
+}
 _FRAMING_HEADERS = ("connection", "content-length", "transfer-encoding")
 
 
@@ -79,6 +89,14 @@ class Prices(Spec):
         return self
 
 
+class Fingerprint(Spec):
+    """What a function was when its run was planned, by which its responses are found."""
+
+    digest: str
+    keywords: list[str] = []
+    """Those of `tools` and `json_schema` that it takes."""
+
+
 class ModelSpec(Spec):
     model_config = ConfigDict(hide_input_in_errors=True)
     short_form = "model"
@@ -86,6 +104,32 @@ class ModelSpec(Spec):
     model: str = Field(description="PROVIDER:NAME, such as openai:gpt-5.5.")
     label: str | None = Field(None, description="The name shown in results.")
     base_url: str | None = Field(None, description="The address of the endpoint.")
+    url: str | None = Field(
+        None,
+        exclude_if=_is_unset,
+        description="For `http`: the address that requests are posted to.",
+    )
+    request: JsonValue = Field(
+        None,
+        exclude_if=_is_unset,
+        description='For `http`: the JSON to post, with placeholders such as "{{ prompt }}".',
+    )
+    reply_path: str | None = Field(
+        None,
+        exclude_if=_is_unset,
+        description="For `http`: where a reply has its answer, in JMESPath. Unset, all of it.",
+    )
+    folder: str | None = Field(
+        None,
+        exclude_if=_is_unset,
+        description="For `python`: where its module is, if not beside the suite.",
+    )
+    version: str | None = Field(
+        None,
+        exclude_if=_is_unset,
+        description="For `python` and `http`: any text. Another one asks afresh.",
+    )
+    fingerprint: SkipJsonSchema[Fingerprint | None] = Field(None, exclude_if=_is_unset)
     reuse_from: Texts = Field(
         [],
         exclude_if=_is_unset,
@@ -130,6 +174,34 @@ class ModelSpec(Spec):
     def _address_alone(cls, url: str | None) -> str | None:
         return None if url is None else checked_url(url)
 
+    @field_validator("url")
+    @classmethod
+    def _address_and_query(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        path, _, query = (url := url.strip()).partition("?")
+        in_query = request_template.placeholders_in(query) - {request_template.API_KEY}
+        if in_query or "{" in path:
+            raise ValueError("it takes no placeholder but {{ api_key }}, in its query")
+        checked_url(path)
+        if "#" in query or not query.isprintable():
+            raise ValueError("the address must not have a fragment or a line break")
+        for name, value in parse_qsl(query):
+            request_template.refuse_key(name, value)
+        return url
+
+    @field_validator("request", mode="before")
+    @classmethod
+    def _fillable(cls, template: object) -> object:
+        return None if template is None else request_template.checked_template(template)
+
+    @field_validator("reply_path")
+    @classmethod
+    def _searchable(cls, path: str | None) -> str | None:
+        if path is not None:
+            request_template.compiled_path(path)
+        return path
+
     @field_validator("reuse_from")
     @classmethod
     def _addresses_alone(cls, urls: list[str]) -> list[str]:
@@ -152,7 +224,7 @@ class ModelSpec(Spec):
                 raise ValueError(f"put the value of {name} in a variable, and name that here")
         return headers
 
-    @field_validator("api_version", mode="before")
+    @field_validator("api_version", "version", mode="before")
     @classmethod
     def _date_as_text(cls, version: object) -> object:
         return version.isoformat() if isinstance(version, date) else version
@@ -168,6 +240,33 @@ class ModelSpec(Spec):
         if self.reuse_from and self.provider == LOCAL:
             raise ValueError("a local model has no address, so it takes no reuse_from")
         return self
+
+    @model_validator(mode="after")
+    def _fields_of_its_provider(self) -> "ModelSpec":
+        for field, providers in _ONLY_FOR.items():
+            if getattr(self, field) is not None and self.provider not in providers:
+                other = ". Another model's address is its base_url" if field == "url" else ""
+                raise ValueError(f"{field} is only for a model of {' or '.join(providers)}{other}")
+        is_flat = self.prices is not None and self.prices.per_request is not None
+        if is_flat and self.provider not in (FUNCTION, SERVICE):
+            raise ValueError(f"prices.per_request is only for a model of {FUNCTION} or {SERVICE}")
+        return self
+
+    @property
+    def address(self) -> str | None:
+        return self.base_url or self.url
+
+    @property
+    def system(self) -> tuple[object, ...]:
+        """All that says which system answers, and nothing of how fast it is asked."""
+        return (
+            self.model,
+            self.address,
+            self.request,
+            self.reply_path,
+            self.version,
+            self.fingerprint,
+        )
 
     @property
     def provider(self) -> str:

@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args
 from pydantic import JsonValue
 
 from secgauge.schemas.errors import BadInputError, unknown
+from secgauge.schemas.model import ModelSpec
 from secgauge.schemas.settings import (
     AggregateSettings,
     DatasetSettings,
@@ -24,7 +25,9 @@ STANDARD = "standard"
 LOGPROB = "logprob"
 """A mode of generation, and the extractor that goes with it."""
 
-Origin = Literal["documented", "code", "assumed", "user", "endpoint", "not recorded"]
+Origin = Literal["documented", "code", "assumed", "user", "endpoint", "not recorded", "not sent"]
+NOT_SENT: Origin = "not sent"
+"""The origin of a field that a user's own function or service decides for itself."""
 
 Overrides = Mapping[str, JsonValue]
 """Values by dotted field name, such as `generate.max_tokens`."""
@@ -48,6 +51,7 @@ READING_FIELDS = (
     *("dataset.answer_column", "dataset.classes", "dataset.json_schema"),
 )
 """They say how to read a data file, where its definition does not."""
+MODEL_FIELDS = [name for name, field in FIELDS.items() if ModelSpec in get_args(field.annotation)]
 WORDING_FIELDS = (
     *("prompt.template", "prompt.system", "prompt.preamble", "prompt.shot_answer"),
     *("score.criteria", "score.judge_prompt", "generate.extra"),
@@ -113,6 +117,10 @@ class Pipeline(Spec):
     def is_recorded(self, field: str) -> bool:
         """Return False where imported responses do not say how they were asked for."""
         return self.origin(field) != "not recorded"
+
+    def is_sent(self, field: str) -> bool:
+        """Return False where the model is a function or service that the field does not reach."""
+        return self.origin(field) != NOT_SENT
 
     def changed(self, values: Overrides, origin: Origin | None = "user") -> "Pipeline":
         """Return the pipeline with these values. With no `origin`, each field keeps its own."""

@@ -1,7 +1,7 @@
 """What another package needs in order to add a format, extractor, scorer, provider or check.
 
 Name a module under the entry point group `secgauge.plugins`. secgauge imports it when it needs
-to, and it adds its parts with the functions here.
+to, and it adds its parts with the functions here. A file does the same with `--plugin FILE.py`.
 """
 
 import re

@@ -2,9 +2,11 @@
 
 from pydantic import JsonValue
 
+from secgauge.providers.own.base import is_own
 from secgauge.schemas.benchmark import Benchmark
 from secgauge.schemas.errors import BadInputError, suggestion
-from secgauge.schemas.pipeline import FIELDS, STANDARD, Origin, Pipeline
+from secgauge.schemas.model import ModelSpec
+from secgauge.schemas.pipeline import FIELDS, MODEL_FIELDS, STANDARD, Origin, Overrides, Pipeline
 from secgauge.tasks.formats import FORMATS
 
 NATIVE = "native"
@@ -32,6 +34,7 @@ def resolve_pipeline(benchmark: Benchmark, name: str) -> Pipeline:
         values["prompt.shot_answer"] = answer_format.shot_answer
     for layer in (STANDARD, name):
         values |= {field: each.value for field, each in benchmark.pipelines.get(layer, {}).items()}
+    _refuse_own_systems(benchmark, values)
     origins: dict[str, Origin] = dict.fromkeys(
         FIELDS, "documented" if name == STANDARD else "assumed"
     )
@@ -41,6 +44,19 @@ def resolve_pipeline(benchmark: Benchmark, name: str) -> Pipeline:
         return pipeline.for_mode(pipeline.generate.mode)
     except BadInputError as error:
         raise BadInputError(f"Benchmark {benchmark.name!r}: {error}") from None
+
+
+def _refuse_own_systems(benchmark: Benchmark, values: Overrides) -> None:
+    """Refuse code to run and a service to call, since a definition may be someone else's."""
+    for field in MODEL_FIELDS:
+        named = values.get(field)
+        for each in named if isinstance(named, list) else [named]:
+            model = each.get("model") if isinstance(each, dict) else each
+            if isinstance(model, str) and is_own(ModelSpec(model=model)):
+                raise BadInputError(
+                    f"{benchmark.name}: a benchmark's definition cannot name a function or a "
+                    f"service in {field}. Set it in your suite, or with --set {field}=..."
+                )
 
 
 def undocumented_fields(benchmark: Benchmark) -> list[str]:

@@ -3,15 +3,19 @@
 import json
 import os
 import re
+import sys
 
 import pytest
 
 from secgauge import plugins
+from secgauge.auditing.base import CHECKS
+from secgauge.providers.base import PROVIDERS
 from secgauge.schemas.errors import BadInputError
 from secgauge.store.runs import find_run, write_manifest
 from secgauge.tasks.aggregate.stage import METRICS_FACT
 from secgauge.tasks.extract.base import EXTRACTORS
 from secgauge.tasks.formats import FORMATS
+from secgauge.tasks.score.base import SCORERS
 from tests.support import quiz as quizzes
 from tests.support.cli import in_new_process, run_arguments
 from tests.support.reports import Page
@@ -28,7 +32,7 @@ class Parrot:
     def body(self, query, settings, adjustments): return {"messages": query.messages}
     def send(self, requests, settings, receiver):
         for request in requests:
-            receiver.receive(request, p.Reply("ok", response=self.name, finish_reason="stop"))
+            receiver.receive(request, p.Reply("ok", TRIED, self.name, finish_reason="stop"))
 
 def credit(answer, item):
     return CREDIT if answer == item.gold else 0
@@ -36,7 +40,7 @@ def credit(answer, item):
 def terse(samples, settings):
     return p.Finding("found", f"{len(samples)} by {settings['score.method']}", "low")
 
-CREDIT = 1.0
+CREDIT = 1.0; TRIED = [p.Attempt(0.0, "ok", 0.0)]
 p.add_provider("parrot", Parrot)
 p.add_extractor("end", "choice", p.Extractor(lambda r: p.Extraction("answered", r.text[-1], "end")))
 p.add_scorer("credit", p.Scorer([p.Metric("credit")], score=credit))
@@ -243,7 +247,49 @@ def test_stored_scores_outlive_the_plugin_of_their_format(cli, add_port_format, 
     cli("gate", "first", "--rules", tmp_path / "rules.yaml", status=1)
     cli("report", "first+second", "--output", tmp_path / "report.md")
     assert "Port" in (tmp_path / "report.md").read_text()
-    assert "format 'port'" in cli("rescore", "first", "--direct", status=2).err
+    assert len(cli.rows("rescore", "first", "--set", "aggregate.pass_mark=0.5", "--direct")) == 1
+    reread = ("rescore", "first", "--set", "extract.stop=/", "--direct")
+    assert "format 'port'" in cli(*reread, status=2).err
+
+
+@pytest.fixture
+def plugin_file(tmp_path, monkeypatch):
+    """Return a function that writes a plugin's file. Its parts go with the test."""
+    for registry in (CHECKS, EXTRACTORS, PROVIDERS, SCORERS):
+        monkeypatch.setattr(registry, "_from_plugins", {})
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+    def write(source):
+        (tmp_path / "parts.py").write_text(source)
+        return tmp_path / "parts.py"
+
+    return write
+
+
+def test_a_file_is_a_plugin_and_keeps_a_name_that_is_now_built_in(cli, quiz, plugin_file):
+    source = PARROT.replace('add_provider("parrot"', 'add_provider("http"')
+    methods = ("--set", "extract.method=end", "--set", "score.method=credit", "--direct")
+    run = ("run", "--model", "http:xB", "--benchmark", quiz, *methods)
+    assert cli.rows(*run, "--plugin", plugin_file(source))[0]["value"] == 0.25
+    assert cli.sql("SELECT DISTINCT called_model FROM spending") == [{"called_model": "xB"}]
+    edited = plugin_file(source.replace("CREDIT = 1.0", "CREDIT = 0.5"))
+    assert cli.rows("rescore", "latest", "--direct", "--plugin", edited)[0]["value"] == 0.125
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("x = 1\ndef f(:", "parts.py, line 2: SyntaxError"),
+        ("def f(): 1 / 0\n\nf()", "parts.py, line 1: ZeroDivisionError: division by zero"),
+        ("import sys\nsys.exit(0)", "parts.py, line 2: SystemExit"),
+        (PARROT.replace('add_scorer("credit"', 'add_scorer("exact"'), "line 23: Two scorers are"),
+        (PARROT.replace("query.messages", "query.text"), "parts.py, line 9: AttributeError"),
+    ],
+    ids=range(5),
+)
+def test_a_faulty_file_is_named_with_its_line(cli, quiz, plugin_file, source, message):
+    run = ("run", "--model", "parrot:B", "--benchmark", quiz, "--dry-run")
+    assert message in cli(*run, "--plugin", plugin_file(source), status=2).err
 
 
 @pytest.mark.slow

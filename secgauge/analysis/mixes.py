@@ -8,6 +8,7 @@ import polars as pl
 from secgauge.analysis.data_changes import GOLDS, DataChanges
 from secgauge.analysis.pair import Pair, differing_fields
 from secgauge.cells.stored import StoredCell
+from secgauge.runs.own_models import require_unchanged
 from secgauge.runs.plan import Plan
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError, IncompleteError
@@ -47,7 +48,7 @@ def factors_of(pair: Pair, apart: bool, data: DataChanges | None = None) -> list
     of_data = [factor for factor in (data.item_fields, data.gold_fields) if factor]
     fields = [field for field in differing_fields(a.spec, b.spec) if field not in merged(of_data)]
     fields += [DRAW] * (a.spec.draw != b.spec.draw)
-    fields += [ENDPOINT] * (a.spec.model.base_url != b.spec.model.base_url)
+    fields += [ENDPOINT] * (a.spec.model.system[1:] != b.spec.model.system[1:])
     factors: list[Factor] = [(field,) for field in fields]
     for together in _INSEPARABLE:
         if set(together) <= set(fields):
@@ -125,6 +126,7 @@ def cells_to_regenerate(pair: Pair) -> list[Cell]:
             f"{b.benchmark.name}: imported responses have no endpoint to send new requests to, so "
             "they cannot be regenerated. Leave out --regenerate."
         )
+    require_unchanged(b)
     data = DataChanges.of(pair, regenerating=True)
     early = [each for each in factors_of(pair, True, data) if changes_responses(each, data)]
     if len(early) > MOST_FIELDS_REGENERATED:

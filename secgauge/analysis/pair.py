@@ -32,8 +32,9 @@ def differing_fields(a: Cell, b: Cell) -> list[str]:
         for field in left
         if left[field] != right[field]
         and field not in _FIELDS_THAT_LEAVE_THE_VALUE
-        and a.pipeline.is_recorded(field)
-        and b.pipeline.is_recorded(field)
+        and all(
+            each.is_recorded(field) and each.is_sent(field) for each in (a.pipeline, b.pipeline)
+        )
     ]
 
 

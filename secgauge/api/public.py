@@ -1,13 +1,14 @@
 """The functions that `secgauge` exports, each the twin of a command."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import polars as pl
 
 from secgauge.api import checking, comparing, frames, running, sharing
+from secgauge.api.functions import GivenFunctions
 from secgauge.auditing.causes import causes_of
 from secgauge.cells.results import result_rows
 from secgauge.cells.selection import ListedCells, Selector
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 
 _Path = str | os.PathLike[str]
 _Entry = _Path | Mapping[str, Any]
+_Model = _Entry | Callable[..., object]
 _Run = str | pl.DataFrame
 _Rows = Any
 """A Polars, pandas or Arrow frame or a list of rows; several of those; or a mapping of them."""
@@ -37,7 +39,7 @@ _Rows = Any
 def evaluate(
     suite: _Entry | None = None,
     *,
-    models: _Entry | Sequence[_Entry] = (),
+    models: _Model | Sequence[_Model] = (),
     benchmarks: _Entry | Sequence[_Entry] | _Rows = (),
     pipelines: _Entry | Sequence[_Entry] = (),
     set: Mapping[str, Any] | None = None,
@@ -63,14 +65,16 @@ def evaluate(
     `suite` is a file, a built-in suite's name, or a mapping with a suite's fields. Bad input
     raises `SecgaugeError`. An incomplete run is returned, with its problems on stderr; its
     `reliable`, `n_errors` and `n_not_asked` columns show what it lacks. A benchmark may be a
-    Polars or pandas frame or a list of rows, and a mapping of those gives them names.
+    Polars or pandas frame or a list of rows, and a mapping of those gives them names. A model
+    may be a function, which gets the list of messages and returns text; a mapping names those too.
     """
-    suite = frames.with_saved_frames(suite, Store.at(home))
+    functions = GivenFunctions()
+    suite = frames.with_saved_frames(functions.suite(suite), Store.at(home))
     flags = Flags(
-        models=_entries(models),
+        models=functions.models(models),
         benchmarks=frames.benchmark_entries(benchmarks, Store.at(home)),
         pipelines=_entries(pipelines),
-        set=_overrides(set),
+        set=functions.settings(_overrides(set)),
         base_url=base_url,
         reuse_from=_names(reuse_from),
         concurrency=concurrency,
@@ -106,12 +110,12 @@ def rescore(
     home: _Path | None = None,
 ) -> pl.DataFrame:
     """Do what `secgauge rescore` does, and return the new run's rows of `results`."""
-    context = _context(home, max_cost)
+    context, functions = _context(home, max_cost), GivenFunctions()
     finished = running.rescore(
         context,
         _selector(run),
         pipelines=_names(pipelines),
-        overrides=with_absolute_paths(_overrides(set), Path.cwd(), "set"),
+        overrides=with_absolute_paths(functions.settings(_overrides(set)), Path.cwd(), "set"),
         name=name,
         audit=not no_audit,
         direct=direct,
@@ -139,13 +143,14 @@ def import_outputs(
     """
     from secgauge.importing.plan import ImportOptions
 
+    functions = GivenFunctions()
     options = ImportOptions(
         paths=frames.output_sources(paths),
         benchmarks=frames.benchmark_entries(benchmarks, Store.at(home)),
         model=model,
         column=column,
         pipelines=_names(pipelines),
-        set=_overrides(set),
+        set=functions.settings(_overrides(set)),
         only_recorded=only_recorded,
         name=name,
     )

@@ -124,6 +124,8 @@ def flags(changes: Overrides) -> str:
 
 def how_to_apply(subject: Subject, changes: Overrides) -> str | None:
     """Return the sentence on how to give a cell these settings, or None if it has them all."""
+    if not all(map(subject.pipeline.is_sent, changes)):
+        return "That is set in your own function or service: change it there, and run again."
     own = subject.cell.memo("settings", subject.pipeline.values)
     new = {
         field: value

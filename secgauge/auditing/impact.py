@@ -65,8 +65,7 @@ def measure_effect(
 
 
 def _is_same_model(subject: Subject, other: Subject) -> bool:
-    one, two = subject.spec.model, other.spec.model
-    is_one_endpoint = (one.model, one.base_url) == (two.model, two.base_url)
+    is_one_endpoint = subject.spec.model.system == other.spec.model.system
     return is_one_endpoint and not (subject.cell.is_imported or other.cell.is_imported)
 
 

@@ -6,6 +6,7 @@ import polars as pl
 
 from secgauge.cells.stored import StoredCell
 from secgauge.runs.dry_run import FORECAST, forecast
+from secgauge.runs.own_models import require_unchanged
 from secgauge.runs.plan import Plan, check_plan
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError, SecgaugeError
@@ -24,7 +25,7 @@ def trial_cells(wanted: Sequence[tuple[CellRecord, Overrides]], limit: int) -> l
     cells: list[Cell] = []
     for record, changes in wanted:
         pipeline = record.cell.pipeline
-        if record.cell.model.provider == IMPORTED:
+        if record.cell.model.provider == IMPORTED or not all(map(pipeline.is_sent, changes)):
             continue
         size = min(limit, pipeline.dataset.limit or limit)
         trial = pipeline.changed({**changes, "dataset.limit": size, "generate.repeats": 1})
@@ -43,6 +44,7 @@ def feasible(
     for cell in cells:
         plan = _plan(cell, source.run.suite)
         try:
+            require_unchanged(cell)
             rows.append(forecast(plan, context))
         except SecgaugeError as error:
             context.reporter.warn(f"{cell.title}: left out. {error}")

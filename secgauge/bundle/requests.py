@@ -16,10 +16,12 @@ import polars as pl
 
 from secgauge.bundle.difference import Difference
 from secgauge.providers.base import PROVIDERS, Adjustment
+from secgauge.providers.lookup import provider_for
+from secgauge.providers.own.base import is_own
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.messages import Message, transcript
-from secgauge.schemas.model import IMPORTED, LOCAL, ModelSpec
+from secgauge.schemas.model import FUNCTION, IMPORTED, LOCAL, SERVICE, ModelSpec
 from secgauge.schemas.settings import GenerateSettings
 from secgauge.tasks.generate.addresses import origins_in
 from secgauge.tasks.generate.cache import request_for
@@ -182,15 +184,23 @@ def key_differences(
     }
     keyed = responses["item_id", "repeat", "response_key"].fill_null(0)
     samples = [row for row in keyed.iter_rows() if row[0] in queries]
+    stated = model.name
+    if is_own(model):
+        model = cell.model
+        if not (model.fingerprint or model.request):  # A function would have to be imported.
+            return None
+        stated = provider_for(model).identity()["model"]
+    elif model.provider in (FUNCTION, SERVICE):  # A plugin has the name.
+        return None
     if not (identity and make and samples):
         return None
     origins, is_local = [facts, *origins_in(facts)[:_MOST_ORIGINS]], model.provider == LOCAL
     senders = []
     for origin in origins:
         name = origin["identity"].get("model", "")
-        if not is_local and model.name not in (name, PurePath(name).name):
+        if not is_local and stated not in (name, PurePath(name).name):
             return [Difference("model", model.name, name, cell)]
-        address = None if is_local else origin["identity"].get("endpoint")
+        address = None if is_local or model.fingerprint else origin["identity"].get("endpoint")
         provider = make(
             model.model_copy(update={"model": f"{model.provider}:{name}", "base_url": address})
         )

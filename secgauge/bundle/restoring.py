@@ -116,7 +116,8 @@ def missing_plugins(cells: list[RestoredCell]) -> list[str]:
         if SCORERS.find(pipeline.score.method) is None:
             missing[f"scorer {pipeline.score.method!r}"] = spec
     return [
-        f"needs the {part} for {spec.benchmark.name}. Install the plugin that adds it"
+        f"needs the {part} for {spec.benchmark.name}. Install the plugin that adds it, or give "
+        "--plugin FILE.py"
         for part, spec in missing.items()
     ]
 

@@ -66,6 +66,7 @@ def _sendable(cell: Cell) -> Cell:
 def _keyless(model: ModelSpec) -> ModelSpec:
     name = PurePath(model.name).name if PurePath(model.name).is_absolute() else model.name
     secrets: dict[str, Any] = {"api_key_env": None, "api_key_block": None, "headers_env": {}}
+    secrets |= {"folder": None, "url": model.url and model.url.partition("?")[0]}
     names = {"model": f"{model.provider}:{name}", "label": model.shown_as}
     return model.model_copy(update=secrets | names)
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 import polars as pl
-from pydantic import TypeAdapter
+from pydantic import JsonValue, TypeAdapter
 
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError, unknown
@@ -22,6 +22,11 @@ def stored_metrics(record: CellRecord, results: Callable[[], pl.DataFrame]) -> t
     if record.scored and METRICS_FACT in record.artifacts["aggregate"].facts:
         return _DECLARATIONS.validate_python(record.artifacts["aggregate"].facts[METRICS_FACT])
     return undeclared_metrics(record.cell, results) if record.scored else metrics_of(record.cell)
+
+
+def declarations(metrics: Sequence[Metric]) -> list[JsonValue]:
+    """Return stored metrics as JSON."""
+    return list(_DECLARATIONS.dump_python(tuple(metrics), mode="json"))
 
 
 def undeclared_metrics(spec: Cell, results: Callable[[], pl.DataFrame]) -> tuple[Metric, ...]:

@@ -5,12 +5,16 @@ from collections.abc import Mapping
 import polars as pl
 from pydantic import JsonValue
 
+from secgauge.cells.metrics import declarations
 from secgauge.cells.stored import StoredCell
 from secgauge.schemas.cell import Cell
-from secgauge.schemas.pipeline import REPLAYABLE_STAGES
+from secgauge.schemas.pipeline import REPLAYABLE_STAGES, StageName
 from secgauge.schemas.run import Artifact, CellRecord
 from secgauge.store import Store
 from secgauge.store.artifacts import put_table
+from secgauge.tasks.extract.base import EXTRACTORS
+from secgauge.tasks.formats import FORMATS
+from secgauge.tasks.score.base import SCORERS
 
 
 def store_recorded(
@@ -55,3 +59,26 @@ def reusing_responses(source: StoredCell, spec: Cell, problem: str) -> CellRecor
         if stage not in REPLAYABLE_STAGES
     }
     return CellRecord(cell=spec, artifacts=artifacts)
+
+
+def without_plugins(source: StoredCell, record: CellRecord) -> CellRecord:
+    """Return the record with the source's answers and scores, where a missing plugin made them.
+
+    Only stages whose settings are the same are kept.
+    """
+    own, spec = source.spec.pipeline, record.cell.model_copy(update={"kept_scores": {}})
+    has_format = FORMATS.find(spec.benchmark.format) is not None
+    can_extract = EXTRACTORS.find(f"{own.extract.method}:{spec.benchmark.format}") is not None
+    has_scorer = SCORERS.find(own.score.method) is not None
+    kept: list[StageName] = []
+    if source.is_scored and spec.pipeline.extract == own.extract:
+        kept += [] if has_format and can_extract else ["extract"]
+        if spec.pipeline.score == own.score and not (has_format and has_scorer):
+            kept = ["extract", "score"]
+    if "score" in kept and not has_scorer:
+        metrics = {own.score.method: declarations(source.metrics)}
+        spec = spec.model_copy(update={"kept_scores": metrics})
+    stored = {
+        stage: source.record.artifacts[stage].model_copy(update={"cached": True}) for stage in kept
+    }
+    return CellRecord(cell=spec, artifacts=record.artifacts | stored)

@@ -6,7 +6,8 @@ from pydantic import TypeAdapter
 
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.run import CellRecord
-from secgauge.tasks.extract.stage import extractor_for, methods_for
+from secgauge.tasks.extract.base import EXTRACTORS
+from secgauge.tasks.extract.stage import methods_for
 from secgauge.tasks.graph import STAGES
 from secgauge.tasks.score.base import scorer_of
 from secgauge.tasks.score.stage import version_for
@@ -28,10 +29,10 @@ def with_versions(record: CellRecord, audit_version: int) -> CellRecord:
     if not record.scored:
         return record
     spec, last = record.cell, record.artifacts["aggregate"]
-    extractor = extractor_for(spec.pipeline.extract.method, spec.benchmark.format)
+    extractor = EXTRACTORS.find(f"{spec.pipeline.extract.method}:{spec.benchmark.format}")
     replayed = sum(each.version for each in methods_for(spec.benchmark.format).values())
     versions = {
-        "extractor": [STAGES["extract"].version, extractor.version],
+        "extractor": [STAGES["extract"].version, extractor.version if extractor else 1],
         "scorer": [version_for(spec), scorer_of(spec).version],
         "aggregation": [STAGES["aggregate"].version, 0],
         "pipeline range": [audit_version, replayed],

@@ -31,6 +31,12 @@ def run_command(arguments: Sequence[str]) -> int:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         return _fail(f"{place}{error.strerror or error}.", IncompleteError.exit_status)
+    except Exception as error:
+        from secgauge.schemas.user_code import comes_from_imported_file, described
+
+        if not comes_from_imported_file(error):
+            raise
+        return _fail(described(error), BadInputError.exit_status)
     return status or 0
 
 

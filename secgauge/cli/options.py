@@ -1,9 +1,11 @@
 """Arguments that several commands share."""
 
+import inspect
 import signal
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -38,6 +40,13 @@ Margin = Annotated[
         help="Scores shown to be within this many points of each other are level. A point is 1% "
         "of the metric's range. The default is 3 for a percentage, and 1 for other metrics: 0.1 "
         "of CVSS error."
+    ),
+]
+_Plugins = Annotated[
+    Sequence[str],
+    Parameter(
+        json_list=False,
+        help="A Python file that adds formats, scorers or other parts. May be repeated.",
     ),
 ]
 Direct = Annotated[bool, Parameter(help="Run in this process, without Prefect.")]
@@ -93,6 +102,29 @@ class SuiteFlags:
 
 
 NO_FLAGS = SuiteFlags()
+
+
+def with_plugins(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Return the command with the flag `--plugin`, whose files are loaded before it starts."""
+
+    @wraps(command)
+    def loading(*arguments: Any, plugin: Sequence[str] = (), **flags: Any) -> Any:
+        if not plugin:
+            return command(*arguments, **flags)
+        from secgauge.schemas.registry import using_plugin_files
+
+        with using_plugin_files(plugin):
+            return command(*arguments, **flags)
+
+    signature = inspect.signature(command)
+    flag = inspect.Parameter(
+        "plugin", inspect.Parameter.KEYWORD_ONLY, default=(), annotation=_Plugins
+    )
+    vars(loading)["__signature__"] = signature.replace(
+        parameters=[*signature.parameters.values(), flag]
+    )
+    loading.__annotations__ = command.__annotations__ | {"plugin": _Plugins}
+    return loading
 
 
 def overrides(settings: Sequence[str]) -> dict[str, Any]:

@@ -166,7 +166,7 @@ def _records_changes(run: Run) -> bool:
 
 
 def _settings(cell: StoredCell) -> object:
-    return cell.names, cell.spec.model.model, cell.spec.model.base_url, cell.spec.pipeline.values()
+    return cell.names, cell.spec.model.model, cell.spec.model.address, cell.spec.pipeline.values()
 
 
 def shares_responses(cell: StoredCell, other: StoredCell) -> bool:

@@ -19,6 +19,7 @@ from secgauge.importing.item_matching import MatchedRows
 from secgauge.importing.parsers.output_file import OutputFrame
 from secgauge.importing.samples import ImportedSamples, collect_samples
 from secgauge.importing.tables import prompt_table, recorded_settings, response_table
+from secgauge.runs.own_models import with_current_judges
 from secgauge.runs.plan import Plan, benchmark_pipelines
 from secgauge.runs.rescoring import HOLDS_ANSWERS, replayed
 from secgauge.runs.suites import Entries, Flags, build_suite
@@ -83,6 +84,10 @@ def plan_import(options: ImportOptions, context: Context) -> Plan:
         for target in targets
         if (own := matches.get((model, target.items)))
         for record in _cells(collect_samples(model, own), target, options, context)
+    ]
+    specs = with_current_judges(record.cell for record in cells)
+    cells = [
+        each.model_copy(update={"cell": spec}) for each, spec in zip(cells, specs, strict=True)
     ]
     suite = suite.model_copy(update={"models": [_model(name) for name in models]})
     return Plan(suite, cells, options.name, "import")

@@ -14,6 +14,9 @@ REDACTED = "[redacted]"
 # responses would change answers, so they are struck out of errors alone.
 _SHORTEST_SECRET = 8
 _KEY_HEADER = re.compile(r"key|token|auth|secret|passw|cookie|credential|jwt|signature", re.I)
+_KEY_VARIABLE = re.compile(
+    r"([\w-]*[_-]|api)?(key|token|secret|passw(or)?d|auth(orization)?|credentials?)([_-]\w*)?", re.I
+)
 
 _from_blocks: dict[str, str] = {}
 
@@ -46,6 +49,21 @@ def among(headers: Mapping[str, str]) -> list[str]:
     return [value.split()[-1] for name, value in headers.items() if _KEY_HEADER.search(name)]
 
 
+def looks_random(text: str) -> bool:
+    """Return whether a text is so like a key that no answer would hold it by chance."""
+    return re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z])[\w.~+/=-]{16,}", text) is not None
+
+
+def redactor_of(variables: Iterable[tuple[str, str]]) -> "Redactor":
+    """Return a redactor for the values of those variables whose names say that they are keys."""
+    named = {
+        value.split()[-1]
+        for name, value in variables
+        if _KEY_VARIABLE.fullmatch(name) and 0 < len(value.split()) <= 2
+    }
+    return Redactor(*filter(looks_random, named), in_errors=named)
+
+
 def _spellings(keys: Iterable[str]) -> list[str]:
     spellings = set()
     for key in keys:
@@ -57,9 +75,11 @@ def _spellings(keys: Iterable[str]) -> list[str]:
 class Redactor:
     """A filter that removes keys from text, as they are and as JSON or a URL would spell them."""
 
-    def __init__(self, *keys: str) -> None:
+    def __init__(self, *keys: str, in_errors: Iterable[str] = ()) -> None:
+        """`in_errors` may be keys, and may as well be words of an answer."""
+        doubtful = [each for each in in_errors if len(each) >= _SHORTEST_SECRET]
         self._secrets = _spellings(key for key in keys if len(key) >= _SHORTEST_SECRET)
-        self._stand_ins = _spellings(key for key in keys if len(key) < _SHORTEST_SECRET)
+        self._stand_ins = _spellings([*(k for k in keys if len(k) < _SHORTEST_SECRET), *doubtful])
 
     def error(self, text: str) -> str:
         text = self.content(text)

@@ -1,8 +1,11 @@
 """Finding the provider that a model's name selects."""
 
+from pydantic import JsonValue
+
 from secgauge.providers.base import PROVIDERS, Provider
+from secgauge.providers.own.base import OwnProvider, is_own
 from secgauge.schemas.errors import BadInputError, suggestion
-from secgauge.schemas.model import ModelSpec
+from secgauge.schemas.model import IMPORTED, ModelSpec
 
 _PROVIDERS_BY_PREFIX = {"claude": "anthropic", "gemini": "gemini", "deepseek": "deepseek"}
 
@@ -19,8 +22,19 @@ def provider_for(model: ModelSpec) -> Provider:
     return make(model)
 
 
+def unsent_fields(model: ModelSpec) -> dict[str, JsonValue]:
+    """Return the pipeline fields that a model decides for itself, with their unset values."""
+    provider = provider_for(model) if is_own(model) else None
+    return provider.unsent_fields if isinstance(provider, OwnProvider) else {}
+
+
 def _not_found(model: ModelSpec) -> str:
     known = PROVIDERS.all()
+    if model.provider == IMPORTED:
+        return (
+            f"{model.shown_as} came with an import, and cannot be asked. For a judge, name one "
+            "of your own: --set score.judge=PROVIDER:NAME."
+        )
     if ":" in model.model:
         return (
             f"Unknown provider {model.provider!r} in the model {model.model!r}. "

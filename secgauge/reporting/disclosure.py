@@ -13,7 +13,7 @@ from secgauge.runs.summary import unknown_cost
 from secgauge.runs.tables import NOT_RECORDED
 from secgauge.schemas.benchmark import Benchmark
 from secgauge.schemas.model import LOCAL
-from secgauge.schemas.pipeline import WORDING_FIELDS
+from secgauge.schemas.pipeline import NOT_SENT, WORDING_FIELDS
 from secgauge.schemas.run_tables import RANGE_COLUMNS
 from secgauge.tasks.aggregate.reliability import STATUS_COLUMNS
 from secgauge.tasks.generate.addresses import origins_in
@@ -98,6 +98,8 @@ class _Card:
             "risk_controls": self._risks(),
         }
         given = dict(self._spec.disclosure)
+        if (version := self._recorded("version")) != NOT_RECORDED:
+            given.setdefault("version", str(version))
         for heading, keys in USER_KEYS.items():
             headings[heading] |= {key: _known(given.pop(key, None)) for key in keys}
         if given:
@@ -155,7 +157,9 @@ class _Card:
             pl.col("field").str.split(".").list.first().is_in(stages)
         )
         private = pl.col("benchmark").is_in(list(self._data.withheld))
-        is_set = pl.col("value").is_not_null() & ~pl.col("value").is_in([*_UNSET, NOT_RECORDED])
+        is_set = pl.col("value").is_not_null() & ~pl.col("value").is_in(
+            [*_UNSET, NOT_RECORDED, NOT_SENT]
+        )
         rows = rows.with_columns(
             value=pl.when(private, is_set, pl.col("field").is_in(WORDING_FIELDS))
             .then(pl.lit(WITHHELD))
@@ -223,8 +227,9 @@ class _Card:
 
     def _economics(self) -> Row:
         prices = self._spec.prices.model_dump(exclude_none=True) if self._spec.prices else {}
+        units = {"per_hour": "an hour", "per_request": "a request"}
         told = ", ".join(
-            f"${price:g} an hour" if name == "per_hour" else f"${price:g} a million {name} tokens"
+            f"${price:g} {units.get(name, f'a million {name} tokens')}"
             for name, price in prices.items()
         )
         unknown = unknown_cost(cell.record for cell in self._cells)

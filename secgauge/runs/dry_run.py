@@ -9,6 +9,7 @@ from secgauge.cells.planned import load_prompts
 from secgauge.formatting import counted, dollars
 from secgauge.providers.lookup import provider_for
 from secgauge.providers.metering import estimated_cost, most_cost
+from secgauge.providers.own.base import is_own
 from secgauge.runs.judging_cost import BYTES_PER_TOKEN, USUAL_OUTPUT_TOKENS, judging_costs
 from secgauge.runs.other_addresses import offer_reuse
 from secgauge.runs.plan import Plan, check_replayable_stages
@@ -42,7 +43,7 @@ BOUGHT = ("n_within_cap", "n_within_cap_if_long")
 def forecast(plan: Plan, context: Context) -> pl.DataFrame:
     """Return a row of `FORECAST` for each cell, paraphraser and judge."""
     cells = [record.cell for record in plan.cells]
-    check_replayable_stages(cells, context)
+    check_replayable_stages(plan.cells, context)
     offer_reuse(cells, context)
     if any(cell.pipeline.prompt.paraphraser for cell in cells):
         from secgauge.tasks.prompt.paraphraser import paraphrasing_cells
@@ -62,7 +63,7 @@ def forecast_summary(table: pl.DataFrame) -> str:
     requests, reused = int(table["n_requests"].sum()), int(table["n_reused"].sum())
     likely, most = total("estimated_cost_usd"), total("most_cost_usd")
     cost = "at an unknown cost" if likely is None else f"for about {dollars(likely)}"
-    if most:
+    if most and most != likely:
         cost += f" ({dollars(most)} if every response used its whole budget)"
     summary = f"{counted(requests, 'response')} to request {cost}, and {reused:,} to reuse."
     return f"{summary} {_what_the_cap_buys(table)}" if requests and BOUGHT[0] in table else summary
@@ -166,7 +167,7 @@ def _forecast_cell(cell: Cell, planned: set[str], context: Context) -> dict[str,
         each = estimated_cost(cache.provider, cache.batch.settings, mean_in, output_tokens)
         return None if each is None else each * len(new)
 
-    budget = cell.pipeline.generate.max_tokens
+    budget = 0 if is_own(cell.model) else cell.pipeline.generate.max_tokens
     longest = max(requests, key=lambda request: input_tokens(queries[request.key]), default=None)
     reserve = most_cost(cache.provider, cache.batch.settings, longest) if longest else 0.0
     return {

@@ -9,7 +9,9 @@ from pathlib import Path
 from secgauge.cells.planned import load_prompts
 from secgauge.cells.stored import StoredCell
 from secgauge.providers.lookup import provider_for
+from secgauge.providers.own.base import is_own
 from secgauge.runs.other_addresses import offer_reuse
+from secgauge.runs.own_models import check_for_workers, fitted
 from secgauge.runs.suites import suite_overrides
 from secgauge.schemas.benchmark import Benchmark
 from secgauge.schemas.cell import Cell
@@ -86,6 +88,7 @@ def plan_cells(suite: Suite, context: Context) -> list[Cell]:
     ]
     if not cells:
         raise BadInputError("No pipeline is for these benchmarks. Add --pipeline standard.")
+    cells = fitted(cells, context)
     return without_unjudged(cells, {entry.name for entry in suite.benchmarks}, context)
 
 
@@ -153,11 +156,12 @@ def _refuse_duplicates(kind: str, remedy: str, names: Iterable[str]) -> None:
             )
 
 
-def check_replayable_stages(cells: Iterable[Cell], context: Context) -> None:
-    cells = list(cells)
-    for cell in cells:
+def check_replayable_stages(records: Sequence[CellRecord], context: Context) -> None:
+    for record in records:
         for stage in REPLAYABLE_STAGES:
-            STAGES[stage].settings(cell, context)
+            if stage not in record.artifacts:
+                STAGES[stage].settings(record.cell, context)
+    cells = [record.cell for record in records]
     check_used(cells)
     warn_of_contestants(cells, context)
 
@@ -169,16 +173,18 @@ def check_plan(plan: Plan, context: Context, unattended: bool = False) -> None:
     """
     cells = [record.cell for record in plan.cells]
     if plan.kind != "evaluate":
-        check_replayable_stages(cells, context)
+        check_replayable_stages(plan.cells, context)
         for record in plan.cells:
             check_columns(record.cell, StoredCell(context.store, record).dataset)
         check_rejudging(plan.cells, context)
         offer_reuse(cells, context, generates=False)
         return
+    if context.workers:
+        check_for_workers(cells)
     errors: dict[str, SecgaugeError] = {}
     for model in {cell.model.shown_as: cell.model for cell in cells}.values():
         provider_for(model)
-    check_replayable_stages(cells, context)
+    check_replayable_stages(plan.cells, context)
     for cell in cells:
         planned = load_prompts(cell, context)
         check_columns(cell, planned.dataset)
@@ -202,6 +208,8 @@ def _check_model(planned: StoredCell, context: Context) -> None:
     provider = provider_for(cell.model)
     if any(column.count() for column in planned.prompts(*BEYOND_TEXT)):
         require_sent(cell, provider, planned.prompts())
+    if is_own(cell.model):  # It may have no place for some item's turns or tools.
+        _generates(planned, context)
     try:
         if context.workers is None:  # Keys and weights are the workers' own.
             provider.check()

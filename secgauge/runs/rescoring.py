@@ -6,9 +6,10 @@ from itertools import groupby
 from pydantic import JsonValue
 
 from secgauge.cells.files import readable_files
-from secgauge.cells.recorded import reusing_responses
+from secgauge.cells.recorded import reusing_responses, without_plugins
 from secgauge.cells.selection import run_cells, with_holdouts_guarded
 from secgauge.cells.stored import StoredCell
+from secgauge.runs.own_models import with_current_judges
 from secgauge.runs.plan import (
     Plan,
     has_pipeline,
@@ -24,6 +25,7 @@ from secgauge.schemas.pipeline import (
     is_replayable,
     require_replayable,
 )
+from secgauge.schemas.registry import PLUGIN_HINT
 from secgauge.schemas.run import CellRecord, Run
 from secgauge.schemas.suite import PipelineEntry
 from secgauge.tasks.context import Context
@@ -56,9 +58,13 @@ def plan_rescore(
         else [(source, source.spec.pipeline) for source in sources]
     )
     suited = _by_format(overrides, {source.spec.benchmark.format for source, _ in chosen}, context)
-    cells = [
-        replayed(source, pipeline.changed(suited[source.spec.benchmark.format]), context)
+    specs = with_current_judges(
+        source.spec.changed(pipeline.changed(suited[source.spec.benchmark.format]))
         for source, pipeline in chosen
+    )
+    cells = [
+        replayed(source, spec.pipeline, context)
+        for (source, _), spec in zip(chosen, specs, strict=True)
     ]
     if not cells:
         raise BadInputError(f"{', '.join(pipelines)} is for none of that run's benchmarks.")
@@ -105,7 +111,13 @@ def replayed(source: StoredCell, pipeline: Pipeline, context: Context) -> CellRe
         f"{source.spec.title}: {what}. `rescore` asks the model nothing: give the `secgauge run` "
         "command again."
     )
-    return reusing_responses(source, source.spec.changed(mixed), lacking)
+    record = without_plugins(source, reusing_responses(source, source.spec.changed(mixed), lacking))
+    if record.cell.kept_scores:
+        context.reporter.warn(
+            f"The scorer {mixed.score.method!r} is not loaded, so its stored scores are used, with "
+            f"no baseline. {PLUGIN_HINT}"
+        )
+    return record
 
 
 def _able_to_read(source: StoredCell, pipeline: Pipeline, context: Context) -> Pipeline:

@@ -9,13 +9,15 @@ from typing import Any
 
 from pydantic import JsonValue
 
+from secgauge.providers.own.base import is_own
 from secgauge.readers.yaml_text import read_yaml
 from secgauge.schemas.errors import BadInputError, suggestion
 from secgauge.schemas.keys import canonical_json
-from secgauge.schemas.model import LOCAL
-from secgauge.schemas.pipeline import PATH_FIELDS, Overrides, stage_of
+from secgauge.schemas.model import FUNCTION, LOCAL, ModelSpec
+from secgauge.schemas.pipeline import MODEL_FIELDS, PATH_FIELDS, Overrides, stage_of
 from secgauge.schemas.spec import validate
 from secgauge.schemas.suite import Suite
+from secgauge.schemas.user_code import is_in
 
 STARTER = "starter"
 _LISTS = ("models", "benchmarks", "pipelines")
@@ -130,7 +132,21 @@ def with_absolute_paths(overrides: Overrides, base: Path, place: str) -> dict[st
             raise BadInputError(f"{place}: {error}") from None
         if name in PATH_FIELDS and isinstance(value, str):
             anchored[name] = str(base / Path(value).expanduser())
+        elif name in MODEL_FIELDS:
+            anchored[name] = _with_folder(value, base)
     return anchored
+
+
+def _with_folder(model: Any, base: Path) -> Any:
+    """Return a model, or a list of them, with the folder of each function's module from `base`."""
+    if isinstance(model, list):
+        return [_with_folder(each, base) for each in model]
+    fields = model if isinstance(model, dict) else {"model": model}
+    provider, _, name = str(fields.get("model")).partition(":")
+    folder = base / Path(str(fields.get("folder") or "")).expanduser()
+    if provider == FUNCTION and (fields.get("folder") or is_in(folder, name.rpartition(":")[0])):
+        return fields | {"folder": str(folder)}
+    return model
 
 
 def _own(entries: Mapping[str, Any], wanted: str | Mapping[str, Any]) -> Any:
@@ -174,6 +190,9 @@ def _put_flags_on_top(suite: dict[str, Any], flags: Flags) -> None:
             entry["set"].pop(name, None)
     suite["set"] |= flags.set
     remote = [each for each in suite["models"] if not each["model"].startswith(f"{LOCAL}:")]
+    for model in remote if flags.concurrency is not None else ():
+        model["concurrency"] = flags.concurrency
+    remote = [each for each in remote if not is_own(ModelSpec(model=each["model"]), FUNCTION)]
     if flags.base_url and not remote:
         raise BadInputError("--base-url needs a served model. Add one: --model openai:NAME")
     providers = sorted({each["model"].partition(":")[0] for each in remote})
@@ -182,10 +201,8 @@ def _put_flags_on_top(suite: dict[str, Any], flags: Flags) -> None:
             f"--base-url would get the requests and keys of {' and '.join(providers)} alike. "
             "Give each model its own `base_url` in a suite."
         )
-    for model in remote:
-        for name in ("base_url", "concurrency"):
-            if getattr(flags, name) is not None:
-                model[name] = getattr(flags, name)
+    for model in remote if flags.base_url is not None else ():
+        model["base_url"] = flags.base_url
     if flags.reuse_from:
         _reuse_from(remote, flags.reuse_from)
 
@@ -196,7 +213,7 @@ def _reuse_from(models: Sequence[dict[str, Any]], addresses: Sequence[str]) -> N
     places: dict[str, object] = {}
     for model in models:
         provider, _, name = model["model"].partition(":")
-        place = provider, model["base_url"]
+        place = provider, model["base_url"] or model.get("url")
         if places.setdefault(name, place) != place:
             raise BadInputError(
                 f"--reuse-from would give the same responses to two models called {name!r}. "
@@ -209,6 +226,7 @@ def _anchored(suite: Suite, base: Path, place: str) -> Suite:
     data = suite.model_dump(mode="json")
     if suite.alerts:
         data["alerts"] = suite.alerts.held_in_environment(f"{base}/{suite.name}").model_dump()
+    data["models"] = _with_folder(data["models"], base)
     for model in data["models"]:
         provider, _, name = model["model"].partition(":")
         if provider == LOCAL and (base / name / "config.json").is_file():

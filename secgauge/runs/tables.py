@@ -10,6 +10,7 @@ from secgauge.cells.stored import StoredCell
 from secgauge.runs.request_stats import CELL, request_stats, stacked
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.frames import frame_of
+from secgauge.schemas.pipeline import NOT_SENT
 from secgauge.schemas.run import Run
 from secgauge.schemas.run_tables import (
     CELL_COLUMNS,
@@ -132,8 +133,8 @@ def _setting_rows(cell: StoredCell) -> list[dict[str, str | None]]:
         for field, value in pipeline.values().items()
     }
     for row in rows.values():
-        if row["origin"] == NOT_RECORDED:
-            row["value"] = NOT_RECORDED
+        if row["origin"] in (NOT_RECORDED, NOT_SENT):
+            row["value"] = row["origin"]
     for field, value in cell.settings_in_effect.items():
         rows[field]["value"] = _text(value)
     for adjustment in cell.adjustments:

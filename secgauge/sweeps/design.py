@@ -8,6 +8,7 @@ from itertools import product
 from pydantic import JsonValue
 
 from secgauge.formatting import listed
+from secgauge.runs.own_models import fitted
 from secgauge.runs.plan import Plan, plan_cells
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError, unknown
@@ -119,7 +120,9 @@ def plan_sweep(suite: Suite, name: str | None, context: Context) -> Plan:
         )
     references = plan_cells(suite, context)
     entries = {entry.name: entry for entry in suite.pipelines}
-    families = [(cell, _variant_cells(sweep, cell, entries)) for cell in references]
+    families = [
+        (cell, fitted(_variant_cells(sweep, cell, entries), context)) for cell in references
+    ]
     # A variant that changes nothing for any model would count the pipeline itself twice.
     wanted = {
         (variant.benchmark.name, variant.pipeline.name)

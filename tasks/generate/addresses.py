@@ -7,8 +7,9 @@ from typing import Any
 from pydantic import JsonValue
 
 from secgauge.providers.lookup import provider_for
+from secgauge.providers.own.base import is_own
 from secgauge.schemas.errors import SecgaugeError
-from secgauge.schemas.model import LOCAL, ModelSpec
+from secgauge.schemas.model import FUNCTION, LOCAL, ModelSpec
 from secgauge.store import Store
 from secgauge.store.shelf_search import shelf_folder
 
@@ -37,7 +38,7 @@ def located(model: ModelSpec) -> Located:
 
 def elsewhere(model: ModelSpec, addresses: Iterable[str]) -> list[Located]:
     """Return the model at each of the addresses that is not its own, and that it could have."""
-    if model.provider == LOCAL:
+    if model.provider == LOCAL or is_own(model, FUNCTION):
         return []
     found: dict[str, Located] = {}
     for address in addresses:

@@ -2,6 +2,7 @@
 
 from secgauge.formatting import dollars
 from secgauge.providers.lookup import provider_for
+from secgauge.providers.own.base import is_own
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.model import ModelSpec
 from secgauge.schemas.settings import GenerateSettings
@@ -17,11 +18,12 @@ def check_cap(
         return
     price = provider_for(model).cost(1, 1)
     if price is None and not model.prices:
+        example = ", such as {per_request: 0.002}, or 0 if it is free" if is_own(model) else ""
         raise BadInputError(
             f"--max-cost cannot be kept: the price of the {role} {model.shown_as} is unknown. "
-            "Give it `prices`."
+            f"Give it `prices`{example}."
         )
-    has_budget = settings.max_tokens is not None or settings.mode == "logprob"
+    has_budget = settings.max_tokens is not None or settings.mode == "logprob" or is_own(model)
     if (model.prices and model.prices.per_hour) or (price and not has_budget):
         warn_of_unbounded(model, context)
 

@@ -5,6 +5,7 @@ from collections import Counter
 import polars as pl
 
 from secgauge.providers.base import Reply
+from secgauge.providers.own.base import is_own
 from secgauge.schemas.benchmark import Benchmark
 from secgauge.schemas.pipeline import STANDARD
 from secgauge.tasks.batches import RequestBatch
@@ -79,6 +80,9 @@ class EarlyStop:
         settings = self._batch.settings
         if status == _CALLS:
             return "This format scores text. To score calls, give the benchmark `tools`."
+        if is_own(self._batch.model):
+            error = last_error(self._batch, self._last_error) if status == "error" else ""
+            return error or "Check what your function or service returns."
         if status == "truncated":
             return f"generate.max_tokens ({settings.max_tokens}) is probably too small."
         if status == "empty" and settings.stop:

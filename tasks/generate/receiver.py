@@ -41,7 +41,9 @@ class StoringReceiver:
         self.purse.charge(request, attempt, is_cost_unknown)
 
     def receive(self, request: Request, reply: Reply) -> None:
-        self.journal.add(journal_row(request, reply, self.cache.batch.asked_by))
+        self.journal.add(
+            journal_row(request, reply, self.cache.batch.asked_by, self.cache.batch.model.name)
+        )
         self.purse.release(request)
         if reply.outcome == "error" and reply.finish_reason == ABANDONED:
             return
@@ -90,12 +92,13 @@ def _longest_line(request: Request, settings: GenerateSettings) -> int:
     return 4096 + 3 * bounds.input + _BYTES_PER_TOKEN_IN_A_LINE * tokens
 
 
-def journal_row(request: Request, reply: Reply, asked_by: str) -> dict[str, Any]:
+def journal_row(request: Request, reply: Reply, asked_by: str, model: str) -> dict[str, Any]:
+    """Return what is stored of a reply. The request names its model, for the view `spending`."""
     return {
         **{name: getattr(reply, name) for name in _REPLY_FIELDS},
         "response_key": request.key,
         "asked_by": asked_by,
-        "request": canonical_json(request.body),
+        "request": canonical_json({"model": model} | request.body),
         "attempts": [_attempt_row(attempt) for attempt in reply.attempts],
     }
 

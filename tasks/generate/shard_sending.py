@@ -92,7 +92,7 @@ class _Link:
         )
 
     def receive(self, request: Request, reply: Reply) -> None:
-        self._journal.add(journal_row(request, reply, self._job.asked_by))
+        self._journal.add(journal_row(request, reply, self._job.asked_by, self._job.model.name))
         self.report(Report(event="received", key=request.key))
 
     @property

@@ -257,7 +257,8 @@ class _Dispatch:
             worst = most_cost(cache.provider, cache.batch.settings, request)
             attempt = Attempt(time.time(), "error", 0.0, error=_LOST, most_cost_usd=worst)
             receiver.purse.charge(request, attempt, is_cost_unknown=True)
-            receiver.journal.add(journal_row(request, abandoned([attempt]), cache.batch.asked_by))
+            asker = cache.batch.asked_by, cache.batch.model.name
+            receiver.journal.add(journal_row(request, abandoned([attempt]), *asker))
         if self.waiting:  # It may hold money that those put before it would wait for.
             receiver.purse.put_back(self.waiting[0])
         for key, request in reversed(flight.requests.items()):

@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 import polars as pl
 
 from secgauge.providers.base import Query
+from secgauge.providers.lookup import unsent_fields
 from secgauge.schemas.artifacts import CALLS
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.keys import canonical_json
@@ -187,7 +188,8 @@ class _JudgeSession(Generic[T]):
         )
 
     def settings_in_effect(self) -> dict[str, Any]:
-        settings = self.judge.settings.model_dump(mode="json", exclude={"mode", "repeats"})
+        unsent = {field.removeprefix("generate.") for field in unsent_fields(self.judge.model)}
+        settings = self.judge.settings.model_dump(mode="json", exclude={"mode", "repeats", *unsent})
         for each in self.adjustments:
             name = each["field"].removeprefix("generate.")
             if each["action"] != "rename":

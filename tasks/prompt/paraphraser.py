@@ -62,7 +62,8 @@ def paraphraser_of(cell: Cell) -> ModelSpec:
 
 def paraphraser_key(cell: Cell) -> object:
     model, own = paraphraser_of(cell), cell.model
-    sees_it_anyway = (model.provider, model.base_url) == (own.provider, own.base_url)
+    sees_it_anyway = (model.provider, model.address) == (own.provider, own.address)
+    sees_it_anyway &= model.fingerprint == own.fingerprint
     if cell.benchmark.private and model.provider != LOCAL and not sees_it_anyway:
         raise BadInputError(
             f"{cell.benchmark.name} is private, and prompt.paraphraser would send its questions "

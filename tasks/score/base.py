@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
+from pydantic import TypeAdapter
 
 from secgauge.schemas.artifacts import Status
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError, suggestion
 from secgauge.schemas.metric import ACCURACY, Metric
-from secgauge.schemas.registry import Registry
+from secgauge.schemas.registry import PLUGIN_HINT, Registry
 from secgauge.tasks.context import Context
 
 
@@ -179,11 +180,19 @@ def scorer_of(cell: Cell) -> Scorer:
     scorer = SCORERS.find(name)
     if scorer is not None and scorer.suits(answer_format):
         return scorer
+    if scorer is None and name in cell.kept_scores:
+        metrics = TypeAdapter(tuple[Metric, ...]).validate_python(cell.kept_scores[name])
+        return Scorer(metrics, batch=_not_at_hand, costly=True, settings=lambda *_: "kept")
     suitable = [each for each, other in SCORERS.all().items() if other.suits(answer_format)]
     cause = "is not a scorer" if scorer is None else f"cannot score the format {answer_format!r}"
     raise BadInputError(
         f"{cell.benchmark.name}: score.method {name!r} {cause}. {suggestion(name, suitable)}"
+        + f" {PLUGIN_HINT}" * (scorer is None)
     )
+
+
+def _not_at_hand(samples: Sequence[Sample], cell: Cell, context: Context) -> ScoredBatch:
+    raise BadInputError(f"The scorer {cell.pipeline.score.method!r} is not loaded. {PLUGIN_HINT}")
 
 
 def metrics_of(cell: Cell) -> tuple[Metric, ...]:

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 
+import secgauge
 from tests.support.billing import cap_trial, write_questions
 from tests.support.cli import PROGRAM, in_new_process
 from tests.support.prefect_server import (
@@ -111,6 +112,19 @@ def test_two_workers_give_the_samples_of_one_process(cli, on_dask, server, suite
     assert list((store.root / "shards").iterdir()) == []
     assert [files_holding(key, store.root) for key in KEYS] == [[], []]
     assert_as_alone(cli, suite, "--repeats", 2)
+
+
+def test_workers_call_a_function_of_a_file_but_not_one_of_this_process(
+    on_dask, cluster, quiz, tmp_path
+):
+    (tmp_path / "pid.py").write_text(
+        'import os\ndef f(messages): return f\'Answer: {"AB"["MODEL_KEY" in os.environ]}\''
+    )
+    on_dask("--model", f"python:{tmp_path}/pid.py:f", "--benchmark", quiz, "--limit", 1)
+    with secgauge.connect() as store:
+        assert store.sql("SELECT answer FROM samples").fetchall() == [("B",)]
+    with pytest.raises(secgauge.SecgaugeError, match="only this process has"):
+        secgauge.evaluate(models=lambda m: "A", benchmarks=quiz, dask=cluster.address, direct=True)
 
 
 def test_a_rate_holds_across_workers(on_dask, server, suite):

@@ -137,13 +137,15 @@ def test_a_flow_runs_inside_a_notebooks_event_loop(prefect, quiz):
         "import asyncio, secgauge, sys\n"
         "async def cell():\n"
         "    quiz, url = sys.argv[1:]\n"
-        "    return secgauge.evaluate(models='openai:m', benchmarks=quiz, base_url=url)\n"
-        "print(asyncio.run(cell())['value'].item())"
+        "    async def own(messages): return 'Answer: B'\n"
+        "    return secgauge.evaluate(models=['openai:m', own], benchmarks=quiz, base_url=url)\n"
+        "print(asyncio.run(cell())['value'].to_list())"
     )
     with ScriptedServer(knows()) as server:
         command = [sys.executable, "-c", program, str(quiz), server.url]
-        assert subprocess.check_output(command, env=os.environ | prefect.env, text=True) == "1.0\n"
-    assert set(task_states(prefect, 8).values()) == {"Completed"}
+        printed = subprocess.check_output(command, env=os.environ | prefect.env, text=True)
+    assert printed == "[1.0, 0.25]\n"
+    assert {each["state_type"] for each in task_runs(prefect, 14)} == {"COMPLETED"}
 
 
 def test_a_key_is_nowhere_even_when_the_endpoint_quotes_it(prefect, quiz, store):

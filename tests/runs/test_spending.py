@@ -28,7 +28,9 @@ class Eventful(Runner):
             ]
             paid_by = asker(context.run_id, step.cell)
             with ResponseShelf(context.store, {"model": "judge"}, "default").writing() as journal:
-                journal.add(journal_row(Request(paid_by, {}), Reply("error", attempts), paid_by))
+                journal.add(
+                    journal_row(Request(paid_by, {}), Reply("error", attempts), paid_by, "m")
+                )
         if (step.stage, step.cell.model.name) == ("score", "lost"):
             raise IncompleteError("The scorer failed.")
         return super().stage(step, context)

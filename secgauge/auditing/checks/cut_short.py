@@ -315,6 +315,8 @@ def _rejection(subject: Subject) -> tuple[Finding, pl.DataFrame] | None:
 def _risky_budget(subject: Subject) -> Finding:
     settings = subject.pipeline.generate
     budget, reasons = settings.max_tokens, settings.reasoning_effort not in (None, "none")
+    if not subject.pipeline.is_sent(BUDGET):
+        return Finding.not_assessed("The function or service chooses its own token budget.")
     if settings.mode != "text" or budget is None or budget >= SMALLEST_REASONING_BUDGET:
         return Finding.clear("The budget leaves room for reasoning and an answer.")
     if reasons:

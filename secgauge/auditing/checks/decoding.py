@@ -26,12 +26,14 @@ def temperature_drift(subject: Subject) -> Finding:
             "The sampling settings were not recorded.",
             "Run the model with `secgauge run`, which records them.",
         )
+    if not subject.pipeline.is_sent(TEMPERATURE):
+        return Finding.not_assessed("The function or service chooses its own sampling settings.")
     if subject.pipeline.generate.mode != "text":
         return Finding.clear("Nothing is sampled: the options' log-probabilities are read.")
     documented = _documented(subject)
     forced = {each["field"]: each for each in subject.cell.adjustments}
     drifts: dict[str, str] = {}
-    for field in SAMPLING:
+    for field in filter(subject.pipeline.is_sent, SAMPLING):
         configured, name = subject.setting(field), field.partition(".")[2]
         sent = configured
         if field in forced and forced[field]["action"] != "rename":
@@ -127,6 +129,8 @@ def _documented(subject: Subject) -> dict[str, JsonValue]:
 def logprob_divergence(subject: Subject) -> Finding:
     if f"logprob:{subject.spec.benchmark.format}" not in EXTRACTORS.built_in():
         return Finding.not_assessed("Answers of this format cannot be read from log-probabilities.")
+    if not subject.pipeline.is_sent("generate.chat_template"):
+        return Finding.not_assessed("A function or service gives text, and no log-probabilities.")
     is_text = subject.pipeline.generate.mode == "text"
     other_mode: Overrides = {
         MODE: "logprob" if is_text else "text",

@@ -48,10 +48,11 @@ _SUMMARIES = {
     "blank": "Many responses are blank.",
     "no-answer": "Most responses hold no answer that can be read.",
 }
-_OR_UNREAD = (
+_IF_UNREAD = (
     "Read a few. If they answer in a way of their own, say in prompt.template how the answer is "
-    "to be written{judge}. If they only carry on the prompt, "
+    "to be written{judge}."
 )
+_OR_UNREAD = f"{_IF_UNREAD} If they only carry on the prompt, "
 
 
 class _Symptom(NamedTuple):
@@ -103,6 +104,9 @@ def _unconfirmed(subject: Subject, finding: Finding, kind: str) -> Finding:
     model = subject.spec.model
     finding = replace(finding, cause=f"{kind}:{subject.cell.model}", summary=_SUMMARIES[kind])
     judge = "" if subject.cell.format.has_fields else ", or read them with the extractor `judge`"
+    if not subject.pipeline.is_sent(FIELD):
+        edit = _IF_UNREAD if kind == "no-answer" else "Check what your function or service returns."
+        return replace(finding, fix=then_run(subject, edit.format(judge=judge)), changes=None)
     opening = f"{_OR_UNREAD.format(judge=judge)}check" if kind == "no-answer" else "Check"
     fix = then_run(subject, f"{opening} that the server applies this model's own chat template.")
     if (model.provider == LOCAL or model.base_url is not None) and subject.has_text:

@@ -1,6 +1,7 @@
-from secgauge.cli.options import Format, Runs, terminal_context
+from secgauge.cli.options import Format, Runs, terminal_context, with_plugins
 
 
+@with_plugins
 def command(
     run: Runs = "latest",
     /,

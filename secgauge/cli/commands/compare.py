@@ -1,6 +1,7 @@
-from secgauge.cli.options import Format, Margin, terminal_context
+from secgauge.cli.options import Format, Margin, terminal_context, with_plugins
 
 
+@with_plugins
 def command(
     a: str,
     b: str,

@@ -1,9 +1,10 @@
 from pathlib import Path
 
-from secgauge.cli.options import OneRun, terminal_context
+from secgauge.cli.options import OneRun, terminal_context, with_plugins
 from secgauge.schemas.exports import ExportedView
 
 
+@with_plugins
 def command(
     run: OneRun,
     /,

@@ -1,8 +1,9 @@
 from pathlib import Path
 
-from secgauge.cli.options import Format, Runs, terminal_context
+from secgauge.cli.options import Format, Runs, terminal_context, with_plugins
 
 
+@with_plugins
 def command(
     run: Runs,
     /,

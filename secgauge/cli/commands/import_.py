@@ -1,8 +1,17 @@
 from pathlib import Path
 
-from secgauge.cli.options import Direct, Format, Repeated, Settings, overrides, terminal_context
+from secgauge.cli.options import (
+    Direct,
+    Format,
+    Repeated,
+    Settings,
+    overrides,
+    terminal_context,
+    with_plugins,
+)
 
 
+@with_plugins
 def command(
     *paths: Path,
     benchmark: Repeated = (),

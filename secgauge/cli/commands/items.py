@@ -1,8 +1,9 @@
 from typing import Literal
 
-from secgauge.cli.options import Format, Margin, Runs, terminal_context
+from secgauge.cli.options import Format, Margin, Runs, terminal_context, with_plugins
 
 
+@with_plugins
 def command(
     run: Runs,
     /,

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from secgauge.cli.options import Format, Settings, overrides, terminal_context
+from secgauge.cli.options import Format, Settings, overrides, terminal_context, with_plugins
 from secgauge.schemas.errors import BadInputError, IncompleteError
 
 MOST_CONCURRENCY = 64
@@ -11,6 +11,7 @@ _MOST_ALLOWED = 4096
 _Positive = Parameter(validator=validators.Number(gt=0))
 
 
+@with_plugins
 def command(
     suite: str | None = None,
     /,

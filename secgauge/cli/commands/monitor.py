@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from cyclopts import Parameter
 
-from secgauge.cli.options import Format, Repeated, terminal_context
+from secgauge.cli.options import Format, Repeated, terminal_context, with_plugins
 from secgauge.schemas.errors import BadInputError
 
 if TYPE_CHECKING:
@@ -43,6 +43,7 @@ class LogFlags:
 _NO_FLAGS = LogFlags()
 
 
+@with_plugins
 def command(
     *logs: Path,
     name: str = "production",

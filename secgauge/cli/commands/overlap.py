@@ -2,12 +2,13 @@ from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
 
-from secgauge.cli.options import Format, Runs, Settings, overrides, terminal_context
+from secgauge.cli.options import Format, Runs, Settings, overrides, terminal_context, with_plugins
 
 command = App()
 
 
 @command.default
+@with_plugins
 def corpus(
     benchmark: str,
     corpus: Annotated[list[str], Parameter(json_list=False, consume_multiple=True)],
@@ -50,6 +51,7 @@ def corpus(
 
 
 @command.command
+@with_plugins
 def cutoff(run: Runs, /, *more: str, column: str, date: str, format: Format = "table") -> None:
     """Compare scores on items from up to a cut-off date with those on later items.
 
@@ -68,6 +70,7 @@ def cutoff(run: Runs, /, *more: str, column: str, date: str, format: Format = "t
 
 
 @command.command
+@with_plugins
 def gap(
     run: Runs,
     /,

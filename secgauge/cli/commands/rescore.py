@@ -6,9 +6,11 @@ from secgauge.cli.options import (
     Settings,
     overrides,
     terminal_context,
+    with_plugins,
 )
 
 
+@with_plugins
 def command(
     run: OneRun,
     /,

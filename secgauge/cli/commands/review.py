@@ -2,12 +2,13 @@ from pathlib import Path
 
 from cyclopts import App
 
-from secgauge.cli.options import Format, Runs, Settings, overrides, terminal_context
+from secgauge.cli.options import Format, Runs, Settings, overrides, terminal_context, with_plugins
 
 command = App(help="Check scores by blind human review, or put the judge to the test.")
 
 
 @command.command
+@with_plugins
 def export(
     run: Runs,
     /,
@@ -44,6 +45,7 @@ def export(
 
 
 @command.command(name="import")
+@with_plugins
 def import_(
     *sheets: Path, disputed: bool = False, errata: Path | None = None, format: Format = "table"
 ) -> None:
@@ -69,6 +71,7 @@ def import_(
 
 
 @command.command
+@with_plugins
 def judge(
     run: Runs,
     /,

@@ -1,9 +1,18 @@
 from dataclasses import replace
 from typing import Literal
 
-from secgauge.cli.options import NO_FLAGS, Direct, Format, Margin, SuiteFlags, terminal_context
+from secgauge.cli.options import (
+    NO_FLAGS,
+    Direct,
+    Format,
+    Margin,
+    SuiteFlags,
+    terminal_context,
+    with_plugins,
+)
 
 
+@with_plugins
 def command(
     suite: str | None = None,
     /,

@@ -1,8 +1,9 @@
 from contextlib import suppress
 
-from secgauge.cli.options import terminal_context
+from secgauge.cli.options import terminal_context, with_plugins
 
 
+@with_plugins
 def command(*suites: str, host: str | None = None, port: int | None = None) -> None:
     """Run suites on their schedules, and offer forms for other runs in the Prefect UI.
 

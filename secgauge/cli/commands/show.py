@@ -1,6 +1,7 @@
-from secgauge.cli.options import Format, Runs
+from secgauge.cli.options import Format, Runs, with_plugins
 
 
+@with_plugins
 def command(
     run: Runs, /, *, item: str | None = None, settings: bool = False, format: Format = "table"
 ) -> None:

@@ -4,7 +4,15 @@ from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
 
-from secgauge.cli.options import Format, Repeated, Runs, Settings, overrides, terminal_context
+from secgauge.cli.options import (
+    Format,
+    Repeated,
+    Runs,
+    Settings,
+    overrides,
+    terminal_context,
+    with_plugins,
+)
 
 command = App(help="Save a hard or small subset as a benchmark, or split off a protected holdout.")
 
@@ -20,6 +28,7 @@ _By = Annotated[
 
 
 @command.command
+@with_plugins
 def hard(
     run: Runs,
     /,
@@ -50,6 +59,7 @@ def hard(
 
 
 @command.command
+@with_plugins
 def small(
     run: Runs,
     /,
@@ -81,6 +91,7 @@ def small(
 
 
 @command.command
+@with_plugins
 def split(
     benchmark: str,
     *,

@@ -2,10 +2,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from secgauge.cli.options import NO_FLAGS, Direct, Format, Repeated, SuiteFlags, terminal_context
+from secgauge.cli.options import (
+    NO_FLAGS,
+    Direct,
+    Format,
+    Repeated,
+    SuiteFlags,
+    terminal_context,
+    with_plugins,
+)
 from secgauge.schemas.errors import BadInputError
 
 
+@with_plugins
 def command(
     suite: str | None = None,
     /,

@@ -1,11 +1,12 @@
 from pathlib import Path
 
-from secgauge.cli.options import Format, terminal_context
+from secgauge.cli.options import Format, terminal_context, with_plugins
 
 MOST_SHOWN = 40
 FAILED = 1
 
 
+@with_plugins
 def command(file: Path, /, *, strict: bool = False, format: Format = "table") -> int:
     """Recompute a bundle's numbers from its raw responses, and list what differs.
 

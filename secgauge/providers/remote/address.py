@@ -101,43 +101,63 @@ class Address:
     def key(self) -> ApiKey | None:
         """Return the key to send, if any. Raise `BadInputError` if one is needed and missing."""
         model, service = self.model, self.service
-        if block := model.api_key_block:
-            if value := keys.from_block(block):
-                return ApiKey(f"the Secret block {block!r}", value)
-            raise BadInputError(
-                f"{model.model} takes its key from the Prefect Secret block {block!r}, which is "
-                "empty or was not loaded. Run on the Prefect server that holds it, without "
-                "--direct, or use api_key_env."
-            )
-        variables = (model.api_key_env,) if model.api_key_env else service.key_variables
-        for variable in variables:
+        if key := key_of_model(model):
+            return key
+        for variable in service.key_variables:
             if value := keys.from_variable(variable):
                 return ApiKey(variable, value)
-        if model.api_key_env or (service.price_list and service.is_usual(self.base_url)):
+        if service.price_list and service.is_usual(self.base_url):
             other = " For a server of your own, give --base-url." if service.compatible_api else ""
-            raise BadInputError(
-                f"{model.model} needs an API key, and {variables[0]} is not set. "
-                f"Run: export {variables[0]}=YOUR_KEY.{'' if model.api_key_env else other}"
-            )
+            raise BadInputError(_lacks_key(model, service.key_variables[0]) + other)
         return None
 
     def added_headers(self) -> dict[str, str]:
         """Return the headers that come from variables, by their lower-case names."""
-        headers = self.service.headers_from_environment()
-        for name, variable in self.model.headers_env.items():
-            if not (value := keys.from_variable(variable)):
-                raise BadInputError(
-                    f"{self.model.model} takes its header {name} from {variable}, which is not "
-                    f"set. Run: export {variable}=VALUE."
-                )
-            headers[name] = value
-        return {name.lower(): value for name, value in headers.items()}
+        usual = self.service.headers_from_environment()
+        return {name.lower(): value for name, value in usual.items()} | headers_of(self.model)
 
     def reserved_tokens(self, body: Json) -> int:
         """Return the tokens that the provider's rate limit counts for a request, at least."""
         if not (self.service.counts_budget and self.service.is_usual(self.base_url)):
             return 0
         return max(as_count(body.get(name)) or 0 for name in BUDGETS)
+
+
+def key_of_model(model: ModelSpec) -> ApiKey | None:
+    """Return the key that the spec itself names, if it names one."""
+    if block := model.api_key_block:
+        if value := keys.from_block(block):
+            return ApiKey(f"the Secret block {block!r}", value)
+        raise BadInputError(
+            f"{model.model} takes its key from the Prefect Secret block {block!r}, which is "
+            "empty or was not loaded. Run on the Prefect server that holds it, without "
+            "--direct, or use api_key_env."
+        )
+    if variable := model.api_key_env:
+        if value := keys.from_variable(variable):
+            return ApiKey(variable, value)
+        raise BadInputError(_lacks_key(model, variable))
+    return None
+
+
+def _lacks_key(model: ModelSpec, variable: str) -> str:
+    return (
+        f"{model.model} needs an API key, and {variable} is not set. "
+        f"Run: export {variable}=YOUR_KEY."
+    )
+
+
+def headers_of(model: ModelSpec) -> dict[str, str]:
+    """Return the values of the spec's `headers_env`, by the headers' lower-case names."""
+    headers = {}
+    for name, variable in model.headers_env.items():
+        if not (value := keys.from_variable(variable)):
+            raise BadInputError(
+                f"{model.model} takes its header {name} from {variable}, which is not set. "
+                f"Run: export {variable}=VALUE."
+            )
+        headers[name.lower()] = value
+    return headers
 
 
 def checked_variable(name: str, value: str) -> str | None:

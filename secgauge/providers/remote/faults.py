@@ -97,7 +97,7 @@ def fault_of(status: int, headers: Mapping[str, str], payload: object, text: str
         return Fault(FaultKind.MOVED, re.split(r"[?#]", headers.get("location", ""))[0])
     if status < 300:
         status = _implied_status(error)
-    wait = _retry_after(headers)
+    wait = retry_after(headers)
     if wait is None and status == 429:
         wait = _wait_in_message(message[:_LONGEST_TEXT_READ])
     kind = _kind(status, error, message[:_LONGEST_TEXT_READ].lower(), wait)
@@ -173,7 +173,7 @@ def _is_daily_quota(error: Json) -> bool:
     )
 
 
-def _retry_after(headers: Mapping[str, str]) -> float | None:
+def retry_after(headers: Mapping[str, str]) -> float | None:
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
         if name not in headers:
             continue

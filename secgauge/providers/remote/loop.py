@@ -12,13 +12,13 @@ POLL_S = 0.05
 
 _watchers: dict[asyncio.AbstractEventLoop, set[Callable[[], None]]] = {}
 _lock = threading.Lock()
-_by_process: dict[int, asyncio.AbstractEventLoop] = {}
+_by_process: dict[tuple[int, str], asyncio.AbstractEventLoop] = {}
 """A forked process inherits its parent's loop, but not the thread that runs it."""
 
 
 def run_on_loop(work: Coroutine[None, None, None], give_up: Callable[[], None]) -> None:
     """Wait for `work`. If the wait is broken, as by Ctrl-C, `give_up` must make it end."""
-    future = asyncio.run_coroutine_threadsafe(work, _loop())
+    future = asyncio.run_coroutine_threadsafe(work, loop_named("requests"))
     # Polars' signal handler restarts an endless wait, which Ctrl-C would then never end.
     gets_signals = threading.current_thread() is threading.main_thread()
     try:
@@ -60,9 +60,10 @@ def watching(look: Callable[[], None]) -> Iterator[None]:
         _watchers[loop].remove(look)
 
 
-def _loop() -> asyncio.AbstractEventLoop:
+def loop_named(name: str) -> asyncio.AbstractEventLoop:
+    """Return this process's loop of that name, which runs for good in a thread of its own."""
     with _lock:
-        if os.getpid() not in _by_process:
-            loop = _by_process[os.getpid()] = asyncio.new_event_loop()
-            threading.Thread(target=loop.run_forever, name="requests", daemon=True).start()
-        return _by_process[os.getpid()]
+        if (key := (os.getpid(), name)) not in _by_process:
+            loop = _by_process[key] = asyncio.new_event_loop()
+            threading.Thread(target=loop.run_forever, name=name, daemon=True).start()
+        return _by_process[key]

@@ -13,7 +13,7 @@ from secgauge.schemas.model import ModelSpec
 from secgauge.schemas.settings import GenerateSettings
 
 if TYPE_CHECKING:
-    from secgauge.providers.remote.target import Target
+    from secgauge.providers.remote.channel import Channel
 
 _OLLAMA_PORT = 11434
 
@@ -43,11 +43,11 @@ class RemoteProvider(ScheduledProvider):
         body = {"model": self._address.model.name} | self._api.body(query, settings, adjustments)
         return _merged(body, settings.extra) if settings.extra else body
 
-    def _target(self, first: Request, settings: GenerateSettings) -> "Target":
-        from secgauge.providers.remote.target import ApiTarget
+    def _channel(self, first: Request, settings: GenerateSettings) -> "Channel":
+        from secgauge.providers.remote.channel import ApiChannel
 
         self._address.service.check_request(self._address, first.body)
-        return ApiTarget(self._address, settings, self._api.path(first.body))
+        return ApiChannel(self._address, settings, self._api.path(first.body))
 
     @property
     def swaps_models(self) -> bool:

@@ -13,7 +13,7 @@ from secgauge.schemas.model import ModelSpec
 from secgauge.schemas.settings import GenerateSettings
 
 if TYPE_CHECKING:
-    from secgauge.providers.remote.target import Target
+    from secgauge.providers.remote.channel import Channel
 
 
 class ScheduledProvider(ABC):
@@ -33,7 +33,7 @@ class ScheduledProvider(ABC):
     ) -> Json: ...
 
     @abstractmethod
-    def _target(self, first: Request, settings: GenerateSettings) -> "Target":
+    def _channel(self, first: Request, settings: GenerateSettings) -> "Channel":
         """Return the way to the model for a batch that begins with this request."""
 
     def send(
@@ -46,8 +46,8 @@ class ScheduledProvider(ABC):
         if requests:
             from secgauge.providers.remote.sending import Sender
 
-            target = self._target(requests[0], settings)
-            Sender(target, self._model, self._pricing, receiver, permits).send(requests)
+            channel = self._channel(requests[0], settings)
+            Sender(channel, self._model, self._pricing, receiver, permits).send(requests)
 
     def cost(
         self, input_tokens: int, output_tokens: int, extra: Mapping[str, Any] | None = None

@@ -10,12 +10,12 @@ from functools import partial
 from secgauge.providers.apis.base import Json
 from secgauge.providers.base import Attempt, Receiver, RejectedParameterError, Request
 from secgauge.providers.permits import Permits, abandoned, may_be_billed
+from secgauge.providers.remote.channel import Channel
 from secgauge.providers.remote.exchange import Exchange
 from secgauge.providers.remote.faults import RETRIED, UNBILLED, Fault, FaultKind, backoff
 from secgauge.providers.remote.loop import POLL_S, run_on_loop, wait_for, watching
 from secgauge.providers.remote.pacing import Concurrency, Slot, pacing_for
 from secgauge.providers.remote.pricing import Pricing
-from secgauge.providers.remote.target import Target
 from secgauge.providers.token_bounds import token_bounds
 from secgauge.schemas.errors import SecgaugeError
 from secgauge.schemas.model import ModelSpec
@@ -60,19 +60,19 @@ class Sender:
 
     def __init__(
         self,
-        target: Target,
+        channel: Channel,
         model: ModelSpec,
         pricing: Pricing,
         receiver: Receiver,
         permits: Permits | None,
     ) -> None:
-        self._target = target
+        self._channel = channel
         self._model = model
         self._pricing = pricing
         self._receiver = receiver
         self._permits = permits
-        self._builder = target.builder
-        self._pacing = pacing_for(target.endpoint)
+        self._builder = channel.builder
+        self._pacing = pacing_for(channel.endpoint)
         self._tasks: dict[asyncio.Task[None], _Job | None] = {}
         # A request keeps its place while it backs off, so that a failing endpoint gets no more.
         self._places = asyncio.Semaphore(self._model.concurrency)
@@ -98,7 +98,7 @@ class Sender:
     async def _supervise(self, requests: Sequence[Request]) -> None:
         if self._pricing.needs_loading:
             self._prices_loaded = asyncio.ensure_future(asyncio.to_thread(self._pricing.load))
-        async with self._target.opened():
+        async with self._channel.opened():
             self._start(self._dispatch(requests))
             try:
                 with watching(self._look_for_stop):
@@ -182,7 +182,7 @@ class Sender:
             if number == 1 and not self._concurrency.has_worked:
                 await wait_for(self._first_returned, _FIRST_ALONE_S)
             await self._places.acquire()
-            job = _Job(request, self._target.content(request))
+            job = _Job(request, self._channel.content(request))
             if not await self._admit(job):
                 return
             self._start(self._complete(job), job)
@@ -241,7 +241,7 @@ class Sender:
 
     async def _take_slot(self, job: _Job) -> bool:
         tokens = len(job.content) / _BYTES_PER_TOKEN
-        reserved = self._target.reserved_tokens(job.request.body)
+        reserved = self._channel.reserved_tokens(job.request.body)
         own, turn = self._concurrency, asyncio.Event()
         own.queue.append(turn)
         try:
@@ -273,7 +273,7 @@ class Sender:
         assert slot is not None
         seconds = min(self._model.timeout_s, max(deadline - time.monotonic(), POLL_S))
         job.in_flight = Attempt(started_at, "error", 0.0, error=_GIVEN_UP, in_flight=slot.load)
-        result = await self._target.exchange(job.request, job.content, seconds)
+        result = await self._channel.exchange(job.request, job.content, seconds)
         busy_s = self._leave_slot(job)
         self._learn_from(result, slot, len(job.attempts))
         attempt = self._builder.attempt(result, started_at, slot.load)
@@ -303,7 +303,7 @@ class Sender:
     ) -> SecgaugeError | None:
         if fault.kind is FaultKind.UNREACHABLE:
             waited = time.monotonic() - began > _PATIENCE_FOR_FIRST_CONNECTION_S
-            hopeless = spent or (waited and not self._target.was_reached)
+            hopeless = spent or (waited and not self._channel.was_reached)
         elif fault.kind is FaultKind.UNSUPPORTED:
             hopeless = not self._successes
         elif fault.kind in RETRIED or self._may_be_item_denial(last):

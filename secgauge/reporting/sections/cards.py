@@ -20,6 +20,7 @@ from secgauge.reporting.document import (
 )
 from secgauge.reporting.numbers import cite, cite_counted, score_columns
 from secgauge.runs.tables import NOT_RECORDED
+from secgauge.schemas.pipeline import NOT_SENT
 from secgauge.schemas.run_tables import CELL_COLUMNS
 
 _UNRECORDED = Styled(NOT_RECORDED, "quiet")
@@ -120,7 +121,10 @@ def _settings(card: Row, rows: list[Row]) -> list[Block]:
         cut = f"{text[:_LONGEST_VALUE]} [cut; the JSON card has it all]"
         return Styled(text if len(text) <= _LONGEST_VALUE else cut, "verbatim")
 
-    unrecorded = [r for r in rows if (r["value"], r["cells"]) == (NOT_RECORDED, EVERY_CELL)]
+    lacking = {
+        why: [r for r in rows if (r["value"], r["cells"]) == (why, EVERY_CELL)]
+        for why in (NOT_RECORDED, NOT_SENT)
+    }
     lines = [
         {
             "Field": Styled(row["field"], "code"),
@@ -129,10 +133,14 @@ def _settings(card: Row, rows: list[Row]) -> list[Block]:
             "Where": where(row["cells"]),
         }
         for row in rows
-        if row not in unrecorded
+        if not any(row in own for own in lacking.values())
     ]
-    missing = f"Not recorded: {', '.join(row['field'] for row in unrecorded)}."
-    return [*([TableBlock.of(lines)] if lines else []), *([note(missing)] if unrecorded else [])]
+    notes = [
+        note(f"{why.capitalize()}: {', '.join(row['field'] for row in own)}.")
+        for why, own in lacking.items()
+        if own
+    ]
+    return [*([TableBlock.of(lines)] if lines else []), *notes]
 
 
 def sources(data: ReportData) -> list[Block]:

@@ -22,7 +22,7 @@ _HEADERS = {
 _ENCODER = json.JSONEncoder(separators=(",", ":"))
 
 
-class Target(ABC):
+class Channel(ABC):
     """The way to a model for one batch. Its coroutines run on the shared loop."""
 
     def __init__(self, endpoint: str, builder: ReplyBuilder) -> None:
@@ -52,7 +52,7 @@ class Target(ABC):
         return True
 
 
-class HttpTarget(Target):
+class HttpChannel(Channel):
     def __init__(
         self, endpoint: str, builder: ReplyBuilder, url: str, *headers: Mapping[str, str]
     ) -> None:
@@ -71,7 +71,7 @@ class HttpTarget(Target):
         return self._connections.have_worked
 
 
-class ApiTarget(HttpTarget):
+class ApiChannel(HttpChannel):
     def __init__(self, address: Address, settings: GenerateSettings, path: str) -> None:
         self._address, self._api, service, key = (
             address,
