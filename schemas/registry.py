@@ -74,7 +74,8 @@ def _calling_file() -> str | None:
     for frame, _ in traceback.walk_stack(None):
         if frame.f_globals.get("__name__", "").partition(".")[0] != "secgauge":
             is_top = frame.f_code.co_name == "<module>" and is_users_file(frame.f_code.co_filename)
-            return str(frame.f_globals.get("__file__", "")) if is_top else None
+            file = frame.f_globals.get("__file__", "")
+            return (file and os.path.realpath(file)) if is_top else None
     return None
 
 

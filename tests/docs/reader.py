@@ -5,6 +5,7 @@ import json
 import re
 import runpy
 import socket
+import sys
 from pathlib import Path
 
 from secgauge.auditing.base import CHECKS
@@ -38,6 +39,8 @@ ONLY_PARSED = {"serve", "--dask"}
 def script(request):
     if request.path == "/alerts":
         return fault(200, {})
+    if request.path.endswith("/triage"):
+        return fault(200, {"result": {"verdict": "benign"}})
     if '"verdict" (one of' in request.prompt:
         return _judge(request)
     if request.body.get("logprobs"):
@@ -74,8 +77,15 @@ class Reader:
         monkeypatch.setattr(
             PROVIDERS, "_built_in", PROVIDERS.built_in() | {"hf": PROVIDERS.get("vllm")}
         )
-        for registry in (CHECKS, EXTRACTORS, FORMATS, SCORERS):  # A page may add to them.
+        for registry in (
+            CHECKS,
+            EXTRACTORS,
+            FORMATS,
+            PROVIDERS,
+            SCORERS,
+        ):  # A page may add to them.
             monkeypatch.setattr(registry, "_from_plugins", {})
+        monkeypatch.setattr(sys, "path", list(sys.path))
         self.refused = set()
         self._allow_only(("127.0.0.1", server.port))
 

@@ -59,6 +59,13 @@ def one_run(reader):
     reader.type("secgauge run suite.yaml")
 
 
+@before("own-service.md")
+def alerts(reader):
+    kinds = {"Mimikatz ran": "malicious", "The backup ran": "benign"}
+    rows = (f"{alert} on server {n},{label}\n" for n in range(10) for alert, label in kinds.items())
+    reader.write("alerts.csv", "alert,label\n" + "".join(rows))
+
+
 @before("scoring.md")
 def a_run_of_sets(reader):
     reader.type("secgauge run suite.yaml --set dataset.format=multi_choice")

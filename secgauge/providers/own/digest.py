@@ -232,6 +232,10 @@ class _Walk:
         if _is_array(value):
             yield from (str(value.dtype), value.shape, value.tobytes())
             return
+        library = cls.__module__.partition(".")[0]
+        if library in ("polars", "pandas") and cls.__name__ in ("DataFrame", "Series"):
+            yield from _frame_parts(value, library)
+            return
         yield cls
         contents = self.snapshot.read(value)
         if self._is_own(cls) or isinstance(value, SimpleNamespace | string.Template):
@@ -305,6 +309,16 @@ def _is_array(value: Any) -> bool:
     numpy = sys.modules.get("numpy")
     is_array = numpy is not None and isinstance(value, numpy.ndarray | numpy.generic)
     return is_array and not value.dtype.hasobject
+
+
+def _frame_parts(frame: Any, library: str) -> tuple[object, ...]:
+    frame = frame.to_frame() if hasattr(type(frame), "to_frame") else frame
+    hashed = (
+        frame.hash_rows()
+        if library == "polars"
+        else sys.modules[library].util.hash_pandas_object(frame)
+    )
+    return tuple(map(str, frame.columns)), hashed.to_numpy().tobytes()
 
 
 def _is_credential(name: str, value: str) -> bool:

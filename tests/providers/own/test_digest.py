@@ -10,7 +10,7 @@ from secgauge.providers.own.digest import read_function
 
 EVERYTHING = """
 import dataclasses, enum, functools, logging, re, threading
-import numpy as np
+import numpy as np, polars as pl
 from numpy import argmax
 
 PROMPT = "Triage this"
@@ -19,6 +19,7 @@ CONFIG = {"model": "small", "calls": 0, "limits": [1, (2, 3)]}
 PATTERN = re.compile("host-a")
 WEIGHTS = np.array([0.25, 0.5])
 API_KEY = "sk-0123456789abcdef"
+KNOWN = pl.DataFrame({"ip": ["192.0.2.1"]})
 UNUSED = "spare"
 lock, log = threading.Lock(), logging.getLogger("triage")
 
@@ -59,7 +60,7 @@ class Agent:
     def answer(self, messages, tone="calm", *, retries=13):
         with lock:
             CONFIG["calls"] += 1
-        log.debug(PROMPT, WORDS, CONFIG, PATTERN, argmax(WEIGHTS), API_KEY, Level.LOW)
+        log.debug(PROMPT, WORDS, CONFIG, PATTERN, argmax(WEIGHTS), API_KEY, KNOWN, Level.LOW)
         return helper(self.cut) + self.style + "body"
 
 def make(agent, suffix):
@@ -85,7 +86,7 @@ def digest(source):
         *((f'"{word}"', '"other"') for word in ("wrapped", "deep", "z", ",", "terse", "calm")),
         *((f'"{word}"', '"other"') for word in ("body", "closed", "en")),
         *(("(2, 3)", "(2, 4)"), ("0.25", "0.26"), ("= 7", "= 8"), ("* 11", "+ 11")),
-        *(("=13", "=14"), ("0.75", "0.5")),
+        *(("=13", "=14"), ("2.1", "2.2"), ("0.75", "0.5")),
     ],
 )
 def test_a_change_within_reach_is_seen(old, new):
