@@ -6,14 +6,16 @@ import zipfile
 import polars as pl
 import pytest
 
-from secgauge import extract
+from secgauge import extract, plugins
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.model import ModelSpec
 from secgauge.tasks.dataset.sources import DATA_FOLDER
 from secgauge.tasks.extract.base import EXTRACTORS, Response
+from secgauge.tasks.formats import FORMATS
 from secgauge.tasks.formats.indicators import comparable
 from secgauge.tasks.generate.stage import STAGE as GENERATE
-from tests.support.items import cell_of, items_of, write
+from secgauge.tasks.score.base import SCORERS, metrics_of
+from tests.support.items import cell_of, items_of, prompts_of, write
 from tests.support.server import ScriptedServer
 
 STARTER = "starter/indicators"
@@ -57,6 +59,21 @@ def test_the_rule_says_how_a_reply_was_read(text, finish_reason, plain, repaired
     assert extract('So: {"b": 1}', "json").answer == '{"b": 1}'
 
 
+def test_a_plugin_keeps_the_name_json(monkeypatch, tmp_path):
+    for registry in (FORMATS, EXTRACTORS, SCORERS):
+        monkeypatch.setattr(registry, "_from_plugins", {})
+    plugins.add_format("json", plugins.Format("Own: {{ question }}", scorer="json"))
+    own = plugins.Extractor(lambda response: plugins.Extraction("answered", "own"))
+    plugins.add_extractor("standard", "json", own)
+    plugins.add_scorer("json", plugins.Scorer(score=lambda answer, item: 1.0))
+    cell = cell_of(
+        write(tmp_path / "a.jsonl", [{"question": "Q", "answer": "x", "format": "json"}])
+    )
+    assert prompts_of(cell)["prompt"].item() == "Own: Q"
+    assert extract("{}", "json").answer == "own"
+    assert [metric.name for metric in metrics_of(cell)] == ["accuracy"]
+
+
 def test_every_starter_value_is_in_its_note():
     assert len(items_of(cell_of(STARTER))) == len(ROWS)
     for row in ROWS:
@@ -70,6 +87,7 @@ def test_every_starter_value_is_in_its_note():
     [
         ("deepseek:m", STARTER, {}, "cannot be sent a JSON Schema"),
         ("vllm:m", STARTER, {"generate__chat_template": False}, "chat_template=false"),
+        ("hf:.", STARTER, {}, "cannot be sent a JSON Schema"),
         ("vllm:m", "starter/cwe", {}, "needs golds that are objects"),
     ],
 )

@@ -148,7 +148,8 @@ def _built_in_files() -> dict[str, Path]:
 
 @cache
 def _built_in(name: str) -> Benchmark:
-    return with_fields(validate(Benchmark, {**_built_in_definition(name), "name": name}, name))
+    benchmark = validate(Benchmark, {**_built_in_definition(name), "name": name}, name)
+    return with_fields(benchmark) if benchmark.json_schema else benchmark
 
 
 def _built_in_definition(name: str) -> Definition:

@@ -83,8 +83,9 @@ def _formats_named(benchmark: Benchmark, table: DataTable, numbers: list[int]) -
     if as_json and not any(_has_object_gold(benchmark, table, row) for row in as_json):
         del built_in[JSON]  # It is the format of a log, say.
     if not built_in.keys() >= set(folded.values()):
-        plugins = FORMATS.all().keys() - FORMATS.built_in().keys()
-        known = {column_key(name): name for name in sorted(plugins)} | built_in
+        ours = FORMATS.built_in()
+        plugins = [name for name, each in FORMATS.all().items() if each is not ours.get(name)]
+        known = {column_key(name): name for name in plugins} | built_in
     for number, name in folded.items():
         if name not in known:
             if built_in.keys().isdisjoint(folded.values()):

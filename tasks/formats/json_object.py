@@ -85,4 +85,5 @@ FORMATS.add(
         has_fields=True,
         shot_answer="{{ answer }}",
     ),
+    yields=True,
 )

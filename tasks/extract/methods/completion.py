@@ -19,4 +19,4 @@ def _read(response: Response) -> Extraction:
 COMPLETION_EXTRACTOR = Extractor(_read)
 
 for _format in FORMATS.built_in():
-    EXTRACTORS.add(f"completion:{_format}", COMPLETION_EXTRACTOR)
+    EXTRACTORS.add(f"completion:{_format}", COMPLETION_EXTRACTOR, yields=True)

@@ -68,4 +68,4 @@ def _repaired(text: str) -> JsonValue:
         return None
 
 
-EXTRACTORS.add("standard:json", Extractor(_read, 2, "standard"))
+EXTRACTORS.add("standard:json", Extractor(_read, 2, "standard"), yields=True)

@@ -161,4 +161,5 @@ SCORERS.add(
         unanswered=_unanswered,
         by_rule=_by_rule,
     ),
+    yields=True,
 )
