@@ -62,7 +62,7 @@ def test_the_rule_says_how_a_reply_was_read(text, finish_reason, plain, repaired
 def test_a_plugin_keeps_the_name_json(monkeypatch, tmp_path):
     for registry in (FORMATS, EXTRACTORS, SCORERS):
         monkeypatch.setattr(registry, "_from_plugins", {})
-    plugins.add_format("json", plugins.Format("Own: {{ question }}", scorer="json"))
+    plugins.add_format("json", plugins.Format(template="Own: {{ question }}", scorer="json"))
     own = plugins.Extractor(lambda response: plugins.Extraction("answered", "own"))
     plugins.add_extractor("standard", "json", own)
     plugins.add_scorer("json", plugins.Scorer(score=lambda answer, item: 1.0))
@@ -104,7 +104,8 @@ def test_a_sound_run_and_a_sloppy_one(cli, tmp_path):
         both = ("--model", "openai:sloppy", "--name", "plain")
         rows = cli.run(server, STARTER, *both, model="openai:sound").rows
         assert not any("response_format" in each.body for each in server.requests)
-        cli.run(server, STARTER, *STRUCTURED, "--limit", 6, "--name", "held", model="openai:sloppy")
+        held = (*STRUCTURED, "--set", "extract.repair_json=true", "--limit", 6, "--name", "held")
+        cli.run(server, STARTER, *held, model="openai:sloppy")
         sent = server.requests[-1].body["response_format"]["json_schema"]
     assert sent["schema"] == cell_of(STARTER).benchmark.json_schema
 
@@ -128,7 +129,7 @@ def test_a_sound_run_and_a_sloppy_one(cli, tmp_path):
     assert after["valid"] == values(rows, "sloppy")["valid"] == 18 / 24
     assert f"{after['f1']:.1%} with it" in evidence
 
-    cli("report", "repaired+held", "--output", tmp_path / "report.md")
+    cli("report", "held", "--output", tmp_path / "report.md")
     report = (tmp_path / "report.md").read_text()
     for field in (r"extract.repair\_json", r"generate.structured\_output"):
         assert f"| {field} | true | user |" in report
