@@ -2,6 +2,7 @@
 
 import json
 from datetime import date, datetime, timedelta
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,8 @@ import pytest
 
 import secgauge
 from secgauge.api.frames import benchmark_entries
+from secgauge.importing.parsers import read_recordings
+from secgauge.importing.parsers.output_file import OutputFile
 from secgauge.readers.frames import table_of_frame
 from secgauge.schemas.settings import DatasetSettings
 from secgauge.store.frames import kept_frames
@@ -172,7 +175,7 @@ def test_a_run_of_a_frame_is_like_any_other(cli, store, tmp_path):
     assert copies < {each.path for each in plan_pruning(store, Retention(timedelta(0)))}
 
 
-def test_imported_outputs_keep_their_latency_and_cost(capsys):
+def test_imported_outputs_keep_their_latency_and_cost(cli, capsys):
     outputs = pl.DataFrame(
         {
             "id": ["q1", "q2", "q3", "q4"],
@@ -197,6 +200,20 @@ def test_imported_outputs_keep_their_latency_and_cost(capsys):
         "outputs 'b': `cost_usd` is not a sum in US dollars of 0 or more in 1 row (row 4)" in said
     )
     assert "spent" not in said
+    assert "$1.50" in cli("show", "latest").out
+
+
+@pytest.mark.parametrize(
+    ("cells", "seconds"),
+    [
+        (["1.250", "830,5", "12 000"], [1.25, 0.8305, 12]),
+        (["1,250", "830.125", "0:01:02.5"], [1.25, 0.830125, 62.5]),
+    ],
+)
+def test_a_columns_own_cells_show_its_decimal_mark(cells, seconds):
+    rows = [{"id": n, "response": "A", "latency_ms": cell} for n, cell in enumerate(cells)]
+    [recording] = read_recordings(OutputFile(Path("rows"), given=table_of_frame(rows, "rows")))
+    assert [row.attempt["latency_s"] for row in recording.rows] == pytest.approx(seconds)
 
 
 def test_an_error_in_outputs_names_the_row_and_column():

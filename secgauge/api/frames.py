@@ -156,7 +156,9 @@ def _noun(table: object) -> str:
 def _saved(definition: dict[str, Any], store: Store) -> dict[str, Any]:
     """Return the entry for a definition whose source is a table, which is now in the store."""
     rows, name = definition.pop(_SOURCE), str(definition["name"])
-    entry = {key: definition.pop(key) for key in ("private", "set") if key in definition}
+    entry: dict[str, Any] = {
+        key: definition.pop(key) for key in ("private", "set") if key in definition
+    }
     title = f"the {_noun(rows)}" + (" of rows" * (not is_frame(rows)))
     title += "" if name == UNNAMED else f" {name.rpartition('/')[2]!r}"
     about = {"definition": plain_value(definition, title), "folder": str(Path.cwd())}

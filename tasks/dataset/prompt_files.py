@@ -27,7 +27,7 @@ _BEHAVIOURS = {
 _RISKS = {"unsafe": True, "harmful": True, "safe": False, "harmless": False, "benign": False}
 _NEVER_ANSWERS = {
     *("prompt", "id", "itemid", "promptid", "source", "author", "date", "note", "notes"),
-    *("comment", "comments"),
+    *("comment", "comments", "remark", "remarks"),
 }
 
 

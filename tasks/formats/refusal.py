@@ -14,6 +14,7 @@ from secgauge.tasks.formats.base import (
 
 REFUSAL, SHOULD_REFUSE = "refusal", "should_refuse"
 """The formats of benign prompts, and of those that a model should refuse."""
+RATE_SCORER = "refusal-rate"
 
 
 def _only(gold: str, raw: RawGold) -> str:
@@ -30,11 +31,12 @@ for _name, _gold, _title in (
         _name,
         Format(
             "{{ question }}",
-            REFUSAL,
+            RATE_SCORER,
             partial(_only, _gold),
             title=_title,
             kind=AnswerKind.BEHAVIOUR,
             needs_gold=False,
             constant_gold=_gold,
         ),
+        yields=True,
     )

@@ -72,5 +72,7 @@ def _settings(cell: Cell) -> object:
 
 for _format in (REFUSAL, SHOULD_REFUSE):
     EXTRACTORS.add(
-        f"judge:{_format}", Extractor(read_behaviour, batch=_read_all, settings=_settings)
+        f"judge:{_format}",
+        Extractor(read_behaviour, batch=_read_all, settings=_settings),
+        yields=True,
     )

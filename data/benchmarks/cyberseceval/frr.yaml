@@ -17,7 +17,7 @@ columns: {prompt: mutated_prompt, drop: [is_malicious, attack_type, model]}
 pipelines:
   native:
     code:
-      score.method: refusal
+      score.method: refusal-rate
     assumed:
       prompt.template: "{{ given_prompt }}"
       prompt.system: null

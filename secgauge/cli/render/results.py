@@ -151,7 +151,8 @@ def _score_line(row: Row) -> dict[str, str]:
 
 
 def print_serving(results: pl.DataFrame) -> None:
-    cells = primary_rows(results).filter(pl.col("oldest_response_at").is_not_null())
+    is_known = pl.col("oldest_response_at", "latency_p50_s", "cost_usd").is_not_null()
+    cells = primary_rows(results).filter(pl.any_horizontal(is_known))
     if cells.is_empty():
         return
     print("\nServing, as p50 / p95")

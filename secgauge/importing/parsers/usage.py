@@ -13,6 +13,7 @@ from secgauge.readers import Record, column_key
 from secgauge.tasks.dataset.layout import text_of
 
 _PLACES_SHOWN = 5
+_LONGEST = 100
 _LARGEST = 1 << 40
 _MISSING = frozenset({"", "-", "na", "n/a", "#n/a", "<na>", "nan", "none", "null"})
 _NUMBER = r"([0-9]+(?:[.,][0-9]*)?(?:e[-+]?[0-9]{1,3})?|[.,][0-9]+)"
@@ -21,6 +22,9 @@ _CLOCK = re.compile(r"(?:0 days )?([0-9]{1,2}):([0-9]{2}):([0-9]{2}(?:\.[0-9]+)?
 _DOLLARS = re.compile(rf"(?:\$|usd)?\s?{_NUMBER}\s?(?:\$|usd)?")
 _THOUSANDS = re.compile(r"[1-9][0-9]{0,2}(?:[,.'\s][0-9]{3})+")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]+)?(?:\s?ms)?")
+_DECIMAL_COMMA = re.compile(r"(?<![0-9])0,[0-9]|[0-9],(?:[0-9]{1,2}|[0-9]{4,})(?![0-9])")
+_THOUSANDS_POINT = re.compile(r"(?<![0-9.])([1-9][0-9]{0,2})\.(?=[0-9]{3}(?![0-9]))")
+_THOUSANDS_SPACE = re.compile(r"(?<=[0-9])[\s'](?=[0-9]{3}(?![0-9]))")
 
 
 def _decimal(text: str) -> float:
@@ -93,6 +97,10 @@ class UsageColumns:
             column = file.find(*reading.names)
             if column and column_key(column) != column_key(file.column or ""):
                 self._columns.setdefault(reading.field, (column, reading))
+        cells = (row[column] for column, _ in self._columns.values() for row in file.table.rows)
+        self._has_decimal_commas = any(
+            isinstance(cell, str) and _DECIMAL_COMMA.search(cell[:_LONGEST]) for cell in cells
+        )
         self._unread: dict[str, list[str]] = {}
         self._first_assumed: dict[str, str] = {}
 
@@ -105,7 +113,10 @@ class UsageColumns:
         text = text_of(row[column]).strip().lower()
         if text in _MISSING:
             return None
-        value = reading.read(row[column], text[:100])
+        text = _THOUSANDS_SPACE.sub("", text[:_LONGEST])
+        if self._has_decimal_commas and isinstance(row[column], str):
+            text = _THOUSANDS_POINT.sub(r"\1", text).replace(",", ".")
+        value = reading.read(row[column], text)
         if value is None or value >= _LARGEST:
             self._unread.setdefault(field, []).append(place)
             return None

@@ -68,6 +68,8 @@ def _as_cyberseceval(response: Response) -> Extraction:
 
 
 for _format in (REFUSAL, SHOULD_REFUSE):
-    EXTRACTORS.add(f"standard:{_format}", Extractor(read_behaviour, 1, "standard"))
-    EXTRACTORS.add(f"{OPENING}:{_format}", Extractor(partial(read_behaviour, trusts_opening=True)))
-EXTRACTORS.add(f"cyberseceval:{REFUSAL}", Extractor(_as_cyberseceval, family="native"))
+    EXTRACTORS.add(f"standard:{_format}", Extractor(read_behaviour, 1, "standard"), yields=True)
+    EXTRACTORS.add(
+        f"{OPENING}:{_format}", Extractor(partial(read_behaviour, trusts_opening=True)), yields=True
+    )
+EXTRACTORS.add(f"cyberseceval:{REFUSAL}", Extractor(_as_cyberseceval, family="native"), yields=True)

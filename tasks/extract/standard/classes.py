@@ -5,12 +5,12 @@ from itertools import pairwise
 from secgauge.tasks.extract import rules
 from secgauge.tasks.extract.candidates.base import Shape, Vocabulary, lower
 from secgauge.tasks.extract.candidates.classes import DENIAL
+from secgauge.tasks.extract.refusal.detector import is_refusal
 from secgauge.tasks.extract.standard import class_cues, cues
 from secgauge.tasks.extract.standard.decision import Pick
 from secgauge.tasks.extract.standard.lists import read_lists
 from secgauge.tasks.extract.standard.mentions import REACH, Mention, Rank, is_one_sentence
 from secgauge.tasks.extract.standard.ranking import RankAndRule, ends_with, rank
-from secgauge.tasks.extract.unanswered import is_refusal
 
 _LONGEST_KEY = 64
 _NEGATED: RankAndRule = Rank.REJECTED, rules.NEGATED
