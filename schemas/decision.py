@@ -56,6 +56,8 @@ class Decision(Spec):
     """The paired test's, for a loss beyond the margin, adjusted for the number of questions."""
     saved_usd: float | None = None
     """The likely cost of what was not requested. A cell counts in one row alone."""
+    n_saved: int = 0
+    """The requests to models that `saved_usd` is the cost of."""
     note: str | None = None
 
     @property

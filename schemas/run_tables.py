@@ -121,6 +121,7 @@ DECISIONS = pl.Schema(
         "leaders": pl.List(_TEXT),
         **_typed(_TEXT, "rival", "baseline_run"),
         **_typed(_NUMBER, "p_value", "saved_usd"),
+        **_typed(_COUNT, "n_saved"),
         **_typed(_TEXT, "cause", "note"),
     }
 )

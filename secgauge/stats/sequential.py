@@ -145,6 +145,26 @@ def against_limit(
     return Settled(n, sequence, "below" if below == n else side)
 
 
+def against_zero(
+    values: Floats, most: Floats, n_items: int, bounds: Bounds, alpha: float
+) -> tuple[Bounds, tuple[float, float]]:
+    """Return the confidence sequence after all these values, and two one-sided p-values.
+
+    They are for a mean above 0 and for one below it. `most` is as in `against_limit`.
+    """
+
+    def p_value(shown: Callable[..., float], own: Floats) -> float:
+        low, high = math.log(_ROUNDING), 0.0
+        for _ in range(_BISECTIONS // 2):
+            middle = (low + high) / 2
+            is_shown = shown(own, n_items, bounds, 0.0, math.exp(middle)) < math.inf
+            low, high = (low, middle) if is_shown else (middle, high)
+        return math.exp(high)
+
+    sequence = _ConfidenceSequence(values, most, n_items, bounds, (alpha / 2, alpha / 2))
+    return sequence.ends, (p_value(_shown_above, values), p_value(_shown_below, most))
+
+
 @dataclass(frozen=True)
 class Race(_Outcome):
     """Which model is the best. `low` and `high` bound the gap between the two in `pair`."""

@@ -125,9 +125,13 @@ class _Stopping:
                 decision = question.decision("not_needed", _NOT_NEEDED)
             else:
                 decision = question.decision("cut_short", cut_short_note(question))
-            amounts = [feed.saved() for feed in question.feeds if feed in saved]
+            own = [feed for feed in question.feeds if feed in saved]
             saved.difference_update(question.feeds)
-            self._decisions.append(decision.model_copy(update={"saved_usd": _total(amounts)}))
+            savings = {
+                "saved_usd": _total(feed.saved() for feed in own),
+                "n_saved": sum(feed.repeats * int((~feed.is_requested).sum()) for feed in own),
+            }
+            self._decisions.append(decision.model_copy(update=savings))
             if decision.cause == "untested":
                 self.context.reporter.say(f"{decision.benchmark}: {decision.note}")
         self._decisions += [d for d in self.agenda.untested if d.model in (None, *models)]
@@ -236,9 +240,12 @@ class _Stopping:
         cells = [c for c in cells_of(self.context.store, self.finished()) if c.model == last]
         samples = [c.samples("item_id", "asked") for c in cells if c.is_scored]
         saved: float | None = 0.0
+        n_saved = 0
         if left and winner:
             quiet = replace(self.context, reporter=Reporter())
-            saved = _total(forecast(replace(self.plan, cells=left), quiet)["estimated_cost_usd"])
+            unsent = forecast(replace(self.plan, cells=left), quiet)
+            saved = _total(unsent["estimated_cost_usd"])
+            n_saved = int(unsent.drop_nulls("n_samples")["n_requests"].sum())
         return Decision(
             question="cheapest",
             benchmark=benchmarks.pop() if len(benchmarks) == 1 else None,
@@ -249,6 +256,7 @@ class _Stopping:
             n_asked=sum(each.filter("asked")["item_id"].n_unique() for each in samples),
             n_items=sum(each["item_id"].n_unique() for each in samples),
             saved_usd=saved,
+            n_saved=n_saved,
             note=" ".join(notes) or None,
         )
 
