@@ -7,6 +7,7 @@ import polars as pl
 
 from secgauge.analysis.gaps import MARGIN_POINTS, MARGIN_POINTS_OF_AN_ERROR
 from secgauge.analysis.pair import Pair
+from secgauge.cells.item_values import item_ranges, why_no_mean
 from secgauge.cells.stored import StoredCell
 from secgauge.cells.unstored import UnstoredCell
 from secgauge.formatting import listed
@@ -20,7 +21,7 @@ from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.gate import GateRules, Limits
 from secgauge.schemas.metric import Metric
 from secgauge.stats.sequential import Floats
-from secgauge.stopping.feed import Feed, Places, item_ranges, why_no_mean
+from secgauge.stopping.feed import Feed, Places
 from secgauge.stopping.questions import ErrorRates, MeetsLimit, OpenQuestion, WhichIsBest, untested
 
 _LEAST_IN_TURN = 32

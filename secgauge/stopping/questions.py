@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from secgauge.cells.item_values import bounds_of
 from secgauge.formatting import counted
 from secgauge.schemas.decision import Decision, DecisionCause
 from secgauge.schemas.metric import Metric
 from secgauge.stats.paired import paired
 from secgauge.stats.sequential import Floats, against_limit, race
 from secgauge.stats.sign_test import ALPHA
-from secgauge.stopping.feed import Feed, Places, bounds_of
+from secgauge.stopping.feed import Feed, Places
 
 _ROUNDING = 1e-9
 _UNKNOWN = "Failed requests or unscored samples could tip it either way."
