@@ -163,8 +163,10 @@ def specs():
 
 def _schema_facts(path, schema, definitions):
     """Yield facts by a field's path, since the names of the classes behind it are private."""
-    if "$ref" in schema:
-        yield from _schema_facts(path, definitions[schema["$ref"].split("/")[-1]], definitions)
+    if (name := schema.get("$ref", "").split("/")[-1]) in definitions:
+        # A definition that holds itself is followed once.
+        others = {other: each for other, each in definitions.items() if other != name}
+        yield from _schema_facts(path, definitions[name], others)
     for option in schema.get("anyOf", ()):
         yield from _schema_facts(path, option, definitions)
     kinds = schema.get("type", [])

@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 from secgauge.schemas.artifacts import ANSWERS, PROMPTS, RESPONSES
+from secgauge.schemas.benchmark import Benchmark
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.settings import ExtractSettings, GenerateSettings
 from secgauge.tasks.extract.stage import STAGE
@@ -13,7 +14,7 @@ OPTIONS = ["Honeypot", "Proxy", "Firewall", "Sandbox"]
 
 def cell(format="choice", **settings):
     return SimpleNamespace(
-        benchmark=SimpleNamespace(format=format),
+        benchmark=Benchmark(name="quiz", format=format, source="quiz.csv"),
         pipeline=SimpleNamespace(extract=ExtractSettings(**settings), generate=GenerateSettings()),
     )
 
