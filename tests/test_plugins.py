@@ -267,13 +267,16 @@ def plugin_file(tmp_path, monkeypatch):
 
 
 def test_a_file_is_a_plugin_and_keeps_a_name_that_is_now_built_in(cli, quiz, plugin_file):
-    source = PARROT.replace('add_provider("parrot"', 'add_provider("http"')
-    methods = ("--set", "extract.method=end", "--set", "score.method=credit", "--direct")
+    source = PARROT.replace('r("parrot"', 'r("http"').replace('r("credit"', 'r("json"')
+    source = source.replace('k("terse"', 'k("shortcut"')
+    methods = ("--set", "extract.method=end", "--set", "score.method=json", "--direct")
     run = ("run", "--model", "http:xB", "--benchmark", quiz, *methods)
     assert cli.rows(*run, "--plugin", plugin_file(source))[0]["value"] == 0.25
     assert cli.sql("SELECT DISTINCT called_model FROM spending") == [{"called_model": "xB"}]
     edited = plugin_file(source.replace("CREDIT = 1.0", "CREDIT = 0.5"))
     assert cli.rows("rescore", "latest", "--direct", "--plugin", edited)[0]["value"] == 0.125
+    (objects := edited.with_name("iocs.jsonl")).write_text('{"question": "?", "answer": {"a": 1}}')
+    assert cli.rows("run", "--model", "http:{}", "--benchmark", objects, "--direct")[0]["metric"] == "f1"
 
 
 @pytest.mark.parametrize(

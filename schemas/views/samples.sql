@@ -8,8 +8,8 @@ SELECT
     s.detail::JSON AS detail, g.error, p.messages, g.option_logprobs, c.private,
     g.was_sent AND e.rule IS DISTINCT FROM 'judge-not-asked'
         AND (s.score IS NOT NULL OR (s.detail ->> 'not_asked') IS NULL) AS asked,
-    g.tool_calls, p.tools::JSON AS tools
-FROM (SELECT run_id, unnest(cells, recursive := true) FROM $manifest) c
+    g.tool_calls, p.tools::JSON AS tools, d.question, c.run_name
+FROM (SELECT run_id, name AS run_name, unnest(cells, recursive := true) FROM $manifest) c
 JOIN $score s ON s.digest = c.score
 JOIN $extract e ON e.digest = c.extract AND e.item_id = s.item_id AND e.repeat = s.repeat
 -- A row that imported files lack has no request, and counts as an error.

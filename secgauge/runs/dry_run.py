@@ -63,7 +63,8 @@ def forecast_summary(table: pl.DataFrame) -> str:
     requests, reused = int(table["n_requests"].sum()), int(table["n_reused"].sum())
     likely, most = total("estimated_cost_usd"), total("most_cost_usd")
     cost = "at an unknown cost" if likely is None else f"for about {dollars(likely)}"
-    if most and most != likely:
+    is_by_request = (table["reserve_usd"] * table["n_requests"]).sum() == likely
+    if most and not is_by_request:
         cost += f" ({dollars(most)} if every response used its whole budget)"
     summary = f"{counted(requests, 'response')} to request {cost}, and {reused:,} to reuse."
     return f"{summary} {_what_the_cap_buys(table)}" if requests and BOUGHT[0] in table else summary

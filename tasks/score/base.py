@@ -14,6 +14,7 @@ from secgauge.schemas.errors import BadInputError, suggestion
 from secgauge.schemas.metric import ACCURACY, Metric
 from secgauge.schemas.registry import PLUGIN_HINT, Registry
 from secgauge.tasks.context import Context
+from secgauge.tasks.formats import FORMATS
 
 
 @dataclass(frozen=True, slots=True)
@@ -177,7 +178,11 @@ SCORERS: Registry[Scorer] = Registry("scorer", "secgauge.tasks.score.scorers")
 
 def scorer_of(cell: Cell) -> Scorer:
     name, answer_format = cell.pipeline.score.method, cell.benchmark.format
-    scorer = SCORERS.find(name)
+    scorer, ours = SCORERS.find(name), SCORERS.built_in().get(name)
+    # A plugin that has the name of one of our scorers does not get that scorer's format with it.
+    is_shadowed = ours is not None and ours is not scorer and ours.suits(answer_format)
+    if is_shadowed and FORMATS.find(answer_format) is FORMATS.built_in().get(answer_format):
+        scorer = ours
     if scorer is not None and scorer.suits(answer_format):
         return scorer
     if scorer is None and name in cell.kept_scores:

@@ -395,6 +395,6 @@ def _missing_rows(subject: Subject) -> Finding | None:
     )
 
 
-CHECKS.add("error-responses", error_responses)
+CHECKS.add("error-responses", error_responses, yields=True)
 CHECKS.add("stop-sequence", stop_sequence)
 CHECKS.add("token-budget", token_budget)

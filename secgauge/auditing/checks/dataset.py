@@ -256,5 +256,5 @@ def shared_items(subject: Subject) -> Finding:
 
 CHECKS.add("limited-coverage", limited_coverage)
 CHECKS.add("gold-label", gold_label)
-CHECKS.add("unsolved-items", unsolved_items)
-CHECKS.add("shared-items", shared_items)
+CHECKS.add("unsolved-items", unsolved_items, yields=True)
+CHECKS.add("shared-items", shared_items, yields=True)

@@ -27,4 +27,4 @@ def served_models(subject: Subject) -> Finding:
     )
 
 
-CHECKS.add(SERVED_MODELS, served_models)
+CHECKS.add(SERVED_MODELS, served_models, yields=True)

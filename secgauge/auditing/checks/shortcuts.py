@@ -236,4 +236,4 @@ def _sized_guesses(golds: list[str], reverse: bool) -> dict[str, str]:
     return guesses
 
 
-CHECKS.add("shortcut", shortcut)
+CHECKS.add("shortcut", shortcut, yields=True)

@@ -196,11 +196,12 @@ def test_functions_of_one_name_share_no_response(quiz):
         return lambda messages: f"Answer: {next(hidden)}"
 
     results = secgauge.evaluate(
-        models=[make("B"), make("C")], benchmarks=quiz, limit=1, direct=True
+        models=[make("B"), make("C")], benchmarks=quiz, limit=1, name="two", direct=True
     )
     assert results["model"].to_list() == ["lambda", "lambda-2"]
     with secgauge.connect() as store:
-        assert store.sql("SELECT answer FROM samples ORDER BY model").fetchall() == [("B",), ("C",)]
+        query = "SELECT answer FROM samples WHERE run_name = 'two' AND question LIKE 'Which %'"
+        assert store.sql(f"{query} ORDER BY model").fetchall() == [("B",), ("C",)]
 
 
 def test_modules_of_one_name_keep_their_own_helpers_and_an_edit_is_loaded():
