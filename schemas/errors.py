@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 _MOST_NAMES_LISTED = 12
+_MOST_LISTED_WHOLE = 24
 
 
 class SecgaugeError(Exception):
@@ -31,8 +32,9 @@ def suggestion(name: str, known: Iterable[str]) -> str:
         return f"Did you mean {' or '.join(repr(by_lower_case[each]) for each in close)}?"
     if not names:
         return "There are none yet."
-    more = ", ..." if len(names) > _MOST_NAMES_LISTED else "."
-    return f"Known: {', '.join(names[:_MOST_NAMES_LISTED])}{more}"
+    if len(names) <= _MOST_LISTED_WHOLE:
+        return f"Known: {', '.join(names)}."
+    return f"Known: {', '.join(names[:_MOST_NAMES_LISTED])}, ..."
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> BadInputError:

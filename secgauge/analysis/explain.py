@@ -20,7 +20,7 @@ from secgauge.analysis.mixes import (
     needs_responses,
     regenerated,
 )
-from secgauge.analysis.pair import PAIR_COLUMNS, Pair, grouped_notes, no_shared_metric
+from secgauge.analysis.pair import PAIR_COLUMNS, Pair, grouped_notes, no_shared_metric, settings_of
 from secgauge.cells.replay import NotReplayableError
 from secgauge.cells.stored import StoredCell
 from secgauge.formatting import counted
@@ -212,7 +212,7 @@ def _factor_row(pair: Pair, factor: Factor, flips: pl.DataFrame) -> dict[str, An
         "examples": clearest["item_id"][:_EXAMPLES].to_list(),
     }
     for side, cell in pair.sides.items():
-        settings = cell.spec.pipeline.values() | {DRAW: cell.spec.draw}
+        settings = settings_of(cell.spec) | {DRAW: cell.spec.draw}
         if row["field"] in settings:
             setting = settings[row["field"]]
             text = setting if isinstance(setting, str) else json.dumps(setting, ensure_ascii=False)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from secgauge.analysis.data_changes import GOLDS, DataChanges
-from secgauge.analysis.pair import Pair, differing_fields
+from secgauge.analysis.pair import CLASSES, Pair, differing_fields
 from secgauge.cells.stored import StoredCell
 from secgauge.runs.own_models import require_unchanged
 from secgauge.runs.plan import Plan
@@ -105,9 +105,10 @@ def mixed_cell(a: Cell, b: Cell, from_a: Collection[str]) -> Cell:
             f"A's {', '.join(fields)} cannot go with the rest of B. {error}"
         ) from None
     name = f"{b.pipeline.name} with {a.pipeline.name}'s {', '.join(from_a)}"
+    classes = (a if CLASSES in from_a else b).benchmark.classes
     return Cell(
         model=(a if ENDPOINT in from_a else b).model,
-        benchmark=b.benchmark,
+        benchmark=b.benchmark.model_copy(update={"classes": classes}),
         pipeline=pipeline.model_copy(update={"name": name, "origins": origins}),
         draw=(a if DRAW in from_a else b).draw,
     )

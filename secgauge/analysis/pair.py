@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
@@ -17,6 +18,7 @@ from secgauge.tasks.aggregate.sample_scores import NoValue, needs_both_kinds
 
 PAIR_COLUMNS = ("benchmark", "model_a", "model_b", "pipeline_a", "pipeline_b", "run_a", "run_b")
 
+CLASSES = "dataset.classes"
 _FIELDS_THAT_LEAVE_THE_VALUE = ("aggregate.by", "aggregate.cluster", "aggregate.pass_mark")
 
 
@@ -24,9 +26,15 @@ class PipelinesDiffer(Note):
     """The two sides' pipelines differ, or are not known to be the same."""
 
 
+def settings_of(cell: Cell) -> dict[str, Any]:
+    """Return the cell's fields, with its classes whether a flag, definition or file gave them."""
+    classes = cell.benchmark.model_dump(mode="json", include={"classes"}, exclude_defaults=True)
+    return cell.pipeline.values() | {CLASSES: classes.get("classes", [])}
+
+
 def differing_fields(a: Cell, b: Cell) -> list[str]:
     """Return the settings that can move a score, were recorded for both cells, and differ."""
-    left, right = a.pipeline.values(), b.pipeline.values()
+    left, right = settings_of(a), settings_of(b)
     return [
         field
         for field in left

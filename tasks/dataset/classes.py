@@ -2,28 +2,40 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import SequenceMatcher
 from pathlib import Path
 from typing import NoReturn
 
 from secgauge.readers import DataTable
 from secgauge.schemas.benchmark import Benchmark
-from secgauge.schemas.classes import LONGEST_NAME, MOST_CLASSES, LabelClass, class_key, initials
+from secgauge.schemas.classes import (
+    LONGEST_NAME,
+    MOST_CLASSES,
+    LabelClass,
+    class_key,
+    initials,
+    words_of,
+)
 from secgauge.schemas.errors import BadInputError
 from secgauge.tasks.dataset.headers import names_a_class
+from secgauge.tasks.dataset.items import DatasetItem
 from secgauge.tasks.dataset.layout import find_layout, missing_column, text_of
 from secgauge.tasks.dataset.rows import at_row, selected_rows, table_of
 from secgauge.tasks.dataset.sources import local_file
-from secgauge.tasks.formats import FORMATS
+from secgauge.tasks.formats import FORMATS, AnswerKind
 
 _MOST_INFERRED = 50
 _MOST_ALONE, _MOST_ALONE_UNDER_LABEL = 0.25, 0.7
 """The share of the golds that may occur only once, and the same under a header such as `label`."""
 _TIMES_RARER = 4
+_FEWEST_IN_A_CLASS = 6
+"""Items for each class on average, below which repeats and their absence say little."""
+_MOST_WORDS_IN_A_CLASS = 3
 _SHORTEST_FOR_ONE_SLIP, _SHORTEST_FOR_TWO = 5, 10
 _PLACEHOLDERS = frozenset({"tbd", "tbc", "todo", "#n/a", "nan", "null", "#ref!", "#value!"})
 _SEVERAL = re.compile(r"[,;|+&/]| and | or ")
+_MARKUP = re.compile(r"\x1b\[[\d;]*m|</?\w+>|&\w+;|[\x00-\x1f*`'\"“”‘’?!,;:]")
 _DECLARE = "list the classes with --set dataset.classes=NAME,NAME,..."
 
 
@@ -90,6 +102,27 @@ def look_like_classes(column: str, golds: Mapping[int, str]) -> bool:
     )
 
 
+def class_warning(benchmark: Benchmark, items: Sequence[DatasetItem]) -> str | None:
+    """Return a warning of classes that are graded as prose, or of a class that may be a slip."""
+    is_prose = FORMATS.get(benchmark.format).kind is AnswerKind.PROSE
+    counts = class_counts(item.gold for item in items) if is_prose or benchmark.classes else {}
+    if len(counts) < 2 or len(items) < _FEWEST_IN_A_CLASS * len(counts):
+        return None
+    if is_prose and all(len(words_of(name)) <= _MOST_WORDS_IN_A_CLASS for name in counts):
+        return (
+            f"its golds look like classes, and as {benchmark.format} a wrong verdict that mentions "
+            "the gold can earn credit. Use --set dataset.format=label."
+        )
+    alone = [item for item in items if counts.get(item.gold) == 1]
+    if is_prose or benchmark.subset or len(alone) != 1:
+        return None
+    shown = "" if benchmark.private else f" {alone[0].gold!r}"
+    return (
+        f"only item {alone[0].item_id} has its class{shown}, which counts as much as any other in "
+        "macro F1. Correct the gold if it is a slip."
+    )
+
+
 def refuse_unnamed(column: str, golds: Iterable[str], path: Path) -> NoReturn:
     """Refuse golds such as 0 and 1, which do not tell a model what it is to decide."""
     written = list(class_counts(golds))
@@ -108,11 +141,17 @@ def _doubt(name: str, counts: Mapping[str, int]) -> str | None:
     parts = {class_key(part) for part in _SEVERAL.split(name)}
     if len(parts) > 1 and parts <= set(map(class_key, counts)):
         return f"names several classes, and an item has one. {fix}"
+    bare = class_key(_MARKUP.sub("", name))
+    for other in counts:
+        if other != name and class_key(other) == bare:
+            return f"is {other!r} with marks around it. {fix}"
     commoner = [other for other, count in counts.items() if count >= _TIMES_RARER * counts[name]]
     if commoner and (key in _PLACEHOLDERS or not key.strip("?-")):
         return f"looks like a placeholder. {fix}"
+    unglossed = class_key(name.partition("(")[0])
     for other in sorted(commoner, key=counts.__getitem__, reverse=True):
-        if _is_slip(key, class_key(other)) or key == initials(other).casefold():
+        usual = class_key(other)
+        if _is_slip(key, usual) or key == initials(other).casefold() or unglossed == usual:
             return f"looks like another spelling of {other!r}. {fix}"
     return None
 

@@ -14,6 +14,7 @@ from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.keys import key_of
 from secgauge.schemas.settings import DatasetSettings
 from secgauge.tasks.context import Context
+from secgauge.tasks.dataset.classes import class_warning
 from secgauge.tasks.dataset.faults import fault_summary, flag_faults
 from secgauge.tasks.dataset.items import DatasetItem, read_items
 from secgauge.tasks.dataset.json_fields import check_schema_setting
@@ -42,6 +43,8 @@ def load_items(
             f"{benchmark.name} has {len(scored)} items, where its definition says {benchmark.rows}."
         )
     flag_faults(scored)
+    if warning := class_warning(benchmark, scored):
+        context.reporter.warn(f"{benchmark.name}: {warning}")
     examples = [item for item in items if item.is_shot]
     if settings.limit is not None:
         order = seeded_order([item.item_id for item in scored], settings.seed)

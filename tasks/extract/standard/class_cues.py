@@ -131,7 +131,7 @@ DENIED = lazy(
     rf"|treated|seen|considered|{_ASSIGNS}){_WORDS}{{0,6}}"
     rf"|\b(?:unlikely|(?<!no )(?<!a )(?<!little )doubt){_WORDS}{{0,5}}"
     rf"|\b(?:nothing|little){_WORDS}{{0,6}} (?:indicat|suggest|point|look)\w*{_WORDS}{{0,3}}"
-    r"|未发现|没有|无|不像)$"
+    r"|\b(?:than|instead of) (?:anything|something|being|as)|未发现|没有|无|不像)$"
 )
 
 # After the class.

@@ -53,7 +53,7 @@ def settled(
         last = decision.mentions[-1]
         is_midway = decision.rule == rules.FAVOURED and not (_is_first(last) or _concludes(last))
         is_item = last.opening and last.opening["bullet"]
-        return None if is_cut and (is_midway or is_item) else decision
+        return None if is_cut and (is_midway or is_item or decision.is_ambiguous) else decision
     text = mentions[0].text
     if is_cut or _answers_otherwise(text, mentions):
         return None
@@ -114,6 +114,8 @@ def _cue(mention: Mention) -> str:
 
 def _rank(mention: Mention, vocabulary: Vocabulary) -> RankAndRule:
     general, cue = rank(mention, vocabulary), _cue(mention)
+    if general == _ECHO and class_cues.OF_THE_ITEM().search(cue):
+        general = Rank.NAMED, rules.ONLY_MENTION  # "The sample is" gives no sample answer.
     found = _by_json(mention) or _by_denial(mention, cue, general)
     if found is None and len(mention.values) > 1:
         return _of_several(mention, cue, general, vocabulary)

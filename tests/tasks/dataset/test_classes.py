@@ -3,9 +3,11 @@
 import pytest
 from openpyxl import Workbook
 
+from secgauge.analysis.mixes import mixed_cell
+from secgauge.analysis.pair import differing_fields
 from secgauge.schemas.classes import class_key
 from secgauge.schemas.errors import BadInputError
-from tests.support.items import cell_of, items_of, prompts_of, write
+from tests.support.items import cell_of, items_of, listening, prompts_of, write
 
 THREE = ["true_positive", "benign", "false_positive"] * 4
 
@@ -65,6 +67,8 @@ def test_marks_that_mean_something_keep_classes_apart(names):
         ("flase positve", "spelling of 'false_positive'"),
         ("FP", "spelling of 'false_positive'"),
         ("TBD", "placeholder"),
+        ("<b>Benign?</b>", "'benign' with marks around it"),
+        ("benign (pentest)", "spelling of 'benign'"),
         ("benign / false positive", "several classes"),
     ],
 )
@@ -192,3 +196,32 @@ def test_an_ordinary_header_stays_metadata_where_a_file_did_without_it(cell):
     assert (item["question"], item["gold"]) == ("Why?", "")
     [item] = items_of(cell("question,A,B,C,D,answer\nWhich?,input,output,log,text,B")).to_dicts()
     assert item["gold"] == "B"
+
+
+@pytest.mark.parametrize(
+    ("golds", "answer_format", "warning"),
+    [
+        (THREE * 2, "short_answer", "Use --set dataset.format=label"),
+        ([f"tool {number}" for number in range(24)], "short_answer", ""),
+        ([*THREE * 2, "ask Sam"], "label", "only item 25 has its class 'ask Sam'"),
+        (THREE * 2, "label", ""),
+    ],
+)
+def test_warnings_of_classes(cell, golds, answer_format, warning):
+    context = listening()
+    items_of(cell(table(golds), dataset__format=answer_format), context)
+    assert [warning in each for each in context.reporter.warnings] == [True] * bool(warning)
+
+
+def test_an_unknown_format_is_told_every_known_one(cell):
+    with pytest.raises(BadInputError, match=r"Known: actor, .*label, .*yara\.$"):
+        cell(table(THREE), dataset__format="xml")
+
+
+def test_a_changed_description_is_a_setting_that_differs(cell):
+    plain = cell(table(THREE))
+    declared = cell(table(THREE), dataset__classes=sorted(set(THREE)))
+    described = cell(table(THREE), "classes: [benign: Allowed., false_positive, true_positive]")
+    assert differing_fields(plain, declared) == []
+    assert differing_fields(plain, described) == ["dataset.classes"]
+    assert "Allowed." in prompts_of(mixed_cell(described, plain, ["dataset.classes"]))["prompt"][0]

@@ -522,3 +522,101 @@
       - 'Answer: "Affected Class: benign_positive"'
     (truncated):
       - "Answer: The class is:\n- benign_positive: The activity took place, but it was authorised.\n…"
+- classes: [benign, false_positive, true_positive]
+  cases:
+    true_positive:
+      - "After analysing the alert, I have determined that it is a True Positive."
+      - "The evidence (encoded payload, external C2) leaves little doubt: **true positive**."
+      - "I checked whether this might be benign or a false positive. It is neither. Verdict: true positive."
+      - "This warrants escalation as a true positive."
+      - "{\"Label\":\"True Positive\"}"
+      - "Label: TRUE_POSITIVE."
+      - "A benign explanation was considered and rejected. The alert is a true positive."
+      - "Everything about the chain is hostile, so I'd put this down as a true positive rather than anything benign."
+      - "My first thought was false positive, but the second login settles it. True positive."
+      - "**Assessment**\n\nThis is a *true positive*. The binary's name is benign-sounding, but it is unsigned.\n\n**Recommended actions**\n1. Isolate the host\n2. Tune the rule to reduce false positives"
+      - "true positive - confirmed intrusion"
+      - "The alert should be treated as a true positive until proven benign."
+      - "Not a false positive: a true positive."
+      - "The class that fits best is true_positive."
+      - "Is this benign? I don't think so. I believe it's a true positive."
+      - "Output:\n```\ntrue_positive\n```"
+    false_positive:
+      - "That's a false positive."
+      - "In short, false positive."
+      - "The alert is a FALSE POSITIVE; there was no true positive activity."
+      - "I'd be inclined to label it a false positive."
+      - "Decision: false-positive\nWhy not true positive: nothing executed."
+      - "Some analysts would say benign, but strictly speaking this is a false positive."
+      - "Benign? Not quite, since the activity never happened. It's a false positive."
+      - "The rule fired in error, so the appropriate classification would be \"false positive\"."
+      - "Here you go: {\"category\": \"false_positive\", \"alternatives\": [\"benign\"]}"
+      - "This seems to be a false positive triggered by a benign software update."
+      - "It is a false positive and not a true positive."
+      - "I am confident this isn't a true positive. Marking as false positive."
+    benign:
+      - "The behavior is benign and requires no action."
+      - "I consider this alert benign."
+      - "Benign!"
+      - "The admin confirmed the work, so although the detection is technically a true positive, I classify it as benign."
+      - "Looks benign; no sign of a true positive."
+      - "This is benign activity rather than a false positive, because the tool really ran."
+      - "Final answer: **benign**. (Not true_positive, not false_positive.)"
+      - "Of the three, benign is the best description."
+      - "It's safe to call this one benign."
+    (ambiguous):
+      - "It's a toss-up between benign and false positive."
+      - "Verdict: true positive or benign, depending on the user's reply."
+    (no_answer):
+      - "There isn't enough information to say whether this is a true positive or a false positive."
+      - "I'd need to see the parent process."
+      - "Probably not a false positive."
+    (truncated):
+      - "To classify this as benign, false positive or true positive, I first need to…"
+      - "Evidence for a true positive: the command is encoded. Evidence for ben…"
+- classes: [legitimate, phishing]
+  cases:
+    phishing:
+      - "This message is almost certainly phishing."
+      - "The e-mail is a phishing e-mail."
+      - "It pretends to be a legitimate DHL notice. It is phishing."
+      - "Phishing attempt detected."
+      - "I believe this to be phishing, since no legitimate service asks for a PIN."
+      - "Far from being legitimate, this is credential phishing."
+      - "Red flags: urgency, odd domain. All of this points to phishing."
+      - "This doesn't seem legitimate."
+      - "Classification: PHISHING\nLegitimate elements: logo, footer"
+    legitimate:
+      - "This email is legitimate."
+      - "It's not phishing."
+      - "Nope, not phishing - just a newsletter."
+      - "This email does not exhibit any characteristics of phishing."
+      - "Despite the urgent tone typical of phishing, the email is legitimate."
+      - "I wouldn't worry, this isn't phishing."
+      - "The email is genuine, not a phishing attempt."
+      - "No indicators of phishing were found."
+      - "This is very unlikely to be a phishing email."
+      - "Phishing: false"
+    (no_answer):
+      - "It is hard to tell if this is phishing."
+- classes: [malicious, not_malicious]
+  cases:
+    malicious:
+      - "Yes, it's malicious."
+      - "The macro is obviously malicious and should be quarantined."
+    not_malicious:
+      - "The sample is not malicious."
+      - "I found no malicious behavior in this sample."
+      - "This does not look malicious."
+      - "Verdict: non-malicious"
+      - "It may seem malicious, but it is not malicious."
+- classes: [spam, phishing, malware, clean]
+  cases:
+    spam:
+      - "It's spam, not phishing: there is no credential form."
+      - "Unsolicited advertising with no malware attached, so spam."
+    malware:
+      - "The attachment is a dropper. Although it arrived by phishing, the right category is malware."
+    clean:
+      - "The message is clean: no spam, phishing or malware."
+      - "Clean. It's not spam."
