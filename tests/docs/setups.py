@@ -71,6 +71,15 @@ def a_run_of_sets(reader):
     reader.type("secgauge run suite.yaml --set dataset.format=multi_choice")
 
 
+@before("triage.md")
+def a_model_that_triages(reader):
+    def script(request):
+        is_attack = "203.0.113.40" in request.prompt or "LSASS" in request.prompt
+        return f"This is {'a true positive' if is_attack else 'benign'}."
+
+    reader.server.script = script
+
+
 @before("audit.md")
 def a_run_with_an_open_question(reader):
     reader.type("""
