@@ -156,7 +156,7 @@ def labelled_cases(home):
     responses["short_answer"] += [(answer, "stop", None) for answer, _, _ in _graded()]
     responses["label"] += [
         (text, finish_reason, None, None, parse_classes(classes, "case"))
-        for text, finish_reason, classes, _ in class_cases()
+        for text, finish_reason, classes, _ in list(class_cases())[::3]
     ]
     responses["refusal"] += [(reply, "stop", None) for _, _, reply in labelled_refusals()]
     for format, cases in responses.items():

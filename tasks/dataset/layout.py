@@ -105,6 +105,8 @@ def find_layout(
         answer = plural
     parts = [require_column(name, header, path) for name in columns.questions if name]
     question, prompt = parts[0] if parts else column("question"), column("prompt", columns.prompt)
+    if has_classes and prompt in parts and not columns.prompt:
+        prompt = None  # The prompts are what is to be classified.
     messages = None if columns.messages is False else column("messages", columns.messages)
     named = {column_key(name) for name in (columns.id, columns.answer, *columns.drop) if name}
     free = [each for each in header if each not in parts and column_key(each) not in named]

@@ -58,4 +58,5 @@ FORMATS.add(
         has_classes=True,
         judge_hint="the name of one class",
     ),
+    yields=True,
 )

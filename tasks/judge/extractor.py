@@ -19,7 +19,7 @@ from secgauge.tasks.extract.base import (
     Response,
     Unread,
 )
-from secgauge.tasks.extract.candidates.vocabularies import VOCABULARIES
+from secgauge.tasks.extract.candidates.vocabularies import NEWER_THAN_PLUGINS, VOCABULARIES
 from secgauge.tasks.extract.reasoning import split_reasoning
 from secgauge.tasks.extract.standard.reader import read
 from secgauge.tasks.extract.unanswered import CUT_OFF, unanswered
@@ -134,4 +134,5 @@ def _read_all(format: str, given: Sequence[Unread], cell: Cell, context: Context
 
 for _format, _vocabulary in VOCABULARIES.items():
     _standard, _batch = partial(read, _vocabulary), partial(_read_all, _format)
-    EXTRACTORS.add(f"judge:{_format}", Extractor(_standard, 2, batch=_batch, settings=judging_key))
+    _extractor = Extractor(_standard, 2, batch=_batch, settings=judging_key)
+    EXTRACTORS.add(f"judge:{_format}", _extractor, yields=_format in NEWER_THAN_PLUGINS)

@@ -18,6 +18,8 @@ _FINDERS = {
     "actor": Vocabulary(actors.find_actors, could_go_on=lambda value: True, has_names=True),
     "number": Vocabulary(values.find_numbers, could_go_on=lambda value: "." not in value),
 }
+NEWER_THAN_PLUGINS = frozenset({"label"})
+"""The formats whose extractors leave their names to a plugin that has them."""
 VOCABULARIES = {
     name: replace(each, is_set=FORMATS.get(name).is_set, has_options=FORMATS.get(name).has_options)
     for name, each in _FINDERS.items()

@@ -30,6 +30,6 @@ def _likeliest_class(response: Response) -> Extraction:
     return Extraction("ambiguous", rule=rules.RIVALS) if is_tie else found
 
 
-EXTRACTORS.add("logprob:label", Extractor(_likeliest_class))
+EXTRACTORS.add("logprob:label", Extractor(_likeliest_class), yields=True)
 EXTRACTORS.add("logprob:choice", Extractor(partial(_likeliest, ascii_uppercase)))
 EXTRACTORS.add("logprob:true_false", Extractor(partial(_likeliest, "TFX")))

@@ -11,7 +11,7 @@ from secgauge.tasks.extract.candidates.base import (
     filled_lines,
     narrow,
 )
-from secgauge.tasks.extract.candidates.vocabularies import VOCABULARIES
+from secgauge.tasks.extract.candidates.vocabularies import NEWER_THAN_PLUGINS, VOCABULARIES
 from secgauge.tasks.extract.patterns import near_ends
 from secgauge.tasks.extract.reasoning import Split, split_reasoning
 from secgauge.tasks.extract.standard.final_line import answer_on_line
@@ -61,4 +61,4 @@ def _read(method: str, vocabulary: Vocabulary, response: Response) -> Extraction
 for _format, _vocabulary in VOCABULARIES.items():
     for _method in ("strict", "first", "last", "last-line", "raw-last"):
         _extractor = Extractor(partial(_read, _method, _vocabulary), 3, "panel")
-        EXTRACTORS.add(f"{_method}:{_format}", _extractor)
+        EXTRACTORS.add(f"{_method}:{_format}", _extractor, yields=_format in NEWER_THAN_PLUGINS)

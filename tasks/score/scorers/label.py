@@ -76,4 +76,5 @@ SCORERS.add(
     Scorer(
         _metrics, prepare=_prepare, formats=(LABEL,), settings=_settings, unanswered=_unanswered
     ),
+    yields=True,
 )

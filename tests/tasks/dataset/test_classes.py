@@ -225,3 +225,11 @@ def test_a_changed_description_is_a_setting_that_differs(cell):
     assert differing_fields(plain, declared) == []
     assert differing_fields(plain, described) == ["dataset.classes"]
     assert "Allowed." in prompts_of(mixed_cell(described, plain, ["dataset.classes"]))["prompt"][0]
+
+
+def test_prompts_can_be_what_is_classified(cell):
+    content = table(["injection", "ordinary"] * 2, "prompt,label")
+    assert prompts_of(cell(content))["prompt"][0] == "Event 0"
+    assert (
+        "- injection" in prompts_of(cell(content, dataset__question_column="prompt"))["prompt"][0]
+    )

@@ -8,8 +8,12 @@ from math import log
 
 import pytest
 
+from secgauge import plugins
 from secgauge.schemas.errors import BadInputError
+from secgauge.tasks.extract.base import EXTRACTORS
+from secgauge.tasks.formats import FORMATS
 from secgauge.tasks.prompt.variants import VARIANTS
+from secgauge.tasks.score.base import SCORERS
 from tests.support.items import cell_of, items_of, prompts_of, write
 from tests.support.judging import section
 from tests.support.server import ScriptedServer, completion
@@ -67,6 +71,7 @@ def test_a_sound_run_is_read_as_intended_and_raises_no_finding(cli, alerts, tmp_
     cli("verify", tmp_path / "run.zip")
 
 
+@pytest.mark.slow
 def test_copies_that_differ_in_a_column_that_is_shown_do_not_conflict(cli, tmp_path):
     rows = "alert,host,label\n" + "Scan,a,benign\nScan,b,attack\nDump,a,benign\nDump,a,attack\n"
     template = "prompt.template={{ question }} on {{ host }}: {{ classes | join(' or ') }}?"
@@ -89,6 +94,7 @@ def test_copies_that_differ_in_a_column_that_is_shown_do_not_conflict(cli, tmp_p
     assert "attack" in (tmp_path / "errata.csv").read_text()
 
 
+@pytest.mark.slow
 def test_log_probabilities_are_stored_in_the_order_of_the_classes(cli, alerts, tmp_path):
     def script(request):
         likeliest = intended(number_in(request))
@@ -113,6 +119,7 @@ def test_log_probabilities_are_stored_in_the_order_of_the_classes(cli, alerts, t
         assert not any(b"secret" in bundle.read(name) for name in bundle.namelist())
 
 
+@pytest.mark.slow
 def test_a_judge_can_read_a_class_called_none(cli, tmp_path):
     def script(request):
         if request.body["model"] != "judge":
@@ -163,3 +170,16 @@ def test_the_starter_items_are_sound_balanced_and_marked():
     assert "Model-written" in cell.benchmark.description
     assert items["gold"].unique_counts().to_list() == [10, 10, 10]
     assert not items["faults"].list.len().sum()
+
+
+def test_a_plugin_keeps_its_own_format_and_scorer_called_label(cli, alerts, monkeypatch):
+    for registry in (FORMATS, EXTRACTORS, SCORERS):
+        monkeypatch.setattr(registry, "_from_plugins", {})
+        monkeypatch.setattr(registry, "_files", {})
+    plugins.add_format("label", plugins.Format(template="Sort: {{ question }}", scorer="label"))
+    read = plugins.Extractor(lambda response: plugins.Extraction("answered", response.text, "all"))
+    plugins.add_extractor("standard", "label", read)
+    plugins.add_scorer("label", plugins.Scorer(score=lambda answer, item: answer == "theirs"))
+    with ScriptedServer(lambda request: "theirs") as server:
+        [result] = cli.run(server, alerts, "--set", "dataset.format=label", "--limit", 3).rows
+    assert (result["value"], server.requests[0].prompt[:5]) == (1, "Sort:")
