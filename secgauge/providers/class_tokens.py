@@ -18,7 +18,7 @@ _SPACES = str.maketrans("Ġ▁Ċ", "  \n")
 _OPEN_A_SENTENCE = frozenset({"the", "a", "an", "i", "it", "in", "as", "to"})
 
 
-class Step(NamedTuple):
+class ReplyPosition(NamedTuple):
     """One position of a reply."""
 
     token: str
@@ -42,7 +42,7 @@ def tokens_needed(labels: Sequence[str]) -> int:
     return min(shared + _SPARE_TOKENS, _MOST_TOKENS)
 
 
-def along_reply(steps: Iterable[Step], labels: Sequence[str]) -> list[float | None]:
+def along_reply(steps: Iterable[ReplyPosition], labels: Sequence[str]) -> list[float | None]:
     """Return each label's log-probability, by following a reply until it can be only one of them.
 
     A token that was not written is not followed, so labels that all begin with it share it evenly.

@@ -11,7 +11,13 @@ from secgauge.providers.apis.base import (
     as_objects,
     is_number,
 )
-from secgauge.providers.class_tokens import Step, along_reply, are_names, exclusive, log_of_sum
+from secgauge.providers.class_tokens import (
+    ReplyPosition,
+    along_reply,
+    are_names,
+    exclusive,
+    log_of_sum,
+)
 
 _MOST_ALTERNATIVES = 20
 _VERY_UNLIKELY = -9999.0
@@ -92,7 +98,7 @@ def _alternatives(position: Json) -> list[tuple[object, object]]:
     return [(each.get("token"), each.get("logprob")) for each in top]
 
 
-def _steps(logprobs: Json) -> Iterator[Step]:
+def _steps(logprobs: Json) -> Iterator[ReplyPosition]:
     """Yield a reply's positions, from either API's form."""
     positions = [
         (each.get("token"), _alternatives(each)) for each in as_objects(logprobs.get("content"))
@@ -109,7 +115,7 @@ def _steps(logprobs: Json) -> Iterator[Step]:
         own = next((each for each in known if each[0] == written), None)
         others = [each for each in known if each is not own]
         # A token that is not among the likeliest leads nowhere worth following.
-        yield Step(*(own or ("\0", _VERY_UNLIKELY)), others)
+        yield ReplyPosition(*(own or ("\0", _VERY_UNLIKELY)), others)
 
 
 def _from_echo(choices: Sequence[Json], prompts: Sequence[str]) -> list[float | None] | None:
