@@ -29,6 +29,9 @@ ARTIFACT_SCHEMAS: dict[str, pl.Schema] = {
     CALLS: schemas.CALLS,
 }
 
+_WRITTEN_IF_USED = {"dataset": ("turns", "tools")}
+"""Without these, the same items have the same digest as in releases that had no such columns."""
+
 _DELTAS_LOCK = "deltas"
 _DELTAS_FORMAT = 2
 
@@ -57,7 +60,8 @@ def put_table(store: Store, kind: str, table: pl.DataFrame) -> str:
     schema = ARTIFACT_SCHEMAS[kind]
     table = table[schema.names()]
     table = table if table.schema == schema else table.cast(schema)
-    content = parquet_bytes(table)
+    unused = [name for name in _WRITTEN_IF_USED.get(kind, ()) if not table[name].count()]
+    content = parquet_bytes(table.drop(unused))
     digest = hashlib.sha256(content).hexdigest()
     if kind in deltas.DELTA_SCHEMAS and deltas.text_bytes(table) >= deltas.LEAST_SHARED_BYTES:
         with holding(store, _DELTAS_LOCK):
