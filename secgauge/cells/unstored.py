@@ -86,7 +86,7 @@ class UnstoredCell(StoredCell):
         only_valid = self.spec.pipeline.aggregate.denominator == "valid"
         counting = sample_counts(only_valid, scorer_of(self.spec).scores_unanswered)
         asked = progress(self.spec, self._tables)["asked"]
-        samples = self.scores().samples.with_columns(asked=asked, has_no_row=False)
+        samples = self.scores().samples.with_columns(asked=asked)
         wanted = ("n_not_asked", "n_lost", "n_errors", "n_unread")
         chosen = (each for each in counting if each.meta.output_name() in wanted)
         return samples.group_by("item_id").agg(chosen)

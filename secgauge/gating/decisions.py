@@ -15,8 +15,9 @@ from secgauge.schemas.metric import Metric
 
 _NOT_DECIDED = Ruling(
     "broken",
-    "The cell stopped by rule under another limit or baseline, and a fixed-size test of it would "
-    "be biased. Run it again with these rules, or with --until all: its responses are reused.",
+    "The cell stopped by rule, and its run has no decision on this limit and baseline. A "
+    "fixed-size test would be biased. Run it with these rules, or with --until all: its responses "
+    "are reused.",
 )
 _WITH_STOPPED = "This fixed-size test counts benchmarks that stopped by rule by the items asked."
 

@@ -1,5 +1,6 @@
 """Which questions a run can stop on, and which of its cells must run in full."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -20,12 +21,15 @@ from secgauge.schemas.decision import Decision
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.gate import GateRules, Limits
 from secgauge.schemas.metric import Metric
+from secgauge.stats.intervals import Z_95
 from secgauge.stats.sequential import Floats
 from secgauge.stopping.feed import Feed, Places
 from secgauge.stopping.questions import ErrorRates, MeetsLimit, OpenQuestion, WhichIsBest, untested
 
 _LEAST_IN_TURN = 32
 """Of a cell whose questions are all about slices, so that it has a score of its own."""
+_LEAST_FOR_OTHER_RULES = 60
+"""Fewer would often miss the slowest twentieth of the replies."""
 _NO_BASELINE = "there is no full baseline with the same items to compare with"
 
 
@@ -47,6 +51,11 @@ class Agenda:
         for why, benchmarks in self.in_full.items():
             names = list(dict.fromkeys(benchmarks))
             yield f"{listed(names)} {'run' if names[1:] else 'runs'} in full, since {why}."
+        if any(q.asked.baseline_run and not q.asked.margin for q in self.questions):
+            yield (
+                "With a max_regression of 0, only a model that has changed can stop early. Give "
+                "it a margin, such as 0.03."
+            )
 
 
 def races(cells: Sequence[UnstoredCell], points: float | None) -> Agenda:
@@ -126,9 +135,21 @@ def gate_questions(cells: Sequence[UnstoredCell], rules: GateRules, by_model: bo
             MeetsLimit(each.asked, feed, each.places, each.metric, rates, each.baseline)
             for each in own
         ]
-        first = feed.ids[:_LEAST_IN_TURN] if all(each.asked.slice for each in own) else []
-        feed.always = feed.places_of([*first, *(limits_of(rules, feed.cell).must_pass or ())])
+        whole = limits_of(rules, feed.cell)
+        first = feed.ids[: _least_items(rules, whole, all(each.asked.slice for each in own))]
+        feed.always = feed.places_of([*first, *(whole.must_pass or ())])
     return agenda
+
+
+def _least_items(rules: GateRules, limits: Limits, has_only_slices: bool) -> int:
+    """Return how many items the cell's other rules need, however soon its questions are settled."""
+    rate = limits.max_refusal_rate
+    others = rate, limits.max_latency_p95_s, limits.max_cost_per_correct_usd, limits.no_findings
+    if rate and rules.undecided:  # Enough to decide a rate of half the limit.
+        return max(_LEAST_FOR_OTHER_RULES, math.ceil((2 * Z_95) ** 2 * (1 - rate) / rate))
+    if any(each is not None for each in others):
+        return _LEAST_FOR_OTHER_RULES
+    return _LEAST_IN_TURN * has_only_slices
 
 
 def _rates(rules: GateRules, asked: Sequence[Decision], model: str | None) -> ErrorRates:

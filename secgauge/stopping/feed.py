@@ -30,7 +30,8 @@ _LEAST_TO_GIVE_UP = 50
 _DEVIATIONS_TO_GIVE_UP = 3
 _ROUNDING = 1e-9
 _COST = pl.col("attempts").list.eval(pl.element().struct.field("cost_usd")).list
-_OF_CALLS = (*COLUMNS, "error", "role", "called_model")
+_SERVER = ["served_model", "fingerprint"]
+_OF_CALLS = [*COLUMNS, "error", "role", "called_model"]
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class Feed:
         self._responses: list[pl.DataFrame] = []
         self._calls: list[pl.DataFrame] = []
         self._servers: set[tuple[str | None, ...]] = set()
-        self._costs: list[pl.DataFrame] = []
+        self._requests: list[pl.DataFrame] = []
 
     @property
     def every(self) -> Places:
@@ -115,14 +116,11 @@ class Feed:
             ranges = item_ranges(scores, metric, self.repeats).join(counts, "item_id", "semi")
             ends[:, self._at(ranges)] = ranges["least", "most"].to_numpy().T
         responses, calls = part.responses(), part.calls()
-        self._responses.append(responses.select(*COLUMNS, "asked_by", "response_key"))
-        self._calls.append(calls.select(_OF_CALLS))
-        for table, who in (responses, pl.lit("").alias("who")), (calls, pl.col("called_model")):
-            if len(table):
-                self._servers.update(table.select(who, "served_model", "fingerprint").rows())
-                paid = table.filter(pl.col("outcome").is_in(["ok", "refused"]))
-                cost = pl.when(_COST.last().is_not_null()).then(_COST.sum())
-                self._costs.append(paid.select("response_key", cost=cost))
+        self._responses.append(responses[[*COLUMNS, "asked_by", "response_key"]])
+        self._calls.append(calls[_OF_CALLS])
+        self._servers.update((None, *row) for row in responses[_SERVER].rows())
+        self._servers.update(calls[["called_model", *_SERVER]].rows())
+        self._requests += [t["response_key", "outcome", "attempts"] for t in (responses, calls)]
 
     def first_sound(self, places: Places, least: int) -> int | None:
         """Return how many of these scored items, `least` or more, first make a sound score."""
@@ -163,7 +161,9 @@ class Feed:
             return 0.0
         if not self.is_scored.any():
             return None
-        costs = pl.concat(self._costs).unique("response_key")["cost"]
+        paid = pl.concat(self._requests).filter(pl.col("outcome").is_in(["ok", "refused"]))
+        cost = pl.when(_COST.last().is_not_null()).then(_COST.sum())
+        costs = paid.unique("response_key").select(cost).to_series()
         if costs.is_empty() or costs.has_nulls():
             return None
         return float(costs.sum()) / int(self.is_scored.sum()) * left

@@ -140,6 +140,7 @@ class WhichIsBest(OpenQuestion):
         close = [first, *(at for at in rest if least[first] - most[at] <= self._margin + _ROUNDING)]
         is_best = least[first] > most[rest].max() + _ROUNDING
         is_level = close[1:] and most[close].max() - least[close].min() <= self._margin + _ROUNDING
+        verdict: str | None
         if is_best and (was_best or not is_level):
             verdict, close, rival = "best", [first], max(rest, key=most.__getitem__)
         else:

@@ -26,7 +26,7 @@ from secgauge.runs.lanes import MOST_PASSES, interrupt
 from secgauge.schemas.errors import SecgaugeError
 from secgauge.stopping.feed import Feed, Halt, Places
 from secgauge.stopping.questions import OpenQuestion
-from secgauge.stopping.windows import LEAST_WINDOW, in_next_wave, in_window, window
+from secgauge.stopping.windows import LEAST_STEP, in_next_wave, in_window, window
 from secgauge.store.files import StoreWriteError, allow_many_open_files
 from secgauge.store.journal import Journal
 from secgauge.store.responses import ResponseShelf
@@ -40,7 +40,6 @@ from secgauge.tasks.scheduling.threads import side_by_side
 from secgauge.tasks.score.judge_checks import is_judged
 from secgauge.tasks.stage import Output
 
-_STEPS_IN_A_WINDOW = 4
 _QUIET_S = 0.5
 _POLL_S = 0.1
 _JOBS_FOR_A_FEED = 64
@@ -109,7 +108,7 @@ class _Lane:
     n_replies: int = 0
     """Since they were last collected."""
     last_reply_at: float = 0.0
-    step: int = LEAST_WINDOW // 2
+    step: int = LEAST_STEP
     worst_usd: float = 0.0
     """The most that one item can cost, with its judges."""
 
@@ -198,14 +197,14 @@ class _Rounds:
         sharing = Counter(feed.cell.model for question in going for feed in question.open_feeds)
         wanted = {f: f.always for f in self.lanes if f in changed and not f.halt}
         for question in due:
-            width = window(question, sharing)
+            width, step = window(question, sharing)
             if self._grows:
                 places = in_next_wave(question, self.context.batch)
             else:
                 places = in_window(question, width)
             for feed in question.open_feeds:
                 wanted[feed] = np.union1d(wanted.get(feed, feed.always), places)
-                self.lanes[feed].step = max(LEAST_WINDOW // 2, width // _STEPS_IN_A_WINDOW)
+                self.lanes[feed].step = step
         new = {self.lanes[f]: places[~f.is_requested[places]] for f, places in wanted.items()}
         return {lane: places for lane, places in new.items() if len(places)}
 
@@ -274,12 +273,13 @@ class _Rounds:
         is_quiet = time.monotonic() - lane.last_reply_at > _QUIET_S or not lane.n_rounds
         if lane.n_replies < lane.step * feed.repeats and not is_quiet:
             return
-        if lane.n_replies and lane.awaited:
+        # Those of the rounds that have not ended are read from the journal, unless they are few.
+        unread = lane.n_replies - sum(map(len, lane.arrived))
+        lane.n_replies = max(0, unread) if lane.awaited else 0
+        if lane.n_replies >= (1 if is_quiet else lane.step * feed.repeats / 2):
             lane.n_replies = 0
             lane.arrived.append(feed.stored(np.array(sorted(lane.awaited)), self.context))
             lane.awaited.difference_update(feed.places_of(lane.arrived[-1]["item_id"]).tolist())
-        elif not lane.awaited:
-            lane.n_replies = 0
         parts, lane.arrived = [rows for rows in lane.arrived if len(rows)], []
         if parts:
             rows = pl.concat(parts)

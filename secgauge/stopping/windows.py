@@ -7,7 +7,8 @@ import numpy as np
 from secgauge.stopping.feed import Feed, Places
 from secgauge.stopping.questions import OpenQuestion
 
-LEAST_WINDOW = 16
+LEAST_STEP = 8
+_LEAST_WINDOW = 16
 _FIRST_WINDOW = 32
 _ROUNDS_OF_CONCURRENCY = 1.5
 """Enough to keep every slot full while the last replies are scored."""
@@ -21,17 +22,22 @@ def scored_by_all(question: OpenQuestion) -> Places:
     return np.flatnonzero(np.all([f.is_scored[question.places] for f in question.open_feeds], 0))
 
 
-def window(question: OpenQuestion, sharing: dict[str, int]) -> int:
-    """Return how many items may be on their way. `sharing` counts each model's open questions."""
+def window(question: OpenQuestion, sharing: dict[str, int]) -> tuple[int, int]:
+    """Return how many items may be on their way, and how many replies are worth scoring together.
+
+    `sharing` counts each model's open questions.
+    """
     size, scored = len(question.places), len(scored_by_all(question))
 
     def slots(feed: Feed) -> float:
         return feed.spec.model.concurrency / feed.repeats / sharing[feed.cell.model]
 
-    busy = _ROUNDS_OF_CONCURRENCY * max(map(slots, question.open_feeds))
-    busy = min(busy, max(_FIRST_WINDOW, 2 * scored), max(_MOST_IF_SMALL, _MOST_SHARE * size))
+    most = max(map(slots, question.open_feeds))
+    allowed = min(max(_FIRST_WINDOW, 2 * scored), max(_MOST_IF_SMALL, _MOST_SHARE * size))
+    busy = min(_ROUNDS_OF_CONCURRENCY * most, allowed)
     # Wider windows make fewer rounds, each of which takes some time to score.
-    return math.ceil(max(LEAST_WINDOW, busy, min(_USUAL_SHARE * size, scored / 4)))
+    width = max(_LEAST_WINDOW, busy, min(_USUAL_SHARE * size, _FIRST_WINDOW + scored / 2))
+    return math.ceil(width), math.ceil(max(LEAST_STEP, width / 4, min(width / 2, width - most)))
 
 
 def in_window(question: OpenQuestion, width: int) -> Places:

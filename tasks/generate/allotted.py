@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import polars as pl
+from pydantic import JsonValue
 
 from secgauge.schemas.decision import DECIDED
 from secgauge.schemas.keys import key_of
@@ -21,7 +22,7 @@ def allotment_key(allotment: Allotment | None) -> dict[str, str]:
 
 def allotted(batch: RequestBatch, allotment: Allotment, context: Context) -> Output:
     """Return a row of `RESPONSES` for each query. Those outside the allotment are not asked."""
-    facts = {"stopped_by": allotment.stopped_by}
+    facts: dict[str, JsonValue] = {"stopped_by": allotment.stopped_by}
     if (items := allotment.items) is None:
         output = without_asking(batch, context)
         if not (output.table["outcome"] == "not_asked").any():
