@@ -249,3 +249,12 @@ def test_a_worker_killed_midway_changes_no_sample(cli, on_dask, cluster, server,
     assert server.peak_in_flight <= 4
     server.script, server.latency = answers, 0
     assert_as_alone(cli, suite)
+
+
+def test_a_run_on_workers_stops_when_decided(cli, on_dask, server, suite):
+    path = suite()
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"gate": {"min_score": 0.3}}))
+    on_dask(path, "--until", "decided")
+    assert cli.sql("SELECT verdict FROM decisions") == [{"verdict": "pass"}]
+    assert len(server.requests) < ITEMS
+    assert keys_seen(server) <= set(KEYS)

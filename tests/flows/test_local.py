@@ -253,3 +253,16 @@ def test_a_key_comes_from_a_block_outside_an_evaluation_too(prefect, tmp_path):
         assert in_new_process("load", suite, "--levels", 1, "--requests", 2, env=env).status == 0
     assert 0 < rescoring < len(judge.requests)
     assert {request.headers["authorization"] for request in judge.requests} == {f"Bearer {KEY}"}
+
+
+def test_all_the_rounds_of_a_stopped_run_are_one_task(prefect, tmp_path):
+    def script(request):
+        return knows(lambda number: request.body["model"] == "b" or number % 4)(request)
+
+    with ScriptedServer(script) as server:
+        arguments = run_arguments(server, Quiz(tmp_path / "quiz.jsonl", 200))
+        more = ("--model", "openai:b", "--until", "decided")
+        assert in_new_process(*arguments, *more, env=os.environ | prefect.env).status == 0
+    states = task_states(prefect, 15)
+    assert states["decide"] == states["generate"] == "Completed"
+    assert len(server.requests) < 300

@@ -47,6 +47,7 @@ def test_a_race_stops_drops_a_loser_and_can_be_repeated_and_continued(arena, cli
     assert not full.decisions and not any(cell.is_partial for cell in run_cells(stored, full))
 
 
+@pytest.mark.slow
 def test_a_slow_reply_holds_up_no_others_and_is_not_passed_over(arena):
     arena.skills = {"a": 80, "b": 80}
     first, went_on = in_order(400)[0], threading.Event()
@@ -87,6 +88,7 @@ def test_an_unreliable_model_gives_no_verdict_and_is_not_paid_in_full(arena, rep
     assert arena.counts["b"] < 200
 
 
+@pytest.mark.slow
 def test_a_cap_buys_the_same_items_for_all_and_the_run_resumes(arena):
     arena.skills = {"a": 90, "b": 60}
     fields = {"repeats": 2, "set": {"generate.max_tokens": 16}}
