@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, JsonValue, model_validator
 from secgauge.schemas.classes import Classes
 from secgauge.schemas.json_fields import JsonFields
 from secgauge.schemas.pipeline import Origin
-from secgauge.schemas.spec import Spec, Texts
+from secgauge.schemas.spec import FieldValue, Spec, Texts
 from secgauge.schemas.subset import Subset
 
 _NAME = r"\w[\w.-]*"
@@ -90,7 +90,7 @@ class Columns(Spec):
 class Declared(Spec):
     """A pipeline field as a benchmark defines it."""
 
-    value: JsonValue
+    value: FieldValue
     origin: Origin
 
 

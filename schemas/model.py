@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field, JsonValue, field_validator, model_valida
 from pydantic.json_schema import SkipJsonSchema
 
 from secgauge.schemas import request_template
-from secgauge.schemas.spec import Spec, Texts
+from secgauge.schemas.spec import FieldValue, Spec, Texts
 
 LOCAL = "hf"
 """The provider whose models run in this process."""
@@ -164,7 +164,7 @@ class ModelSpec(Spec):
         exclude_if=_is_unset,
         description="It picks a model for each request, so several served models are no fault.",
     )
-    set: dict[str, JsonValue] = Field({}, description="Pipeline fields for this model alone.")
+    set: dict[str, FieldValue] = Field({}, description="Pipeline fields for this model alone.")
     disclosure: dict[str, str] = Field(
         {}, description="What only you know, such as region, tier, hardware or quantization."
     )

@@ -36,6 +36,19 @@ Names = Annotated[list[str], BeforeValidator(_split)]
 """A list, which may be written as one text with commas."""
 
 
+def _with_text_keys(value: object, depth: int = 2) -> object:
+    if not (depth and isinstance(value, dict)):
+        return value
+    texts = [str(key).lower() if isinstance(key, int | float) else key for key in value]
+    if len(set(texts)) < len(texts):
+        return value
+    return {k: _with_text_keys(v, depth - 1) for k, v in zip(texts, value.values(), strict=True)}
+
+
+FieldValue = Annotated[JsonValue, BeforeValidator(_with_text_keys)]
+"""The value of a pipeline field. Within it, a key such as `1` or `true` may name a class."""
+
+
 IS_PATH: dict[str, JsonValue] = {"format": "path"}
 """As a field's `json_schema_extra`: the value names a file, relative to where it was written."""
 

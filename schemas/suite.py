@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import Field, model_validator
 
 from secgauge.schemas.alerts import Alerts
 from secgauge.schemas.cell import DEFAULT_DRAW
@@ -11,7 +11,7 @@ from secgauge.schemas.gate import GateRules
 from secgauge.schemas.model import ModelSpec
 from secgauge.schemas.pipeline import STANDARD
 from secgauge.schemas.schedule import Schedule
-from secgauge.schemas.spec import ONE_OR_MANY, Spec, Texts
+from secgauge.schemas.spec import ONE_OR_MANY, FieldValue, Spec, Texts
 from secgauge.schemas.sweep import Sweep
 
 
@@ -21,7 +21,7 @@ class BenchmarkEntry(Spec):
     name: str | None = Field(None, description="A built-in benchmark or family.")
     path: str | None = Field(None, description="A data file or a YAML definition.")
     private: bool = Field(False, description="Keep its prompts and responses in the store.")
-    set: dict[str, JsonValue] = Field({}, description="Pipeline fields for this benchmark alone.")
+    set: dict[str, FieldValue] = Field({}, description="Pipeline fields for this benchmark alone.")
 
     @model_validator(mode="after")
     def _has_a_source(self) -> Self:
@@ -35,7 +35,7 @@ class PipelineEntry(Spec):
     base: str = Field(
         STANDARD, description="The pipeline that yours starts from; `standard` unless given."
     )
-    set: dict[str, JsonValue] = Field({}, description="The fields in which yours differs.")
+    set: dict[str, FieldValue] = Field({}, description="The fields in which yours differs.")
     benchmarks: Texts = Field([], description="Use it on these benchmarks or families alone.")
 
     @model_validator(mode="before")
@@ -59,7 +59,7 @@ class Suite(Spec):
     pipelines: Annotated[list[PipelineEntry], ONE_OR_MANY] = Field(
         [PipelineEntry.model_construct(name=STANDARD)], description="The pipelines."
     )
-    set: dict[str, JsonValue] = Field({}, description="Pipeline fields for every cell.")
+    set: dict[str, FieldValue] = Field({}, description="Pipeline fields for every cell.")
     limit: int | None = Field(None, ge=1, description="Items from each benchmark, at most.")
     repeats: int | None = Field(None, ge=1, description="Responses for each item.")
     draw: str = Field(

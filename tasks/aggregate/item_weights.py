@@ -14,6 +14,7 @@ from secgauge.tasks.aggregate.slices import NO_VALUE, members_of
 _LEAST_FIRST = ("info", "informational", "low", "medium", "moderate", "high", "critical")
 """The order in which an error's example lists the words that it knows."""
 _MOST_IN_AN_EXAMPLE = 8
+_YAML_WORDS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 
 
 def item_weights(
@@ -30,7 +31,9 @@ def item_weights(
             "Choose a column with one value for each item."
         )
     given = cell.pipeline.aggregate.weight_values
-    given = {word.strip().casefold(): weight for word, weight in given.items()} | given
+    folded = {word.strip().casefold(): weight for word, weight in given.items()}
+    given = {word: folded[read] for word, read in _YAML_WORDS.items() if read in folded}
+    given |= folded | cell.pipeline.aggregate.weight_values
     weights = {
         text: given.get(text, given.get(text.casefold(), _number(text)))
         for text in members["slice"].unique(maintain_order=True)

@@ -6,7 +6,8 @@ from typing import TypeVar
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.classes import class_key
 from secgauge.schemas.errors import BadInputError, suggestion
-from secgauge.tasks.formats.label import LABEL, names_by_key
+from secgauge.tasks.formats.base import FORMATS, RawGold, UnreadableGoldError
+from secgauge.tasks.formats.label import LABEL
 
 T = TypeVar("T")
 
@@ -18,12 +19,13 @@ Costs = dict[str, dict[str | None, float]]
 
 def check_used(cells: Sequence[Cell]) -> None:
     """Refuse a setting of the scorer `label` if no cell that has it is scored so."""
-    for name in ("costs", "positive", "false_positive_rate"):
+    for name, unset in (("costs", "{}"), ("positive", "null"), ("false_positive_rate", "null")):
         having = [cell for cell in cells if getattr(cell.pipeline.score, name) not in (None, {})]
         if having and all(cell.pipeline.score.method != LABEL for cell in having):
             raise BadInputError(
                 f"score.{name} is for the scorer {LABEL!r}, and {having[0].benchmark.name} is "
-                f"scored by {having[0].pipeline.score.method!r}. Leave it out."
+                f"scored by {having[0].pipeline.score.method!r}. "
+                f"Clear it with --set 'score.{name}={unset}'."
             )
 
 
@@ -87,4 +89,8 @@ def _by_class(cell: Cell, place: str, given: Mapping[str, T]) -> dict[str | None
 
 
 def _find(cell: Cell, written: str) -> str | None:
-    return names_by_key(cell.benchmark.classes).get(class_key(written))
+    """Return the class as a gold would name it. YAML reads `yes` as `true`, which then does too."""
+    try:
+        return FORMATS.get(LABEL).parse_gold(RawGold(written, classes=cell.benchmark.classes))
+    except UnreadableGoldError:
+        return None

@@ -20,7 +20,29 @@ def population(shares, recalls):
 
 
 def macro_f1(counts):
-    return (2 * np.einsum("...ii->...i", counts) / (counts.sum(-1) + counts.sum(-2))).mean(-1)
+    both = counts.sum(-1) + counts.sum(-2)
+    return (2 * np.einsum("...ii->...i", counts) / np.maximum(both, 1e-30)).sum(-1) / (
+        both > 0
+    ).sum(-1)
+
+
+def all_intervals(counts, generator, resamples):
+    """Return `interval_of` for many confusion matrices at once. A test holds the two together."""
+    golds, value, right = counts.sum(-1), macro_f1(counts), np.eye(counts.shape[-1])
+    has, present = golds > 0, (golds > 0).sum(-1)[:, None, None]
+    ends = generator.standard_gamma(0.5 / present, (2, resamples, *golds.shape, 1))
+    more = np.where(right, ends[0], ends[1] / (present - 1)) * (has[..., None] & has[:, None])
+    drawn = generator.standard_gamma(counts, (resamples, *counts.shape), dtype=np.float32)
+    ends = np.quantile(macro_f1(drawn + more), [0.025, 0.975], 0, method="weibull")
+    below, above = ((has / (np.maximum(golds, 4) + one)).sum(-1) for one in (-1, 1))
+    low, high = (ends - value) * np.sqrt(below / above)
+    return np.array([value + np.minimum(low, 0), value + np.maximum(high, 0)])
+
+
+def coverage(counts, truth, generator, resamples):
+    parts = [all_intervals(each, generator, resamples) for each in np.split(counts, 10)]
+    low, high = np.hstack(parts)
+    return np.mean((low <= truth) & (truth <= high))
 
 
 def by_item(golds, answers, **more):
@@ -60,17 +82,20 @@ def _classified(generator, trials, items, shares, accuracy):
 
 
 def print_coverage(generator):
-    for metric, trials in ((MACRO_F1, 2000), (BALANCED, 500)):
-        for items, shares in ((300, EVEN), (300, SKEWED), (100, SKEWED), (100, TEN)):
-            figures = [
-                _covered(
-                    _classified(generator, trials, items, shares, accuracy),
-                    metric,
-                    macro_f1(population(shares, accuracy)) if metric is MACRO_F1 else accuracy,
-                )
-                for accuracy in (0.6, 0.8, 0.95)
-            ]
-            print(metric.name, items, shares[:3], *figures, flush=True)
+    for items, shares, trials in (
+        (300, EVEN, 5000),
+        (300, SKEWED, 5000),
+        (100, SKEWED, 5000),
+        (100, TEN, 1000),
+    ):
+        figures = []
+        for truth in (population(shares, accuracy) for accuracy in (0.6, 0.7, 0.8, 0.9, 0.95)):
+            counts = generator.multinomial(items, truth.ravel(), trials).reshape(-1, *truth.shape)
+            figures.append(f"{coverage(counts, macro_f1(truth), generator, 199):.1%}")
+        print("macro_f1", items, shares[:3], *figures, flush=True)
+    for accuracy in (0.6, 0.95):
+        tables = _classified(generator, 500, 300, SKEWED, accuracy)
+        print("balanced_accuracy", accuracy, _covered(tables, BALANCED, accuracy), flush=True)
 
 
 def print_false_alarms(generator):
@@ -84,7 +109,7 @@ def print_false_alarms(generator):
         truth = macro_f1(population(shares, a)) - macro_f1(population(shares, b))
         tests = [
             paired(*rivals(generator, items, shares, a, b, shared), MACRO_F1, margin=truth)
-            for _ in range(1000)
+            for _ in range(600)
         ]
         rates = np.mean(
             [(t.ci_low <= truth <= t.ci_high, t.p_value <= 0.05, t.p_less <= 0.05) for t in tests],
@@ -95,7 +120,7 @@ def print_false_alarms(generator):
 
 def print_others(generator):
     for rate, distance in ((0.05, 2), (0.01, 2.5)):
-        golds = (generator.random((500, 300)) < 0.3).astype(int)
+        golds = (generator.random((300, 300)) < 0.3).astype(int)
         scores = generator.normal(size=golds.shape) + distance * golds
         tables = (by_item(g, g, probability=s) for g, s in zip(golds, scores, strict=True))
         metric = Metric("recall", statistic=Statistic("recall_at_fpr", "1", rate))

@@ -14,29 +14,20 @@ from tests.stats.classifiers import (
     EVEN,
     MACRO_F1,
     SKEWED,
+    all_intervals,
     by_item,
+    coverage,
     macro_f1,
     population,
     rivals,
 )
 
 
-def all_intervals(counts, generator, resamples):
-    """Return the interval of each confusion matrix of three classes, all at once."""
-    right, wrong = generator.standard_gamma(0.5 / 3, (2, resamples, 1, 3, 1))
-    pseudo_items = np.where(np.eye(3), right, wrong / 2)
-    drawn = generator.standard_gamma(counts, (resamples, *counts.shape), dtype=np.float32)
-    ends = np.quantile(macro_f1(drawn + pseudo_items), [0.025, 0.975], 0, method="weibull")
-    golds, value = np.maximum(counts.sum(-1), 4), macro_f1(counts)
-    return value + (ends - value) * np.sqrt((1 / (golds - 1)).sum(-1) / (1 / (golds + 1)).sum(-1))
-
-
 @pytest.mark.parametrize(("shares", "accuracy"), [(EVEN, 0.6), (SKEWED, 0.6), (SKEWED, 0.95)])
 def test_the_interval_of_macro_f1_covers(shares, accuracy):
     generator, truth = np.random.default_rng(0), population(shares, accuracy)
     counts = generator.multinomial(300, truth.ravel(), 1500).reshape(-1, 3, 3)
-    low, high = all_intervals(counts, generator, 119)
-    assert 0.93 <= np.mean((low <= macro_f1(truth)) & (macro_f1(truth) <= high)) <= 0.97
+    assert 0.93 <= coverage(counts, macro_f1(truth), generator, 119) <= 0.97
 
     for own, ends in zip(counts[:4], all_intervals(counts[:4], generator, 20_000).T, strict=False):
         bounds = interval_of(by_item(*np.divmod(np.repeat(range(9), own.ravel()), 3)), MACRO_F1)

@@ -7,12 +7,14 @@ import numpy as np
 import polars as pl
 import pytest
 from sklearn import metrics as sk
+from yaml import safe_load
 
 from secgauge.schemas.errors import BadInputError
+from secgauge.schemas.suite import Suite
 from secgauge.stats.intervals import wilson
 from secgauge.tasks.aggregate.parts import by_field
 from secgauge.tasks.aggregate.sample_scores import SampleScores
-from secgauge.tasks.score.costs import check_used
+from secgauge.tasks.score.costs import check_used, cost_matrix
 from secgauge.tasks.score.stage import STAGE
 from tests.support.scoring import by_metric, make_cell, make_tables, stored
 
@@ -212,6 +214,16 @@ def test_recall_at_a_false_positive_rate_is_a_point_of_the_roc_curve(rate, weigh
 def test_a_wrong_setting_is_refused_before_scoring(fields, message, context):
     with pytest.raises(BadInputError, match=message):
         STAGE.settings(label_cell(**fields), context)
+
+
+def test_classes_that_yaml_reads_as_truth_values_or_numbers_can_be_named():
+    for classes, costs in (
+        (["no", "yes"], "{yes: {no: 9}, no: 1}"),
+        (["0", "1"], "{1: {0: 9}, 0: 1}"),
+    ):
+        given = Suite(models=["openai:m"], benchmarks=["b"], set={"score.costs": safe_load(costs)})
+        cell = make_cell("label", "label", classes=classes, score__costs=given.set["score.costs"])
+        assert cost_matrix(cell)[classes[1]] == {classes[0]: 9, classes[1]: 0, None: 9}
 
 
 def test_costs_that_no_cell_would_use_are_refused():
