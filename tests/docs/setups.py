@@ -199,7 +199,8 @@ def a_store_with_everything(reader):
         "models: [openai:small, openai:large]\nbenchmarks: [{path: triage.yaml, private: true}]",
     )
     reader.type("""
-        secgauge run --model openai:small --benchmark starter/sigma
+        secgauge run --model openai:small --benchmark starter/sigma \\
+          --benchmark starter/triage --benchmark starter/indicators --keep-going
         secgauge run soc-nightly.yaml --draw monday
     """)
     reader.server.script = lambda request: "Answer: B"
