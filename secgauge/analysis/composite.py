@@ -83,7 +83,8 @@ class Composite:
             a, b = (self._outcomes.tables[self.models.index(model)] for model in (one, other))
             whole = paired(a, b, self._outcomes.metric, level)
         else:
-            whole = paired(self._item_scores(one), self._item_scores(other), self.metric, level)
+            as_mean = replace(self.metric, statistic=None)
+            whole = paired(self._item_scores(one), self._item_scores(other), as_mean, level)
         assert whole is not None
         low, high = whole.ci_low, whole.ci_high
         for share, matrix in self._parts if self.matrices[1:] else ():
@@ -131,7 +132,7 @@ def _resampled(matrix: ScoreMatrix, seed: int) -> Floats:
     if matrix.outcomes and (statistic := matrix.outcomes.metric.statistic):
         from secgauge.stats.tallies import tallies
 
-        each = tallies(matrix.outcomes.tables, statistic)
+        each = tallies(matrix.outcomes.tables, statistic, matrix.outcomes.units)
         values = np.vstack(
             [
                 np.column_stack([tally.of(drawn @ tally.parts) for tally in each])

@@ -25,6 +25,8 @@ class Outcomes:
 
     metric: Metric
     tables: Sequence[pl.DataFrame]
+    units: pl.DataFrame
+    """The `row` of each `item_id` in a resample, which the items of one cluster share."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +82,7 @@ class ScoreMatrix:
     def with_models(self, models: Sequence[str]) -> "ScoreMatrix":
         columns = [self.models.index(model) for model in models]
         totals, counts, own = self.totals[:, columns], self.counts[:, columns], self.outcomes
-        outcomes = own and Outcomes(own.metric, [own.tables[column] for column in columns])
+        outcomes = own and replace(own, tables=[own.tables[column] for column in columns])
         return replace(self, models=models, totals=totals, counts=counts, outcomes=outcomes)
 
     def normalized(self) -> "ScoreMatrix":
@@ -150,4 +152,5 @@ def score_matrix(
     units = items if clusters is None else items.with_columns(cluster=clusters)
     kept = (tables[name].drop("cluster", strict=False) for name in columns)
     joined = [each.join(units, "item_id", maintain_order="left") for each in kept]
-    return replace(matrix, outcomes=Outcomes(metric, joined))
+    row = pl.col("item_id" if clusters is None else "cluster").rank("dense") - 1
+    return replace(matrix, outcomes=Outcomes(metric, joined, units.select("item_id", row=row)))

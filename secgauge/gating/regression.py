@@ -24,6 +24,7 @@ from secgauge.schemas.notes import Note, paragraph
 from secgauge.stats.intervals import Z_95
 from secgauge.stats.paired import holm, paired
 from secgauge.stats.stratified import Stratum, stratified
+from secgauge.tasks.aggregate.sample_scores import needs_both_kinds
 
 _BETTER_AT = 0.2
 """Better is shown at this share of the false-alarm rate, since it then moves a baseline."""
@@ -116,6 +117,8 @@ def against_baseline(pair: Pair, margin: float, on_shared: bool) -> RegressionTe
         notes.append(Note(f"Left out for errors: {counted(lost, 'item')}."))
     stratum = stratum_of(pair, kept)
     test = stratum and regression_test(a.names, replace(stratum, margin=margin), b.run.run_id)
+    if not test and pair.metric.statistic and all(map(len, pair.item_scores(kept))):
+        return Ruling("broken", needs_both_kinds(pair.metric))
     if not test:
         return Ruling("broken", "No item counts on both sides.")
     return replace(test, notes=notes, is_on_part=other > len(same))

@@ -1,15 +1,20 @@
-"""`compare`, `rank`, `gate` and `explain` by macro F1, with weights, on one imported run."""
+"""`compare`, `rank`, `gate` and `explain` by macro F1, and with weights."""
 
 import csv
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
+from secgauge.analysis.composite import Composite
+from secgauge.cells.matrix import score_matrix
 from tests.stats.classifiers import SKEWED, answers
+from tests.support.scoring import make_cell, make_tables, stored
 
 CLASSES = np.array(["benign", "noise", "attack"])
 RECALLS = {"big": 0.92, "twin": 0.92, "blind": [0.97, 0.9, 0.05]}
+SIDES = ("big", "blind")
 WEIGHTED = ("--set", "aggregate.weight=severity", "--set", "aggregate.weight_values={a: 1, b: 2}")
 
 
@@ -72,3 +77,26 @@ def test_every_command_has_the_same_value_and_test(cli, tmp_path):
     plain = f1_score(golds, given["big"], average="macro")
     assert share["share"] == pytest.approx(expected["big"] - plain)
     cli("gate", "plain,model=big", "--baseline", sides[1], "--rules", rules, status=3)
+
+
+def test_a_mean_over_benchmarks_is_that_of_their_values(context):
+    generator, matrices, values = np.random.default_rng(0), [], []
+    spec = make_cell("label", "label", classes=CLASSES.tolist())
+    for name in ("first", "second"):
+        golds = generator.choice(3, 150, p=SKEWED)
+        given = {m: answers(generator, golds, 3, RECALLS[m], generator.random(150)) for m in SIDES}
+        cells = {
+            model: stored(
+                spec, make_tables(CLASSES[golds].tolist(), CLASSES[own].tolist()), context
+            )
+            for model, own in given.items()
+        }
+        metric, items = cells["big"].metric("macro_f1"), cells["big"].item_ids()
+        matrix = score_matrix(cells, items, metric, errors="as_scored")
+        matrices.append(replace(matrix, benchmark=name))
+        values.append([f1_score(golds, own, average="macro") for own in given.values()])
+    mean, (big, blind) = Composite("overall", matrices, [1, 1]), np.mean(values, axis=0)
+    assert mean.values == pytest.approx([big, blind])
+    test = mean.paired(*SIDES, 0.95)
+    assert test.difference == pytest.approx(big - blind)
+    assert test.ci_low < big - blind < test.ci_high
