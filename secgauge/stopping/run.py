@@ -174,7 +174,9 @@ class _Stopping:
     def _allotment(
         self, feed: Feed, questions: Sequence[OpenQuestion], is_moot: bool
     ) -> Allotment | None:
-        """Return what the cell keeps; None if it is to have all its items."""
+        """Return what the cell keeps; None leaves it to request all that it lacks."""
+        if feed.is_whole and len(feed.ids) == len(feed.cell.prompts("item_id")):
+            return Allotment(None, "endpoint")  # A request that failed is not sent again.
         if feed.is_whole or (feed.unfit and not is_moot):
             return None
         own = [question for question in questions if feed in question.feeds]

@@ -74,7 +74,7 @@ def test_failed_requests_are_no_wrong_answers(arena):
     arena.instead = lambda model, number: model == "a" and number in failing and fault(400)
     run = arena.run([arena.quiz(80)], margin=0).run
     assert (run.decisions[0].verdict, run.decisions[0].cause) == ("undecided", "errors")
-    assert run.state == "incomplete"
+    assert (run.state, arena.counts["a"]) == ("incomplete", 80)
 
 
 @pytest.mark.parametrize(
