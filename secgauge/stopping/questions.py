@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from secgauge.cells.item_values import bounds_of
-from secgauge.formatting import counted
 from secgauge.schemas.decision import Decision, DecisionCause
 from secgauge.schemas.metric import Metric
 from secgauge.stats.paired import paired
@@ -242,8 +241,3 @@ class MeetsLimit(OpenQuestion):
             p = 1.0 if test is None else (test.p_less, test.p_greater)[:: metric.sign][0]
             self._p_values[key] = min(1.0, p / self._rates.paired_share)
         return self._p_values[key]
-
-
-def cut_short_note(question: OpenQuestion) -> str:
-    asked = min(len(question.prefix(feed)) for feed in question.open_feeds or question.feeds)
-    return f"The run could not go on after {counted(asked, 'item')}."

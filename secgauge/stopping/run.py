@@ -34,12 +34,13 @@ from secgauge.schemas.run_tables import FINDINGS
 from secgauge.stopping.agenda import Agenda, gate_questions, races
 from secgauge.stopping.feed import Feed, Halt
 from secgauge.stopping.prices import by_price
-from secgauge.stopping.questions import OpenQuestion, cut_short_note
+from secgauge.stopping.questions import OpenQuestion
 from secgauge.stopping.rounds import ask
 from secgauge.tasks.context import Allotment, Context, Reporter
 
 _A_MODELS_OWN = ("endpoint", "early_failures", "failure", "judge")
 """The causes of a halt that say nothing of the other models."""
+_CUT_SHORT = "The run could not go on until it was settled."
 _NOT_NEEDED = "It was left open, since the model failed another rule."
 
 
@@ -124,7 +125,7 @@ class _Stopping:
             if is_moot:
                 decision = question.decision("not_needed", _NOT_NEEDED)
             else:
-                decision = question.decision("cut_short", cut_short_note(question))
+                decision = question.decision("cut_short", _CUT_SHORT)
             own = [feed for feed in question.feeds if feed in saved]
             saved.difference_update(question.feeds)
             savings = {
@@ -253,7 +254,7 @@ class _Stopping:
             benchmark=benchmarks.pop() if len(benchmarks) == 1 else None,
             pipeline=pipelines.pop() if len(pipelines) == 1 else None,
             verdict="pass" if winner else "undecided" if is_open else "fail",
-            cause=("cut_short" if left else "unreliable") if is_open else None,
+            cause=("cut_short" if left or self._halt else "unreliable") if is_open else None,
             winner=winner,
             n_asked=sum(each.filter("asked")["item_id"].n_unique() for each in samples),
             n_items=sum(each["item_id"].n_unique() for each in samples),
