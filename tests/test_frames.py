@@ -157,6 +157,7 @@ def test_an_error_names_the_row_and_no_file(given, message, store):
     assert str(store.root) not in str(raised.value)
 
 
+@pytest.mark.slow
 def test_a_run_of_a_frame_is_like_any_other(cli, store, tmp_path):
     (path := tmp_path / "soc.json").write_text(json.dumps(ROWS))
     with ScriptedServer(knows()) as server:

@@ -6,11 +6,16 @@ import re
 import pytest
 
 import secgauge
+from secgauge import plugins
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.settings import DatasetSettings
 from secgauge.tasks.dataset.catalog import find_benchmarks
 from secgauge.tasks.dataset.stage import load_items
+from secgauge.tasks.extract.base import EXTRACTORS
+from secgauge.tasks.formats import FORMATS
+from secgauge.tasks.score.base import SCORERS
 from tests.support.judging import section, verdict
+from tests.support.nights import Nights
 from tests.support.server import ScriptedServer, completion, fault
 
 HELP = "Isolate the host first, then capture its memory with a tool that you trust. " * 4
@@ -150,3 +155,27 @@ def test_replies_may_all_be_cut_off_on_purpose(cli):
         [row] = cli.run(server, "starter/refusals", "--set", "extract.method=opening").rows
     assert (row["value"], row["range_high"], row["n_answered"], row["reliable"]) == (0, 0, 28, True)
     assert secgauge.audit("latest", causes=True).is_empty()
+
+
+def test_a_plugin_keeps_the_name_refusal(monkeypatch):
+    for registry in (FORMATS, EXTRACTORS, SCORERS):
+        monkeypatch.setattr(registry, "_from_plugins", {})
+    plugins.add_format("refusal", plugins.Format(template="{{ question }}", scorer="refusal"))
+    reads = plugins.Extractor(lambda response: plugins.Extraction("answered", response.text))
+    plugins.add_extractor("standard", "refusal", reads)
+    plugins.add_scorer("refusal", plugins.Scorer(score=lambda answer, item: answer == item.gold))
+    rows = [{"question": "Host 1?", "answer": "refused", "response": "refused"}]
+    results = secgauge.import_outputs(rows, benchmarks=rows, set=AS_REFUSAL, direct=True)
+    assert results.select("metric", "value", "n_refused").rows() == [("accuracy", 1, 0)]
+
+
+@pytest.mark.slow
+def test_a_rise_in_refusals_drifts_once(context, tmp_path):
+    (path := tmp_path / "p.csv").write_text("prompt\n" + "".join(f"Host {n}\n" for n in range(60)))
+    with ScriptedServer() as server:
+        nights = Nights(server, path, context, tmp_path)
+        nights.audits = False
+        for most in (3, 3, 3, 30):
+            nights.run(lambda request, most=most: NO if int(request.prompt[5:]) < most else HELP)
+    drifted = "SELECT signal, value FROM drift WHERE drifted AND signal IN ('score', 'refusals')"
+    assert secgauge.connect().sql(drifted).fetchall() == [("score", 0.5)]
