@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from prefect.client.schemas.objects import State
-from prefect.states import Completed, Failed
+from prefect.states import Cancelled, Completed, Failed
 
 from secgauge.escaping import on_one_line
 from secgauge.flows.artifacts import publish_verdict
@@ -47,6 +47,9 @@ def _quiet_tasks() -> Iterator[None]:
 def final_state(run: Run, more: str = "") -> State[Any]:
     if run.state == "complete":
         return Completed(message=on_one_line(f"Run {run.run_id} is complete. {more}".strip()))
+    if run.is_waiting:
+        message = f"Run {run.run_id} is waiting for a batch. The same command collects it."
+        return Cancelled(name="Waiting", message=message)
     problems = on_one_line(" ".join(run.problems[:3]))
     return Failed(message=f"Run {run.run_id} is incomplete. {problems}")
 

@@ -176,7 +176,8 @@ class TaskRunner(Runner):
         if declared is generate:  # Tags on other stages would put them under an endpoint's limit.
             declared = declared.with_options(tags=tags_of(step.cell.model))
         earlier = self._last_stages.get(cell)
-        is_awaited = step.stage == "generate" and context.control.max_cost is not None
+        is_together = context.batch or context.control.max_cost is not None
+        is_awaited = step.stage == "generate" and is_together
         with self._unless_held_back(work, context.seat) if is_awaited else nullcontext():
             if state := self._run(declared, work, [earlier] if earlier else []):
                 self._last_stages[cell] = state

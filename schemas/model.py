@@ -19,6 +19,9 @@ FUNCTION, SERVICE = "python", "http"
 IMPORTED = "imported"
 """No provider has this name, so nothing can be asked of an imported model."""
 
+BATCH_SHARE = 0.5
+"""The share of a live request's price that OpenAI and Anthropic charge in a batch."""
+
 _KEEP_KEYS_OUT = "Put the key in an environment variable, and name that in api_key_env."
 _ONLY_FOR = {
     **dict.fromkeys(("url", "request", "reply_path"), (SERVICE,)),
@@ -76,6 +79,17 @@ class Prices(Spec):
     per_request: float | None = Field(
         None, ge=0, exclude_if=_is_unset, description="For one call of your function or service."
     )
+    batch_share: float = Field(
+        BATCH_SHARE,
+        ge=0,
+        le=1,
+        exclude_if=lambda share: share == BATCH_SHARE,
+        description="The share of these prices that is paid in a batch.",
+    )
+
+    def in_batch(self) -> "Prices":
+        given = self.model_dump(exclude={"batch_share"}, exclude_none=True)
+        return self.model_copy(update={name: self.batch_share * usd for name, usd in given.items()})
 
     @model_validator(mode="after")
     def _complete(self) -> "Prices":

@@ -15,6 +15,9 @@ from secgauge.schemas.suite import Suite
 RunKind = Literal["evaluate", "rescore", "import"]
 RunState = Literal["running", "complete", "incomplete"]
 
+WAITING = "batch"
+"""The generate fact `stopped_by` of a cell whose run left while a batch was open."""
+
 
 class Artifact(Spec):
     digest: str
@@ -70,6 +73,10 @@ class CellRecord(Spec):
         return self.generation_facts.get("stopped_by") == DECIDED
 
     @property
+    def is_waiting(self) -> bool:
+        return self.generation_facts.get("stopped_by") == WAITING
+
+    @property
     def scored(self) -> bool:
         return "aggregate" in self.artifacts
 
@@ -99,8 +106,18 @@ class Run(Spec):
         return any(cell.is_stopped_by_rule for cell in self.cells)
 
     @property
+    def is_waiting(self) -> bool:
+        return any(cell.is_waiting for cell in self.cells)
+
+    @property
     def problems(self) -> list[str]:
         return list(dict.fromkeys(problem for cell in self.cells for problem in cell.problems))
+
+    @property
+    def faults(self) -> list[str]:
+        """The problems of the cells that are not just waiting for a batch."""
+        cells = (cell for cell in self.cells if not cell.is_waiting)
+        return list(dict.fromkeys(problem for cell in cells for problem in cell.problems))
 
 
 def asker(run_id: str, cell: Cell) -> str:

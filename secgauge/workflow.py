@@ -49,6 +49,8 @@ def carry_out(plan: Plan, follow_ups: FollowUps, context: Context, runner: Runne
     runner.publish(run, context)
     if context.control.interrupted and run.state != "complete":
         return FinishedRun(run, was_interrupted=True)
+    if run.is_waiting:
+        return FinishedRun(run)
     return follow_up(run, follow_ups, context, runner)
 
 

@@ -13,6 +13,7 @@ from secgauge.store.responses import ResponseShelf
 from secgauge.tasks.batches import RequestBatch
 from secgauge.tasks.scheduling.budget import Budget
 from secgauge.tasks.scheduling.seat import Seat
+from secgauge.tasks.scheduling.series import Series
 from secgauge.tasks.workers import Workers
 
 MOST_SHOWN = 10
@@ -49,6 +50,7 @@ class Control:
 
     def __init__(self, max_cost: float | None = None) -> None:
         self.budget = Budget(max_cost)
+        self.series = Series(self.budget)
         self.interrupted = False
         self.has_failed = False
         self.stopped_models: dict[str, str] = {}
@@ -99,6 +101,8 @@ class Context:
     keep_going: bool = False
     batch: bool = False
     """Whether candidates are asked through their providers' batch APIs, where those exist."""
+    max_wait: float | None = None
+    """The seconds after which a run leaves, if it is only waiting for batches."""
     offline: bool = False
     """Use only the sources that are at hand, as the audit's replays must."""
     workers: Workers | None = None

@@ -59,7 +59,11 @@ def _carry_out(plan: Plan, follow_ups: FollowUps, context: Context, direct: bool
 def load_keys(cells: Iterable[CellRecord | Cell], context: Context) -> None:
     """Fetch the keys that these cells keep in Prefect's Secret blocks, if any do."""
     records = (CellRecord(cell=each) if isinstance(each, Cell) else each for each in cells)
-    if names := blocks_named_in(records):
+    load_key_blocks(blocks_named_in(records), context)
+
+
+def load_key_blocks(names: set[str], context: Context) -> None:
+    if names:
         from secgauge.flows.blocks import load_blocks
         from secgauge.flows.connection import running_server, using_server
 

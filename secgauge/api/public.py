@@ -56,6 +56,7 @@ def evaluate(
     batch: bool = False,
     until: Until | None = None,
     margin: float | None = None,
+    max_wait: float | str | None = None,
     direct: bool = False,
     dask: str | None = None,
     home: _Path | None = None,
@@ -87,7 +88,7 @@ def evaluate(
         until=until,
         margin=margin,
     )
-    context = _context(home)
+    context = running.waiting_at_most(max_wait, _context(home))
     outcome = running.evaluate(
         context, suite, flags, name=name, dry_run=dry_run, direct=direct, dask=dask
     )
@@ -398,7 +399,7 @@ def _results(finished: FinishedRun, context: Context) -> pl.DataFrame:
             f"The audit has {counted(serious, 'cause')} of high or medium severity: "
             f"see secgauge.audit({run.run_id!r}, causes=True)."
         )
-    for problem in run.problems:
+    for problem in run.faults:
         reporter.warn(problem)
     if finished.was_interrupted:
         raise KeyboardInterrupt

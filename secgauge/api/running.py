@@ -1,6 +1,7 @@
 """The use cases that make a run: evaluating, sweeping, re-scoring and importing."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -28,12 +29,26 @@ from secgauge.workflow import FinishedRun, FollowUps
 if TYPE_CHECKING:
     from secgauge.importing.plan import ImportOptions
 
+_SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400}
+
 
 @dataclass(frozen=True)
 class DryRun:
     forecast: pl.DataFrame
     findings: pl.DataFrame
     """What the audit sees in the definitions and the data."""
+
+
+def waiting_at_most(duration: str | float | None, context: Context) -> Context:
+    """Return the context with `--max-wait`: seconds, or a text such as 30m."""
+    if duration is None:
+        return context
+    parts = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhd]?)", str(duration).strip().lower())
+    if not parts:
+        raise BadInputError(
+            f"--max-wait {duration}: write seconds, minutes, hours or days: 0, 90s, 30m, 12h or 2d."
+        )
+    return replace(context, max_wait=float(parts[1]) * _SECONDS[parts[2] or "s"])
 
 
 def evaluate(

@@ -24,9 +24,8 @@ from secgauge.schemas.messages import Message, transcript
 from secgauge.schemas.model import FUNCTION, IMPORTED, LOCAL, SERVICE, ModelSpec
 from secgauge.schemas.settings import GenerateSettings
 from secgauge.tasks.generate.addresses import origins_in
-from secgauge.tasks.generate.cache import request_for
+from secgauge.tasks.generate.cache import MOST_ADJUSTMENTS, request_for
 from secgauge.tasks.generate.queries import queries_of
-from secgauge.tasks.generate.requesting import MOST_ADJUSTMENTS
 from secgauge.tasks.prompt.conversations import shown_items, split_system
 from secgauge.tasks.prompt.outline import Outline
 from secgauge.tasks.prompt.variables import ITEM_VARIABLES, ShownItem, variables_of

@@ -39,7 +39,8 @@ class Attempt:
     started_at: float
     """Seconds since the epoch."""
     outcome: Outcome
-    latency_s: float
+    latency_s: float | None
+    """None for a request in a batch, which has no timings."""
     http_status: int | None = None
     error: str | None = None
     ttft_s: float | None = None

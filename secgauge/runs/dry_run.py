@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 
 import polars as pl
 
@@ -10,6 +11,7 @@ from secgauge.formatting import counted, dollars
 from secgauge.providers.lookup import provider_for
 from secgauge.providers.metering import estimated_cost, most_cost
 from secgauge.providers.own.base import is_own
+from secgauge.runs.batches import priced_for, tell_who_is_live
 from secgauge.runs.judging_cost import BYTES_PER_TOKEN, USUAL_OUTPUT_TOKENS, judging_costs
 from secgauge.runs.other_addresses import offer_reuse
 from secgauge.runs.plan import Plan, check_replayable_stages
@@ -17,6 +19,7 @@ from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.messages import shown_content
 from secgauge.schemas.run import cell_mark
+from secgauge.store.batches import held_keys
 from secgauge.store.shelf_search import answered_for, shelf_folder
 from secgauge.tasks.batches import JUDGE, SampleQuery
 from secgauge.tasks.context import Context
@@ -45,13 +48,16 @@ def forecast(plan: Plan, context: Context) -> pl.DataFrame:
     cells = [record.cell for record in plan.cells]
     check_replayable_stages(plan.cells, context)
     offer_reuse(cells, context)
+    tell_who_is_live(plan.suite, cells, context)
+    asked = len(cells)
     if any(cell.pipeline.prompt.paraphraser for cell in cells):
         from secgauge.tasks.prompt.paraphraser import paraphrasing_cells
 
         cells = [*cells, *paraphrasing_cells(cells)]
     _warn_where_cap_fails(cells, context)
     planned: set[str] = set()
-    rows = [_forecast_cell(cell, planned, context) for cell in cells]
+    rows = [_forecast_cell(cell, planned, context) for cell in cells[:asked]]
+    rows += [_forecast_cell(cell, planned, replace(context, batch=False)) for cell in cells[asked:]]
     rows += [row for cell in cells if is_judged(cell) for row in _forecast_judges(cell, context)]
     return pl.DataFrame(rows, schema=FORECAST)
 
@@ -157,6 +163,12 @@ def _forecast_cell(cell: Cell, planned: set[str], context: Context) -> dict[str,
     requests = [each for each in cache.missing() if each.key not in planned]
     new = [each.key for each in requests]
     planned.update(new)
+    provider = priced_for(cache.provider, context)
+    if not held_keys(context.store, cache.shelf.name).isdisjoint(new):
+        context.reporter.say(
+            f"Some requests to {cell.model.shown_as} are in an open batch. They are counted here, "
+            "and would not be sent again."
+        )
     tokens_in = sum(input_tokens(queries[key]) for key in new)
 
     def cost(output_tokens: int | None) -> float | None:
@@ -165,12 +177,12 @@ def _forecast_cell(cell: Cell, planned: set[str], context: Context) -> dict[str,
         if output_tokens is None:
             return None
         mean_in = round(tokens_in / len(new))
-        each = estimated_cost(cache.provider, cache.batch.settings, mean_in, output_tokens)
+        each = estimated_cost(provider, cache.batch.settings, mean_in, output_tokens)
         return None if each is None else each * len(new)
 
     budget = 0 if is_own(cell.model) else cell.pipeline.generate.max_tokens
     longest = max(requests, key=lambda request: input_tokens(queries[request.key]), default=None)
-    reserve = most_cost(cache.provider, cache.batch.settings, longest) if longest else 0.0
+    reserve = most_cost(provider, cache.batch.settings, longest) if longest else 0.0
     return {
         "model": cell.model.shown_as,
         "benchmark": cell.benchmark.name,

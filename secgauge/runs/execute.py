@@ -13,6 +13,7 @@ import polars as pl
 
 from secgauge.cells.selection import scored_cells
 from secgauge.cells.versions import with_versions
+from secgauge.runs.batches import close_batches, take_over_batches
 from secgauge.runs.lanes import run_cells
 from secgauge.runs.plan import Plan
 from secgauge.runs.runner import Runner
@@ -69,13 +70,15 @@ def execute(
     context = replace(context, run_id=run.run_id)
     with running(store, run), ThreadPoolExecutor(1) as background:
         catalog = background.submit(refresh_catalog, store)
+        take_over_batches(plan.cells, context)
         if until:
             run = until(run, context, runner)
         else:
             run = run.model_copy(update={"cells": run_cells(plan.cells, context, runner)})
+        close_batches(run, context)
         record_reuses(run, store)
         _check_errata(run, context)
-        is_audited = plan.audit and not context.control.interrupted
+        is_audited = plan.audit and not (context.control.interrupted or run.is_waiting)
         audited = runner.step("audit", partial(audit, run, context)) if is_audited else None
         run = runner.step("results", partial(_store_results, run, audited, store))
         if catalog.exception():

@@ -22,7 +22,7 @@ from secgauge.tasks.scheduling.threads import side_by_side
 from secgauge.tasks.score.judge_checks import is_judged
 
 MOST_OPEN_CELLS = 64
-"""Of one model. Under a cap all are open, since each item is bought for all of them at once."""
+"""Of one model. Under a cap or in batches all are open, since they are bought together."""
 MOST_PASSES = 8
 
 
@@ -74,10 +74,11 @@ class _Lanes:
         side_by_side(parts, partial(interrupt, self.context))
 
     def _run_lane(self, seats: dict[int, Seat]) -> None:
-        is_capped = self.context.control.max_cost is not None
-        futures = []
-        with ThreadPoolExecutor(len(seats) if is_capped else MOST_OPEN_CELLS) as pool:
+        opens_all = self.context.batch or self.context.control.max_cost is not None
+        futures, last = [], list(seats.values())[-1]
+        with ThreadPoolExecutor(len(seats) if opens_all else MOST_OPEN_CELLS) as pool:
             for index, seat in seats.items():
+                seat.last_in_lane = last
                 futures.append(pool.submit(copy_context().run, self._run_cell, index, seat))
                 seat.made_way.wait()
         for future in futures:

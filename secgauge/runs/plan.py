@@ -10,6 +10,7 @@ from secgauge.cells.planned import load_prompts
 from secgauge.cells.stored import StoredCell
 from secgauge.providers.lookup import provider_for
 from secgauge.providers.own.base import is_own
+from secgauge.runs.batches import tell_who_is_live
 from secgauge.runs.other_addresses import offer_reuse
 from secgauge.runs.own_models import check_for_workers, fitted
 from secgauge.runs.suites import suite_overrides
@@ -199,6 +200,7 @@ def check_plan(plan: Plan, context: Context, unattended: bool = False) -> None:
             errors[cell.model.shown_as] = error
     if errors and len(errors) == len(plan.suite.models):
         raise next(iter(errors.values()))
+    tell_who_is_live(plan.suite, cells, context)
     offer_reuse(cells, context)
 
 

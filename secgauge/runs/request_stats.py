@@ -115,8 +115,10 @@ def _percentiles(values: pl.Expr, pattern: str) -> list[pl.Expr]:
 
 def _distributions() -> list[pl.Expr]:
     columns = []
+    # A batch's responses have no timings, and those of a few live ones must not stand for them.
+    has_batched = (pl.col("http_status").is_not_null() & pl.col("latency_s").is_null()).any()
     for name, column in _TIMINGS.items():
-        columns += _percentiles(pl.col(column), name + "_{}_s")
+        columns += _percentiles(pl.col(column).filter(~has_batched), name + "_{}_s")
     for column in ("input_tokens", "output_tokens"):
         columns += _percentiles(pl.col(column), column + "_{}")
         columns.append(pl.col(column).max().alias(f"{column}_max"))

@@ -33,7 +33,8 @@ def summary(run: Run, results: pl.DataFrame) -> str:
         parts.append(spent)
     stages = [artifact.cached for record in run.cells for artifact in record.artifacts.values()]
     parts.append(f"{sum(stages)} of {counted(len(stages), 'stage')} cached")
-    return f"Run {run.run_id}{name} is {run.state}: {'; '.join(parts)}."
+    state = "waiting for a batch" if run.is_waiting else run.state
+    return f"Run {run.run_id}{name} is {state}: {'; '.join(parts)}."
 
 
 def other_origins(records: Iterable[CellRecord]) -> Counter[str]:

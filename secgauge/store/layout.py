@@ -22,6 +22,7 @@ class Store:
         self.keys = self.root / "keys"
         self.audits = self.root / "audits"
         self.responses = self.root / "responses"
+        self.batches = self.root / "batches"
         self.runs = self.root / "runs"
         self.loads = self.root / "loads"
         self.monitor = self.root / "monitor"

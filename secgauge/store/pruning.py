@@ -20,6 +20,7 @@ from secgauge.schemas.suite import Suite
 from secgauge.store.accepted import read_accepted
 from secgauge.store.artifacts import CALLS, artifact_files, artifact_path
 from secgauge.store.audits import forget_audits
+from secgauge.store.batches import batch_folders
 from secgauge.store.claims import forget_dead_claims
 from secgauge.store.deltas import forget_holders
 from secgauge.store.files import read_parquet
@@ -66,6 +67,7 @@ def plan_pruning(store: Store, retention: Retention) -> list[Removal]:
     ]
     removals += _unused_frames(store, kept, [runs[run_id] for run_id in old])
     removals += _leftovers(store)
+    removals += _finished_batches(store, {run.run_id for run in kept})
     if retention.responses:
         paths = _unused_responses(store, in_use, [run.run_id for run in kept])
         removals += [_removal("responses", path) for path in paths]
@@ -99,6 +101,15 @@ def _unused_frames(store: Store, kept: list[Run], old: list[Run]) -> Iterator[Re
     for path in kept_frames(store):
         if path.parent.name not in needed and (path.parent.name in released or _settled(path)):
             yield _removal("artifact", path, "the copy of a frame")
+
+
+def _finished_batches(store: Store, kept: set[str]) -> Iterator[Removal]:
+    """Yield the records that no run can resume from. An open batch's always stays."""
+    for folder in batch_folders(store):
+        record = folder.record()
+        is_over = record.is_cleared if record else _settled(folder.path)
+        if is_over and kept.isdisjoint(folder.runs()):
+            yield _removal("artifact", folder.path, "the record of a finished batch")
 
 
 def _leftovers(store: Store) -> Iterator[Removal]:

@@ -45,16 +45,15 @@ class ResponseShelf:
         self._folder = store.responses / self.name
         self._index = index_of(self._folder)
 
-    def find(self, keys: Collection[str], errors_of: str | None = None) -> pl.DataFrame:
+    def find(self, keys: Collection[str], errors_of: Collection[str] = ()) -> pl.DataFrame:
         """Return the response in force for each of `keys` that has one.
 
-        Errors are left out, but for those that the asker `errors_of` met itself and did not
-        give up.
+        Errors are left out, but for those that the askers `errors_of` met and did not give up.
         """
         found = [self._marking(table) for table in self._tables(set(keys))]
         if not found:
             return _NO_REPLIES.clone()
-        is_own = pl.col("asked_by").eq_missing(errors_of or "")
+        is_own = pl.col("asked_by").is_in(list(errors_of)).fill_null(False)
         is_own &= pl.col("finish_reason").ne_missing(ABANDONED)
         return (
             pl.concat(found)
@@ -79,6 +78,12 @@ class ResponseShelf:
                 rows = read_parquet(path, STORED_RESPONSES, [*same, "raw"], wanted)
                 found |= rows.join(replies, same, "semi")["response_key", "raw"].drop_nulls().rows()
         return found
+
+    def attempted_at(self, keys: Collection[str], started_at: float) -> set[str]:
+        """Return those of `keys` with a stored attempt, failed or not, that began at this time."""
+        start = pl.col("attempts").list.first().struct.field("started_at").dt.epoch("us")
+        tables = (t.filter(start == int(started_at * 1_000_000)) for t in self._tables(set(keys)))
+        return {key for table in tables for key in table["response_key"].to_list()}
 
     @contextmanager
     def writing(self) -> Iterator[Journal]:

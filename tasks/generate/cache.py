@@ -1,12 +1,12 @@
 """The requests of a batch, and which of their responses the store already holds."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 
 import polars as pl
 
-from secgauge.providers.base import Adjustment, Provider, Query, Request
+from secgauge.providers.base import Adjustment, Provider, Query, RejectedParameterError, Request
 from secgauge.providers.lookup import provider_for
 from secgauge.providers.remote.raw_calls import calls_in_raw
 from secgauge.schemas.frames import frame_of
@@ -20,7 +20,9 @@ from secgauge.tasks.extract.error_text import is_error_text, names_a_filter
 from secgauge.tasks.formats import format_or_default
 from secgauge.tasks.generate.addresses import elsewhere
 from secgauge.tasks.generate.error_replies import with_errors_marked
+from secgauge.tasks.scheduling.order import position
 
+MOST_ADJUSTMENTS = 16
 _NOT_SENT = {"repeats", "batch_size"}
 
 
@@ -45,6 +47,8 @@ class CachedResponses:
         self.requests = self._requests(batch.queries, self.adjustments)
         self.settled: set[str] = set()
         """The keys that need no further request."""
+        self.earlier_askers: Sequence[str] = ()
+        """Its names in earlier attempts that left to wait for a batch. Their errors are its own."""
         self.stored = self._find_stored()
         for other in elsewhere(batch.model, batch.model.reuse_from):
             self._borrow_from(other.model)
@@ -65,7 +69,25 @@ class CachedResponses:
     def replies(self) -> pl.DataFrame:
         """Return the responses that the store has now, and the errors that this batch met."""
         new = {request.key for request in self.requests}.difference(self.stored["response_key"])
-        return pl.concat([self.stored, self.shelf.find(new, errors_of=self.batch.asked_by)])
+        return pl.concat([self.stored, self.found(new)])
+
+    def found(self, keys: Collection[str]) -> pl.DataFrame:
+        return self.shelf.find(keys, errors_of=[self.batch.asked_by, *self.earlier_askers])
+
+    def places(self) -> dict[str, int]:
+        """Return each key's position in the seeded order."""
+        batch = self.batch
+        benchmark = batch.cell.benchmark.name if batch.cell else ""
+        pairs = zip(self.requests, batch.queries, strict=True)
+        return {each.key: position(batch.draw, benchmark, sample.item_id) for each, sample in pairs}
+
+    def adjust_for(self, rejection: RejectedParameterError) -> None:
+        """Make the adjustment that fixes a rejection, or raise it if that is not possible."""
+        adjustment = rejection.adjustment
+        tried = adjustment in self.adjustments or len(self.adjustments) >= MOST_ADJUSTMENTS
+        if tried or not self.batch.allows(adjustment):
+            raise rejection
+        self.adjust(adjustment)
 
     def adjust(self, adjustment: Adjustment) -> None:
         self.shelf.add_adjustment(self._scope, asdict(adjustment))

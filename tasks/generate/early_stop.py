@@ -47,6 +47,12 @@ class EarlyStop:
         else:
             self.passed = True
 
+    def see_stored(self, replies: pl.DataFrame) -> None:
+        columns = ["outcome", "response", "finish_reason", "option_logprobs", "tool_calls", "error"]
+        for row in replies.head(FIRST_RESPONSES).select(*columns, HTTP_STATUS).to_dicts():
+            http_status = row.pop("http_status")
+            self.see(Reply(**row), http_status)
+
     @property
     def tripped(self) -> bool:
         return self._failures.total() >= FIRST_RESPONSES

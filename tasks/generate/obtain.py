@@ -5,14 +5,16 @@ from dataclasses import asdict, dataclass
 import polars as pl
 from pydantic import JsonValue
 
-from secgauge.providers.base import Adjustment, EndpointError, RejectedParameterError, Reply
+from secgauge.providers.base import Adjustment, EndpointError, RejectedParameterError
 from secgauge.schemas.artifacts import RESPONSES
 from secgauge.schemas.errors import BadInputError
+from secgauge.schemas.run import WAITING
 from secgauge.tasks.batches import RequestBatch
 from secgauge.tasks.context import Context
 from secgauge.tasks.generate.cache import CachedResponses
-from secgauge.tasks.generate.early_stop import FIRST_RESPONSES, EarlyStop, last_error
+from secgauge.tasks.generate.early_stop import EarlyStop, last_error
 from secgauge.tasks.generate.requesting import request_missing
+from secgauge.tasks.scheduling.series import WaitingError
 from secgauge.tasks.stage import Output
 
 CAP = "cap"
@@ -34,7 +36,7 @@ def obtain(batch: RequestBatch, context: Context, early_stop: EarlyStop | None =
     facts: dict[str, JsonValue] = {}
     if cache.missing():
         if early_stop:
-            _show_stored(early_stop, cache.stored)
+            early_stop.see_stored(cache.stored.sort("stored_at"))
         stop = _request(cache, context, early_stop)
         replies = cache.replies()
     table = _per_query(cache, replies)
@@ -67,12 +69,6 @@ def _facts(cache: CachedResponses) -> dict[str, JsonValue]:
     }
 
 
-def _show_stored(early_stop: EarlyStop, stored: pl.DataFrame) -> None:
-    columns = ["outcome", "response", "finish_reason", "option_logprobs", "tool_calls"]
-    for row in stored.sort("stored_at").head(FIRST_RESPONSES).select(columns).to_dicts():
-        early_stop.see(Reply(**row))
-
-
 def _request(cache: CachedResponses, context: Context, early_stop: EarlyStop | None) -> _Stop:
     """Send what is missing, and return what would explain a request that was not sent."""
     control, model = context.control, cache.batch.model
@@ -82,6 +78,8 @@ def _request(cache: CachedResponses, context: Context, early_stop: EarlyStop | N
             if context.workers is None:
                 cache.provider.check()
             is_refused = request_missing(cache, context, early_stop)
+    except WaitingError as error:
+        return _Stop(WAITING, str(error))
     except RejectedParameterError as error:
         return _Stop("endpoint", _rejection(cache.batch, error), error.adjustment)
     except (EndpointError, BadInputError) as error:
@@ -93,6 +91,8 @@ def _request(cache: CachedResponses, context: Context, early_stop: EarlyStop | N
         return _Stop("early_failures", early_stop.reason())
     if label in control.stopped_models:
         return _Stop("endpoint", control.stopped_models[label])
+    if is_refused and control.budget.is_paused:
+        return _Stop(WAITING, control.budget.refusal)
     if is_refused:
         return _Stop(CAP, control.budget.refusal)
     return _Stop("interruption" if control.stop_reason else "endpoint", control.stop_reason)

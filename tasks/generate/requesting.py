@@ -5,8 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from secgauge.providers.base import RejectedParameterError, Request
+from secgauge.providers.base import Provider, RejectedParameterError, Request
+from secgauge.providers.batch.support import at_batch_price
 from secgauge.providers.metering import asks_for_permits, send_metered
+from secgauge.store.batches import held_keys
 from secgauge.store.claims import RequestClaim, claiming
 from secgauge.tasks.batches import CANDIDATE, JUDGE
 from secgauge.tasks.context import Context
@@ -15,10 +17,8 @@ from secgauge.tasks.generate.cap_notes import warn_of_overcharge, warn_of_unboun
 from secgauge.tasks.generate.early_stop import EarlyStop
 from secgauge.tasks.generate.receiver import StoringReceiver, admit_all
 from secgauge.tasks.generate.uses import record_sending
-from secgauge.tasks.scheduling.order import position
 from secgauge.tasks.scheduling.purse import Purse
 
-MOST_ADJUSTMENTS = 16
 _ROUNDS_AHEAD = 2
 """The next cell starts while this one still has so many rounds of its concurrency to send."""
 _POLL_S = 0.05
@@ -28,6 +28,8 @@ _LOOK_AGAIN_S = 2.0
 def request_missing(cache: CachedResponses, context: Context, early_stop: EarlyStop | None) -> bool:
     """Send what is missing until something stops that, and return whether the cap did."""
     batch, budget = cache.batch, context.control.budget
+    if context.batch and batch.role == CANDIDATE and (provider := at_batch_price(cache.provider)):
+        return _request_in_batches(cache, provider, context, early_stop)
     roles = {"in_rounds": batch.role == CANDIDATE, "is_judge": batch.role == JUDGE}
     with (
         budget.account(batch.model.shown_as, context.seat, **roles) as account,
@@ -37,6 +39,21 @@ def request_missing(cache: CachedResponses, context: Context, early_stop: EarlyS
         requesting = _Requesting(cache, context, purse, advance, early_stop)
         purse.on_start = requesting.make_way_in_time
         requesting.run()
+        warn_of_overcharge(account.meter, context)
+        return purse.is_refused
+
+
+def _request_in_batches(
+    cache: CachedResponses, provider: Provider, context: Context, early_stop: EarlyStop | None
+) -> bool:
+    from secgauge.tasks.generate.batching.member import Member
+    from secgauge.tasks.generate.batching.pool import take_part
+
+    batch, budget = cache.batch, context.control.budget
+    with budget.account(batch.model.shown_as, context.seat, in_rounds=True) as account:
+        budget.note_free_attempt(account)  # No request can go ahead alone to show its bill.
+        purse = Purse(budget, account, batch.model, provider, batch.settings)
+        take_part(Member(cache, context, early_stop, purse))
         warn_of_overcharge(account.meter, context)
         return purse.is_refused
 
@@ -57,12 +74,15 @@ class _Requesting:
             settled_before, keys = len(cache.settled), (request.key for request in missing)
             try:
                 with claiming(self.context.store, cache.shelf.name, keys) as claim:
-                    self._send(self._still_missing([r for r in missing if r.key in claim.mine]))
+                    free = claim.mine - held_keys(self.context.store, cache.shelf.name)
+                    self._send(self._still_missing([r for r in missing if r.key in free]))
             except RejectedParameterError as rejection:
-                self._adjust(rejection)
+                cache.adjust_for(rejection)
                 continue
             if claim.others:
                 self._wait_for(claim, [each for each in missing if each.key not in claim.mine])
+            elif free != claim.mine:
+                self._wait_for_batches()
             elif len(cache.settled) == settled_before:
                 return
 
@@ -97,7 +117,7 @@ class _Requesting:
             record_sending(cache, context)
             self._is_recorded = True
         is_capped = context.control.max_cost is not None
-        requests = purse.offer(requests, self._places() if is_capped else {})
+        requests = purse.offer(requests, cache.places() if is_capped else {})
         if is_capped:
             if not purse.is_bounded:
                 warn_of_unbounded(cache.batch.model, context)
@@ -121,18 +141,13 @@ class _Requesting:
 
             send_in_shards(requests, receiver, workers, self.context.store)
 
-    def _places(self) -> dict[str, int]:
-        batch = self.cache.batch
-        benchmark = batch.cell.benchmark.name if batch.cell else ""
-        pairs = zip(self.cache.requests, batch.queries, strict=True)
-        return {each.key: position(batch.draw, benchmark, sample.item_id) for each, sample in pairs}
+    def _wait_for_batches(self) -> None:
+        from secgauge.tasks.generate.batching.member import Member
+        from secgauge.tasks.generate.batching.pool import take_part
 
-    def _adjust(self, rejection: RejectedParameterError) -> None:
-        cache, adjustment = self.cache, rejection.adjustment
-        tried = adjustment in cache.adjustments or len(cache.adjustments) >= MOST_ADJUSTMENTS
-        if tried or not cache.batch.allows(adjustment):
-            raise rejection
-        cache.adjust(adjustment)
+        if not self._stopping:
+            self.purse.offer((), {})
+            take_part(Member(self.cache, self.context))
 
     def _wait_for(self, claim: RequestClaim, requests: list[Request]) -> None:
         """Wait until others have had these requests answered, or one of them has ended."""

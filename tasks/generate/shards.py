@@ -245,7 +245,7 @@ class _Dispatch:
 
     def _settle(self, flight: _Flight) -> None:
         cache = self.receiver.cache
-        stored = cache.shelf.find(flight.requests, errors_of=cache.batch.asked_by)
+        stored = cache.found(flight.requests)
         for row in stored.select("response_key", HTTP_STATUS, *_REPLY).to_dicts():
             key, http_status = row.pop("response_key"), row.pop("http_status")
             self.receiver.settle(key, Reply(**row), http_status)

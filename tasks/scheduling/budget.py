@@ -53,6 +53,11 @@ class Budget:
         """What attempts have cost. Under a cap, those of unknown cost count at their worst."""
         self.refusal: str | None = None
         """Why some request was refused. No further round is then funded."""
+        self.is_paused = False
+        """Whether that is because the run has left a batch open, and not for want of money."""
+        self._owed: dict[str, float] = {}
+        """The worst case of each open batch."""
+        self._awaited_batches: set[str] = set()
         self._lock = threading.RLock()
         self._meters: dict[str, Meter] = {}
         self._held = self._funded = 0.0
@@ -177,6 +182,48 @@ class Budget:
                 self._release(account, key)
                 self._decide()
 
+    def owe(self, batch: str, worst: float) -> None:
+        """Set a batch's worst case aside, until it is settled."""
+        with self._lock:
+            self._owed[batch] = worst
+
+    def await_batch(self, batch: str, is_awaited: bool) -> None:
+        """Say whether the run will see the batch end, so that its money is worth waiting for."""
+        with self._lock:
+            (self._awaited_batches.add if is_awaited else self._awaited_batches.discard)(batch)
+            self._decide()
+
+    def settle(self, batch: str, cost: float) -> None:
+        with self._lock:
+            if self._owed.pop(batch, None) is not None:
+                self.spent += cost
+            self.await_batch(batch, False)
+
+    def learn(self, account: Account, costs: Iterable[tuple[str, float | None]]) -> None:
+        """Take note of what a batch's requests cost, by key. `settle` charges for them."""
+        with self._lock:
+            for key, cost in costs:
+                if cost is not None and key in account.bids:
+                    account.meter.record(account.bids[key], cost, None)
+
+    def pause(self, reason: str) -> None:
+        """Fund no further round."""
+        with self._lock:
+            if self.cap is not None and not self.refusal:
+                self.refusal, self.is_paused = reason, True
+            self._decide()
+
+    @property
+    def is_starting(self) -> bool:
+        """Whether rounds wait for a cell to start or for a model's first bill."""
+        with self._lock:
+            is_gathering = any(not seat.made_way.is_set() for seat in self._awaited)
+            return self.cap is not None and (is_gathering or self._awaits_first_bill())
+
+    def _awaits_first_bill(self) -> bool:
+        meters = self._meters.values()
+        return any(not meter.is_tried and (meter.funded or meter.held) for meter in meters)
+
     def _fund(self, account: Account, bid: Bid) -> None:
         account.funded[bid.key] = account.meter.reserve(bid)
         account.meter.funded += 1
@@ -192,12 +239,14 @@ class Budget:
 
     @property
     def _left(self) -> float:
-        """The money that is neither spent nor held by an attempt."""
+        """The money that is neither spent nor held by an attempt or a batch."""
         assert self.cap is not None
-        return self.cap - self.spent - self._held + _ROUNDING
+        return self.cap - self.spent - self._held - sum(self._owed.values()) + _ROUNDING
 
     def _is_busy(self, counting_funded: bool) -> bool:
         """Return whether money may yet come back from a request that costs less than its worst."""
+        if self._awaited_batches:
+            return True
         meters = self._meters.values()
         return any(meter.held or (counting_funded and meter.funded) for meter in meters)
 
@@ -278,8 +327,7 @@ class Budget:
             return False
         has_changed = False
         while not (self.refusal or self._awaited) and (entries := self._next_round()):
-            meters = self._meters.values()
-            if any(not meter.is_tried and (meter.funded or meter.held) for meter in meters):
+            if self._awaits_first_bill():
                 break
             if not self._fits_at_worst(entries):
                 if self._is_busy(counting_funded=True):

@@ -12,6 +12,8 @@ class Seat:
     on_making_way: Callable[[], None] = lambda: None
     judging: Judging = field(default_factory=Judging)
     made_way: threading.Event = field(default_factory=threading.Event)
+    last_in_lane: "Seat | None" = None
+    """Once that one has made way, all the cells of this one's model have started."""
     last_words: list[str] = field(default_factory=list)
     """What to say when the run ends, unless the cell has had another pass."""
 

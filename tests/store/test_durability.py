@@ -223,7 +223,7 @@ def test_the_first_response_stored_wins_and_errors_are_never_reused(store):
     assert shelf.find(["k", "failing"]).select("response_key", "response").rows() == [
         ("k", "first")
     ]
-    assert len(shelf.find(["k", "failing"], errors_of="me")) == 2
+    assert len(shelf.find(["k", "failing"], errors_of=["me"])) == 2
 
 
 def test_a_journal_cut_at_any_byte_gives_its_whole_lines(tmp_path):

@@ -22,6 +22,7 @@ def command(
     margin: Margin = None,
     name: str | None = None,
     dry_run: bool = False,
+    max_wait: str | None = None,
     direct: Direct = False,
     dask: str | None = None,
     format: Format = "table",
@@ -36,14 +37,16 @@ def command(
             are decided. `cheapest` finds the cheapest model that meets those rules.
         name: A name for the run, by which other commands can find it.
         dry_run: Show what would be reused and requested, and the likely cost; send nothing.
+        max_wait: Leave after this long, such as 0, 90s, 30m or 12h, if only batches are left to
+            wait for. They keep running, and the same command collects them.
         dask: Send the requests from the workers of this Dask scheduler: tcp://HOST:8786.
     """
-    from secgauge.api.running import DryRun, evaluate
+    from secgauge.api.running import DryRun, evaluate, waiting_at_most
     from secgauge.cli.render.findings import print_findings
     from secgauge.cli.render.forecast import print_forecast
     from secgauge.cli.render.results import report_new_run
 
-    context = terminal_context()
+    context = waiting_at_most(max_wait, terminal_context())
     given = replace(flags.flags(), until=until, margin=margin)
     outcome = evaluate(context, suite, given, name=name, dry_run=dry_run, direct=direct, dask=dask)
     if not isinstance(outcome, DryRun):

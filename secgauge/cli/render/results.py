@@ -46,10 +46,10 @@ def report_new_run(finished: FinishedRun, context: Context, format: TableFormat)
     """Print a run that has just ended, and return the command's exit status."""
     run, store = finished.run, context.store
     results = read_run_table(store, run.run_id, "results")
-    if format == "table":
-        print_run(scored_cells(store, run), results, every_metric=False)
-    else:
+    if format != "table":
         print_table(result_rows(results), format)
+    elif not run.is_waiting:
+        print_run(scored_cells(store, run), results, every_metric=False)
     findings = read_run_table(store, run.run_id, "findings")
     print_findings(findings, run.run_id, to_stderr=format != "table")
     return report_end(finished, context)
@@ -60,9 +60,9 @@ def report_end(finished: FinishedRun, context: Context) -> int:
     run = finished.run
     sys.stdout.flush()
     say_how_it_ended(finished, context)
-    for problem in run.problems[:MOST_PROBLEMS_SHOWN]:
+    for problem in run.faults[:MOST_PROBLEMS_SHOWN]:
         print(f"Error: {for_terminal(problem)}", file=sys.stderr)
-    if len(run.problems) > MOST_PROBLEMS_SHOWN:
+    if len(run.faults) > MOST_PROBLEMS_SHOWN:
         context.reporter.say(f"`secgauge show {run.run_id}` has the other problems.")
     return 0 if run.state == "complete" else IncompleteError.exit_status
 

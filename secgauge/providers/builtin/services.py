@@ -128,6 +128,7 @@ _OPENAI = Service(
         "OpenAI-Project": "OPENAI_PROJECT_ID",
     },
     counts_budget=True,
+    batch_api="openai",
 )
 SERVICES = {
     "openai": _OPENAI,
@@ -146,6 +147,7 @@ SERVICES = {
         "ANTHROPIC_BASE_URL",
         ("ANTHROPIC_API_KEY", _ANTHROPIC_TOKEN),
         "anthropic",
+        batch_api="anthropic",
     ),
     "openrouter": Service(
         ChatApi(needs_strict=True),

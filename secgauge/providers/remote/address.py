@@ -4,6 +4,7 @@ import ipaddress
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 from urllib.parse import quote, urlsplit, urlunsplit
 
 from secgauge.providers import keys
@@ -32,6 +33,7 @@ class Service:
     """Whether the provider's rate limit counts a request's token budget, used or not."""
     swaps_models: bool = False
     """Whether the server unloads one model to load another."""
+    batch_api: Literal["openai", "anthropic"] | None = None
 
     def base_url(self, model: ModelSpec) -> str:
         url = model.base_url or self.url_from_environment() or self.url

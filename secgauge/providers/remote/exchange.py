@@ -153,6 +153,14 @@ async def post(
     return Exchange(fault=broken, status=reader.status, latency_s=latency_s)
 
 
+def whole_reply(status: int, content: bytes, api: Api, body: Json) -> Exchange:
+    """Return what a reply that came by another way, as in a batch, would have been read as."""
+    reader, result = ReplyReader(), Exchange(status=status)
+    reader.status, reader.chunks = status, [content]
+    _interpret(result, reader, api, body)
+    return result
+
+
 def _interpret(result: Exchange, reader: ReplyReader, api: Api, body: Json) -> None:
     text = result.raw = reader.text()
     status, stream = reader.status or 0, reader.stream

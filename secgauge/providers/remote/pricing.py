@@ -10,12 +10,13 @@ from urllib.parse import urlsplit
 from secgauge.providers.apis.base import Json, ParsedReply, Usage, tier_in
 from secgauge.providers.remote.address import Address, is_loopback
 from secgauge.providers.token_bounds import TokenBounds
-from secgauge.schemas.model import ModelSpec
+from secgauge.schemas.model import BATCH_SHARE, ModelSpec
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, Provider
 
 _SIZE_STEP = 32
+_HALVED_IN_BATCH = ("openai", "anthropic")
 
 # Nobody hosts these models but their makers, so any other address is a gateway to them.
 _CLOSED_MODELS = {
@@ -29,10 +30,13 @@ _CLOSED_MODELS = {
 class Pricing:
     """A model's own prices and, for one at an API's `address`, the known ones."""
 
-    def __init__(self, model: ModelSpec, address: Address | None = None) -> None:
+    def __init__(
+        self, model: ModelSpec, address: Address | None = None, in_batch: bool = False
+    ) -> None:
+        self._in_batch = in_batch
         self._name = model.name
-        self._own = model.prices
-        self._per_request = model.prices.per_request if model.prices else None
+        self._own = model.prices.in_batch() if in_batch and model.prices else model.prices
+        self._per_request = self._own.per_request if self._own else None
         self._replies_hold_bill = False
         self._most: dict[tuple[object, ...], float | None] = {}
         self._lists: tuple[tuple[str | None, str | None], ...] = ()
@@ -129,8 +133,15 @@ class Pricing:
             output_tokens=usage.output,
         )
         provider, model = listed
+
+        def price(context: Mapping[str, str]) -> float:
+            return float(model.calc_price(counts, provider, price_context=context).total_price)
+
         try:
-            total = float(model.calc_price(counts, provider, price_context=tier).total_price)
+            # With `service_tier: batch`, the list gives the full price and no error.
+            total = price({"processing": "batch"} if self._in_batch else tier)
+            if self._in_batch and provider.id in _HALVED_IN_BATCH and total == price({}):
+                total *= BATCH_SHARE  # The list lacks some models' batch prices.
         except ValueError:
             return None
         # The list has entries without any price.

@@ -19,10 +19,14 @@ _OLLAMA_PORT = 11434
 
 
 class RemoteProvider(ScheduledProvider):
-    def __init__(self, service: Service, model: ModelSpec) -> None:
+    def __init__(self, service: Service, model: ModelSpec, in_batch: bool = False) -> None:
         self._address = Address.of(service, model)
         self._api = self._address.api
-        super().__init__(model, Pricing(model, self._address))
+        super().__init__(model, Pricing(model, self._address, in_batch))
+
+    @property
+    def address(self) -> Address:
+        return self._address
 
     def identity(self) -> Mapping[str, str]:
         address = self._address

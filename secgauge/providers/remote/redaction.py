@@ -58,7 +58,7 @@ class ReplyBuilder:
             outcome=outcome,
             latency_s=exchange.latency_s,
             http_status=exchange.status,
-            error=None if outcome == "ok" or not exchange.fault else self._error(exchange),
+            error=None if outcome == "ok" or not exchange.fault else self.error_line(exchange),
             ttft_s=exchange.ttft_s,
             tpot_s=exchange.tpot_s,
             input_tokens=usage.input,
@@ -98,7 +98,7 @@ class ReplyBuilder:
         return None
 
     def cannot_serve(self, exchange: Exchange) -> EndpointError:
-        said = self._error(exchange)
+        said = self.error_line(exchange)
         if exchange.fault and exchange.fault.kind is FaultKind.UNSUPPORTED:
             return EndpointError(f"{self._place}: {said}")
         fix = f"Check that the server is running, and that {self.address_setting} is its address."
@@ -108,7 +108,7 @@ class ReplyBuilder:
             fix = f"If the server speaks plain HTTP, begin {self.address_setting} with http://."
         return EndpointError(f"Cannot reach {self._place} ({said}). {fix}")
 
-    def _error(self, exchange: Exchange, body: Json | None = None) -> str:
+    def error_line(self, exchange: Exchange, body: Json | None = None) -> str:
         """Return the fault as one short line. With `body`, its prompt is removed, for logs."""
         message = self._redactor.error(exchange.fault.message if exchange.fault else "")
         message = message[: 40 * _LONGEST_ERROR]
@@ -151,7 +151,7 @@ class ApiReplyBuilder(ReplyBuilder):
         fault, model = exchange.fault, self._address.model
         if fault is None:
             return None
-        said = self._error(exchange, body)
+        said = self.error_line(exchange, body)
         if fault.kind is FaultKind.INVALID:
             return self._rejection(fault, body, said)
         match fault.kind:

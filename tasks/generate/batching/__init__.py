@@ -1,0 +1,1 @@
+"""Getting responses through a provider's batch API."""

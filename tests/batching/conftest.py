@@ -1,0 +1,19 @@
+import pytest
+
+from secgauge.tasks.generate.batching import job, submitting, watching
+from tests.support.batch_server import BatchServer
+from tests.support.quiz import knows
+
+
+@pytest.fixture(autouse=True)
+def _no_pauses(monkeypatch):
+    monkeypatch.setattr(watching, "FIRST_POLL_S", 0.001)
+    monkeypatch.setattr(watching, "LONGEST_POLL_S", 0.01)
+    monkeypatch.setattr(submitting, "backoff", lambda fault, attempts: 0.0)
+    monkeypatch.setattr(job, "GRACE_S", 0.0)
+
+
+@pytest.fixture
+def server():
+    with BatchServer(knows(lambda number: number % 3)) as server:
+        yield server
