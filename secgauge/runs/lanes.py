@@ -75,10 +75,10 @@ class _Lanes:
 
     def _run_lane(self, seats: dict[int, Seat]) -> None:
         opens_all = self.context.batch or self.context.control.max_cost is not None
-        futures, last = [], list(seats.values())[-1]
+        futures, company = [], list(seats.values())
         with ThreadPoolExecutor(len(seats) if opens_all else MOST_OPEN_CELLS) as pool:
             for index, seat in seats.items():
-                seat.last_in_lane = last
+                seat.company = company
                 futures.append(pool.submit(copy_context().run, self._run_cell, index, seat))
                 seat.made_way.wait()
         for future in futures:

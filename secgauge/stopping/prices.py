@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from secgauge.cells.stored import StoredCell
 from secgauge.providers.lookup import provider_for
 from secgauge.providers.metering import estimated_cost
+from secgauge.runs.batches import priced_for
 from secgauge.runs.dry_run import input_tokens
 from secgauge.runs.judging_cost import USUAL_OUTPUT_TOKENS
 from secgauge.schemas.errors import BadInputError
@@ -23,7 +24,7 @@ def by_price(cells: Sequence[StoredCell], context: Context) -> list[str]:
         model, settings, count = batch.model, batch.settings, len(batch.queries)
         tokens_in = round(sum(map(input_tokens, batch.queries)) / count)
         tokens_out = min(USUAL_OUTPUT_TOKENS, settings.max_tokens or USUAL_OUTPUT_TOKENS)
-        provider, cost = provider_for(model), None
+        provider, cost = priced_for(provider_for(model), context), None
         if hasattr(provider, "cost") and not (model.prices and model.prices.per_hour):
             cost = estimated_cost(provider, settings, tokens_in, tokens_out)
         if cost is None:

@@ -13,6 +13,7 @@ from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -189,6 +190,9 @@ class _Rounds:
         elif wanted and not self._jobs:
             self._is_in_wave = True
             seats = self.context.control.budget.seats(len(wanted))
+            models = [lane.feed.spec.model.name for lane in wanted]
+            for seat, model in zip(seats, models, strict=True):
+                seat.company = list(compress(seats, (model == each for each in models)))
             for (lane, places), seat in zip(wanted.items(), seats, strict=True):
                 self._start(lane, places, seat)
 

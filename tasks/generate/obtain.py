@@ -31,7 +31,7 @@ def obtain(batch: RequestBatch, context: Context, early_stop: EarlyStop | None =
     """Return a row of `RESPONSES` for each query, in order. Problems are reported, not raised."""
     if context.recorded:
         return Output(context.recorded(batch), facts={"adjustments": []})
-    cache = CachedResponses(batch, context.store)
+    cache = _cache(batch, context)
     replies, stop = cache.stored, None
     facts: dict[str, JsonValue] = {}
     if cache.missing():
@@ -55,10 +55,17 @@ def obtain(batch: RequestBatch, context: Context, early_stop: EarlyStop | None =
 
 def without_asking(batch: RequestBatch, context: Context, *, is_blank: bool = False) -> Output:
     """Return the rows of `obtain` as the store has them now or, if `is_blank`, as not asked."""
-    cache = CachedResponses(batch, context.store)
+    cache = _cache(batch, context)
     table = _per_query(cache, cache.stored.clear() if is_blank else cache.replies())
     is_complete = table["outcome"].is_in(["ok", "refused"]).all()
     return Output(table, is_complete, facts=_facts(cache), problem=_errors(batch, table))
+
+
+def _cache(batch: RequestBatch, context: Context) -> CachedResponses:
+    cache = CachedResponses(batch, context.store)
+    if context.batch:
+        cache.earlier_askers = context.control.series.earlier_askers(batch.asked_by)
+    return cache
 
 
 def _facts(cache: CachedResponses) -> dict[str, JsonValue]:
@@ -92,7 +99,7 @@ def _request(cache: CachedResponses, context: Context, early_stop: EarlyStop | N
     if label in control.stopped_models:
         return _Stop("endpoint", control.stopped_models[label])
     if is_refused and control.budget.is_paused:
-        return _Stop(WAITING, control.budget.refusal)
+        return _Stop(WAITING, str(WaitingError()))
     if is_refused:
         return _Stop(CAP, control.budget.refusal)
     return _Stop("interruption" if control.stop_reason else "endpoint", control.stop_reason)

@@ -1,7 +1,7 @@
 """A cell's place in the schedule."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from secgauge.tasks.scheduling.costs import Judging
@@ -12,8 +12,8 @@ class Seat:
     on_making_way: Callable[[], None] = lambda: None
     judging: Judging = field(default_factory=Judging)
     made_way: threading.Event = field(default_factory=threading.Event)
-    last_in_lane: "Seat | None" = None
-    """Once that one has made way, all the cells of this one's model have started."""
+    company: Sequence["Seat"] = ()
+    """The seats of its model's cells that start with it. A batch waits until all have made way."""
     last_words: list[str] = field(default_factory=list)
     """What to say when the run ends, unless the cell has had another pass."""
 

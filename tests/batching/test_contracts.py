@@ -73,7 +73,11 @@ def test_openai(server, cli, model):
     for call in calls:
         match call.name:
             case "upload":
-                assert {"file", "purpose"} <= call.form.keys() <= types.FileCreateParams.__annotations__.keys()
+                assert (
+                    {"file", "purpose"}
+                    <= call.form.keys()
+                    <= types.FileCreateParams.__annotations__.keys()
+                )
                 check(types.FilePurpose, call.form["purpose"][1].decode())
                 check(types.FileObject, call.reply)
                 for line in lines_in(call.form["file"][1]):
@@ -119,7 +123,14 @@ def test_anthropic(server, cli):
                 check(messages.MessageBatch, call.reply)
         if call.name == "create":
             check(messages.BatchCreateParams, json.loads(call.content))
-    assert {call.name for call in calls} == {"create", "list", "poll", "cancel", "results", "delete"}
+    assert {call.name for call in calls} == {
+        "create",
+        "list",
+        "poll",
+        "cancel",
+        "results",
+        "delete",
+    }
 
 
 @pytest.mark.parametrize("fault", [{"colour": "red"}, {"messages": [{"role": "user"}]}])
@@ -129,4 +140,6 @@ def test_the_check_sees_a_fault_deep_in_a_request(fault):
     params = {"model": "m", "max_tokens": 1, "messages": []}
     check(messages.BatchCreateParams, {"requests": [{"custom_id": "a", "params": params}]})
     with pytest.raises((AssertionError, ValueError)):
-        check(messages.BatchCreateParams, {"requests": [{"custom_id": "a", "params": params | fault}]})
+        check(
+            messages.BatchCreateParams, {"requests": [{"custom_id": "a", "params": params | fault}]}
+        )

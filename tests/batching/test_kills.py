@@ -19,7 +19,9 @@ from tests.support.quiz import Quiz
 KILLS, ITEMS = 20, 60
 MODELS = ("openai:a", "openai-responses:b", "anthropic:c")
 SAMPLES = "SELECT model, item_id, response, answer, status, score FROM samples ORDER BY ALL"
-LAST = SAMPLES.replace("ORDER", "WHERE run_id IN (SELECT run_id FROM runs WHERE state = 'complete') ORDER")
+LAST = SAMPLES.replace(
+    "ORDER", "WHERE run_id IN (SELECT run_id FROM runs WHERE state = 'complete') ORDER"
+)
 
 
 class Killer:
@@ -63,7 +65,9 @@ def test_twenty_kills_give_the_live_runs_samples_and_one_bill(server, tmp_path, 
     with subprocess.Popen(program, cwd=Path(__file__).parents[2], **options) as forker:
 
         def start():
-            print(json.dumps(["run", str(file), "--batch", "--direct"]), file=forker.stdin, flush=True)
+            print(
+                json.dumps(["run", str(file), "--batch", "--direct"]), file=forker.stdin, flush=True
+            )
             return int(forker.stdout.readline())
 
         for _ in range(KILLS):

@@ -9,7 +9,8 @@ from secgauge.providers.batch.support import at_batch_price
 from secgauge.providers.lookup import provider_for
 from secgauge.schemas.model import ModelSpec
 from tests.support.attempts import PRICES
-from tests.support.quiz import Quiz
+from tests.support.batch_server import Failure
+from tests.support.quiz import Quiz, gold, number_in, wrong
 from tests.support.server import ScriptedServer
 
 MODELS = ("openai:gpt-5.5", "openai-responses:gpt-5-mini", "anthropic:claude-sonnet-5")
@@ -117,3 +118,20 @@ def test_under_a_cap_live_and_batched_models_get_the_same_items(server, suite, c
 
 def test_a_wait_is_a_duration(cli):
     assert "0, 90s, 30m" in cli("run", "--max-wait", "soon", status=2).err
+
+
+@pytest.mark.slow
+def test_until_decided_goes_in_growing_rounds_across_attempts(server, suite, cli):
+    def script(request):
+        number, is_weak = number_in(request), request.body["model"] == "weak"
+        if number % 97 == 0:
+            return Failure(400)
+        return f"Answer: {wrong(number) if is_weak and number % 7 == 0 else gold(number)}"
+
+    server.script = script
+    file = suite(["openai:strong", "anthropic:weak"], [600], until="decided", batch=True)
+    while cli("run", file, "--max-wait", "0", "--direct", status=None).err.count("is waiting"):
+        assert len(server.batches) < 10
+    assert sorted(server.sizes) == sorted([20, 80, 100] * 2)
+    [decision] = cli.sql("SELECT winner FROM decisions WHERE verdict != 'undecided'")
+    assert decision["winner"] == "openai:strong"

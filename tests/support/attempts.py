@@ -65,7 +65,6 @@ class Attempt:
             model=model, benchmark=benchmark, pipeline=resolve_pipeline(benchmark, "standard")
         )
         [seat] = self.context.control.budget.seats(1)
-        seat.last_in_lane = seat
         context = replace(self.context, seat=seat)
         queries = [
             SampleQuery(f"q{n}", 0, Query([{"role": "user", "content": f"Which host {n}?"}]))

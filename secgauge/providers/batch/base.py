@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from secgauge.providers.apis.base import LABELS, Json, as_objects, as_text
 from secgauge.providers.batch.client import BatchClient, garbled
-from secgauge.providers.remote.target import encoded
+from secgauge.providers.remote.channel import encoded
 from secgauge.schemas.batch import BatchRecord, BatchState
 
 _KEY_CHARACTERS = 40

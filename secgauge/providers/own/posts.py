@@ -122,4 +122,4 @@ class _ServiceReplies(ReplyBuilder):
                 fix = "Redirects are not followed. If that address is right, give it as `url`."
             case _:
                 return None
-        return EndpointError(f"{self._place} {cause} ({self._error(exchange, body)}). {fix}")
+        return EndpointError(f"{self._place} {cause} ({self.error_line(exchange, body)}). {fix}")

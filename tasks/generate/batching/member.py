@@ -105,6 +105,7 @@ class Member:
 
     def _settle(self, keys: set[str], purse: Purse) -> None:
         cache = self.cache
+        # Another process may have collected a batch for this cell since the run began.
         cache.earlier_askers = self.context.control.series.earlier_askers(cache.batch.asked_by)
         found = cache.found(keys)
         cache.settled.update(found["response_key"])

@@ -16,8 +16,6 @@ from secgauge.tasks.generate.batching.submitting import Submitter
 from secgauge.tasks.generate.batching.watching import Watch
 from secgauge.tasks.scheduling.series import WaitingError
 
-LINGER_S = 2.0
-"""How long to wait for more cells, where it is not known how many will come."""
 _TICK_S = 0.005
 _LONGEST_TICK_S = 0.2
 _LOOK_AGAIN_S = 1.0
@@ -61,13 +59,10 @@ class _Pool:
         self._watches: dict[str, Watch] = {}
         self._is_due = False
         """Whether to submit without waiting for the open batches."""
-        self._gathered_at = self._next_look = 0.0
+        self._next_look = 0.0
         self._tick_s = _TICK_S
 
     def add(self, member: Member) -> None:
-        seat = member.context.seat
-        if member.purse and (seat.made_way.is_set() or seat.last_in_lane is None):
-            self._gathered_at = time.monotonic() + LINGER_S
         self._arrivals.append(member)
 
     def run(self) -> None:
@@ -132,11 +127,11 @@ class _Pool:
 
     def _is_gathered(self) -> bool:
         """Return whether all cells have come, and the budget has funded what it can."""
-        lanes = [each.context.seat.last_in_lane for each in self._members if each.purse]
-        has_all = all(last is None or last.made_way.is_set() for last in lanes)
-        if not has_all or self._arrivals or time.monotonic() < self._gathered_at:
-            return False
-        return not (lanes and self._control.budget.is_starting)
+        senders = [each.context.seat for each in self._members if each.purse]
+        if not senders:
+            return True
+        has_all = all(seat.made_way.is_set() for seat in senders[-1].company)
+        return has_all and not (self._arrivals or self._control.budget.is_starting)
 
     def _watch_what_is_held(self, members: Iterable[Member]) -> None:
         if not (held := {key for member in members for key in member.held}):
