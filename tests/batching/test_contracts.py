@@ -5,21 +5,22 @@ The SDKs take seconds to import, so no other file does.
 
 import json
 from collections.abc import Iterator, Mapping
+from functools import cache, partial
 
 import pytest
 from pydantic import BaseModel, TypeAdapter
 
-from tests.support.attempts import attempt
+from tests.support import attempts
 from tests.support.batch_server import LOST_REPLY, Failure
 from tests.support.quiz import number_in
 
 pytestmark = pytest.mark.slow
+adapter_of = cache(TypeAdapter)
 
 
 def check(kind, value):
     """Fail unless `value` is of this type, and has no field that the type lacks."""
-    adapter = TypeAdapter(kind)  # Its lazy lists are checked as they are read, while it lives.
-    assert not list(unknown_fields(adapter.validate_python(value), value))
+    assert not list(unknown_fields(adapter_of(kind).validate_python(value), value))
 
 
 def unknown_fields(parsed, given):
@@ -40,12 +41,15 @@ def make_every_call(server, cli, model):
     server.meddle = lambda call: lost.pop(call.name, None)
     server.script = lambda request: Failure(400) if number_in(request) == 2 else "Answer: A"
     server.on_create = lambda batch: endings and server.end(batch, *endings.pop(0))
-    assert attempt(server, model=model, generate={"stream": True}).outcomes == {"ok": 7, "error": 1}
+    # Anthropic's SDK speaks a later version of the API than secgauge, which has no temperature.
+    generate = {"stream": True} | ({"temperature": None} if "anthropic" in model else {})
+    attempt = partial(attempts.attempt, server, model=model, generate=generate)
+    assert attempt().outcomes == {"ok": 7, "error": 1}
     if model.startswith("openai"):
         endings.append(("failed",))
-        attempt(server, model=model)
+        attempt()
     server.holds = True
-    attempt(server, model=model, max_wait=0)
+    attempt(max_wait=0)
     cli("batches")
     cli("batches", "--cancel", "all")
     return [call for call in server.calls if call.reply is not None]

@@ -86,4 +86,4 @@ def test_twenty_kills_give_the_live_runs_samples_and_one_bill(server, tmp_path, 
     assert not (server.named("live") or server.files)
     killed, live = secgauge.connect(), secgauge.connect(tmp_path / "live")
     assert killed.sql(LAST).fetchall() == live.sql(SAMPLES).fetchall()
-    assert killed.sql("SELECT count(*) FROM spending").fetchone() == (len(bodies),)
+    assert killed.sql("SELECT count(*) FROM spending").fetchall() == [(len(bodies),)]

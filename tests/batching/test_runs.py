@@ -121,17 +121,17 @@ def test_a_wait_is_a_duration(cli):
 
 
 @pytest.mark.slow
-def test_until_decided_goes_in_growing_rounds_across_attempts(server, suite, cli):
+def test_until_decided_goes_in_rounds_across_attempts(server, suite, cli):
     def script(request):
         number, is_weak = number_in(request), request.body["model"] == "weak"
         if number % 97 == 0:
             return Failure(400)
-        return f"Answer: {wrong(number) if is_weak and number % 7 == 0 else gold(number)}"
+        return f"Answer: {wrong(number) if is_weak and number % 15 == 0 else gold(number)}"
 
     server.script = script
-    file = suite(["openai:strong", "anthropic:weak"], [600], until="decided", batch=True)
-    while cli("run", file, "--max-wait", "0", "--direct", status=None).err.count("is waiting"):
+    file = suite(["openai:strong", "anthropic:weak"], [600], until="decided", keep_going=True)
+    while cli("run", file, "--batch", "--max-wait", "0", "--direct", status=None).err.count("is waiting"):
         assert len(server.batches) < 10
-    assert sorted(server.sizes) == sorted([20, 80, 100] * 2)
+    assert sorted(server.sizes) == [100] * 4
     [decision] = cli.sql("SELECT winner FROM decisions WHERE verdict != 'undecided'")
     assert decision["winner"] == "openai:strong"

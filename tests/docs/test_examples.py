@@ -7,6 +7,7 @@ from secgauge.store import Store
 from tests.docs import setups
 from tests.docs.pages import pages_with
 from tests.docs.reader import Reader, script
+from tests.support.batch_server import BatchServer
 from tests.support.server import ScriptedServer
 
 pytestmark = pytest.mark.slow
@@ -15,7 +16,8 @@ pytestmark = pytest.mark.slow
 @pytest.fixture
 def reader(cli, monkeypatch, request, tmp_path):
     monkeypatch.chdir(tmp_path)
-    with ScriptedServer(script) as server:
+    kind = BatchServer if "batches.md" in request.node.name else ScriptedServer
+    with kind(script) as server:
         yield (reader := Reader(server, cli, monkeypatch, request))
     assert not reader.refused
 

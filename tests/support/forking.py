@@ -4,13 +4,19 @@ A line is a JSON list of arguments. It prints the child's id, then its status, e
 Polars cannot be forked once it has worked, so this is not done in the tests' own process.
 """
 
+import gc
 import json
 import os
+import pkgutil
 import sys
 from importlib import import_module
 
+import httpcore2  # noqa: F401
+
 from secgauge.cli.app import run_command
 from secgauge.providers.batch.base import BatchApi
+from secgauge.schemas.batch import BatchRecord
+from secgauge.schemas.run import Run
 from secgauge.store import catalog
 from secgauge.tasks.generate.batching import job, pool, watching  # noqa: F401
 
@@ -18,8 +24,16 @@ MOST_IN_A_BATCH = 5
 
 
 def main():
-    for name in ("api.running", "cli.render.results", "cli.render.forecast", "cli.commands.run"):
+    for name in ("api.running", "cli.render.results", "cli.render.forecast"):
         import_module(f"secgauge.{name}")
+    for name in ("formats", "extract.methods", "score.scorers", "prompt.perturbations"):
+        package = import_module(f"secgauge.tasks.{name}")
+        for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+            import_module(module.name)
+    run_command(["run", "--batch", "--max-wait", "never"])  # It builds the parser, and stops.
+    Run.model_rebuild()
+    BatchRecord.model_rebuild()
+    gc.disable()
     catalog._write_catalog = lambda store, stamp: None
     job.GRACE_S, watching.FIRST_POLL_S = 0.0, 0.001
     for api in BatchApi.__subclasses__():

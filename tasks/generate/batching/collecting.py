@@ -116,4 +116,5 @@ class Collector:
         self._cost += sum(each.cost_usd or each.most_cost_usd or 0.0 for each in reply.attempts)
         if request.key not in self._stored:
             sent = Request(request.key, request.body)
-            journal.add(journal_row(sent, reply, self._payers[request.asker]))
+            payer, model = self._payers[request.asker], self._record.model.name
+            journal.add(journal_row(sent, reply, payer, model))
