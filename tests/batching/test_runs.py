@@ -130,7 +130,9 @@ def test_until_decided_goes_in_rounds_across_attempts(server, suite, cli):
 
     server.script = script
     file = suite(["openai:strong", "anthropic:weak"], [600], until="decided", keep_going=True)
-    while cli("run", file, "--batch", "--max-wait", "0", "--direct", status=None).err.count("is waiting"):
+    while cli("run", file, "--batch", "--max-wait", "0", "--direct", status=None).err.count(
+        "is waiting"
+    ):
         assert len(server.batches) < 10
     assert sorted(server.sizes) == [100] * 4
     [decision] = cli.sql("SELECT winner FROM decisions WHERE verdict != 'undecided'")

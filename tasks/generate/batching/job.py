@@ -23,7 +23,7 @@ RETENTION_S = 29 * 86_400
 
 def endpoint_for(record: BatchRecord | None, model: ModelSpec | None = None) -> BatchEndpoint:
     """Return the batch API of `model`, whose key is at hand, or else of the record's model."""
-    for each in filter(None, (model, record and record.model)):
+    for each in filter(None, (model, record.model if record else None)):
         if provider := at_batch_price(provider_for(each)):
             return BatchEndpoint(provider.address)
     raise BadInputError("A batch's record names a model that has no batch API.")
