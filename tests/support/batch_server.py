@@ -327,7 +327,7 @@ class BatchServer:
             return Failure(404)
         assert not batch.is_open
         batch.is_deleted = True
-        return {"id": name, "type": "message_batch_deleted"}
+        return {"id": name, "message_batch_id": name, "type": "message_batch_deleted"}
 
     def _move_on(self, batches):
         for batch in batches:
