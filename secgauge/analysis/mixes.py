@@ -127,7 +127,6 @@ def cells_to_regenerate(pair: Pair) -> list[Cell]:
             f"{b.benchmark.name}: imported responses have no endpoint to send new requests to, so "
             "they cannot be regenerated. Leave out --regenerate."
         )
-    require_unchanged(b)
     data = DataChanges.of(pair, regenerating=True)
     early = [each for each in factors_of(pair, True, data) if changes_responses(each, data)]
     if len(early) > MOST_FIELDS_REGENERATED:
@@ -152,6 +151,8 @@ def _is_costly(cell: Cell) -> bool:
 def plan_regeneration(pairs: Sequence[Pair]) -> Plan:
     """Return the plan of the requests that `--regenerate` would send, to forecast and check."""
     cells = [cell for pair in pairs for cell in cells_to_regenerate(pair)]
+    for cell in cells:
+        require_unchanged(cell)
     models = list({cell.model.shown_as: cell.model for cell in cells}.values())
     suite = pairs[0].b.run.suite.model_copy(update={"models": models})
     return Plan(suite, [CellRecord(cell=cell) for cell in cells])

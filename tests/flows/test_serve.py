@@ -31,6 +31,13 @@ KEY = "sk-planted-7f3a9c1e5b2d"
 BLOCK_KEY = "sk-planted-in-a-block-90ab"
 HOSTILE = "<img src=x onerror=alert(1)> [link](http://127.0.0.1:9/) {braces}"
 ITEMS = 30
+OWN = """
+from secgauge import plugins
+
+def model(messages): return "A B"
+def end(response): return plugins.Extraction("answered", response.text[-1])
+plugins.add_extractor("end", "choice", plugins.Extractor(end))
+"""
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +61,8 @@ def site(tmp_path_factory):
         write("form", models=[entry(), entry(label=HOSTILE, model="openai:other")])
         env = {"MODEL_KEY": KEY, "HOOK": f"json://127.0.0.1:{webhook.port}/gated"}
         suites = [folder / f"{name}.yaml" for name in names]
-        with Served(folder, *suites, env=env, login=LOGIN) as served:
+        (folder / "own.py").write_text(OWN)
+        with Served(folder, *suites, "--plugin", folder / "own.py", env=env, login=LOGIN) as served:
             yield SimpleNamespace(**locals())
 
 
@@ -248,6 +256,7 @@ def test_failing_models_fail_the_night_but_not_the_others(site, served):
         site.entry(label="no block", model="openai:b", api_key_env=None, api_key_block="absent"),
         site.entry(label="down", base_url=unused_url()),
         site.entry(label="sound", api_key_env=None, api_key_block="team-key"),
+        {"label": "own", "model": "python:own:model", "set": {"extract.method": "end"}},
     ]
     site.write("mixed", models=models)
     night = served.ended(served.start("nightly/mixed"))
@@ -255,7 +264,7 @@ def test_failing_models_fail_the_night_but_not_the_others(site, served):
     assert "UNSET_KEY" in night["state"]["message"]
     values = {row["model"]: row["value"] for row in served.artifacts(night["id"])["results"]}
     unasked = dict.fromkeys(("no key", "no block", "down"), "-, partial: 0 of 30 asked")
-    assert values == unasked | {"sound": "80.0%"}
+    assert values == unasked | {"sound": "80.0%", "own": "26.7%"}
     keys = {request.headers["authorization"] for request in site.model.requests}
     assert keys == {f"Bearer {BLOCK_KEY}"}
 

@@ -89,7 +89,7 @@ class ServiceChannel(HttpChannel):
         if is_too_deep(value):
             return _TOO_DEEP
         calls = calling_reply(value) if body.get("tools") else None
-        return calls or text_reply(json.dumps(value, ensure_ascii=False))
+        return calls or text_reply(json.dumps(value, ensure_ascii=False) if self._find else text)
 
 
 class _ServiceReplies(ReplyBuilder):

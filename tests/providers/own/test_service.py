@@ -63,6 +63,7 @@ def test_values_keep_their_types_and_only_those_named_are_sent():
         ({"bad": False}, "bad", "false"),
         ({"a": "", "error": None}, "a", ""),
         ("It is benign.", None, "It is benign."),
+        ("7.10", None, "7.10"),
         ('"benign"', None, "benign"),
     ],
 )
