@@ -138,7 +138,7 @@ def test_a_frame_stands_for_the_cells_that_failed_too(quiz, monkeypatch):
         (lambda run: secgauge.verify(run), "not by a DataFrame"),
         (lambda run: secgauge.report(run, output=None), "not by a NoneType"),
         (lambda run: secgauge.evaluate(benchmarks=run), "the frame: there is no column"),
-        (lambda run: secgauge.evaluate(models=len), "not a builtin_function"),
+        (lambda run: secgauge.evaluate(models=3.5), "not a float"),
         (lambda run: secgauge.rank(run, table="rank"), "Did you mean 'ranks'"),
         (lambda run: secgauge.export(run, output="x.csv", table="runs; --"), "Unknown `table`"),
         (lambda run: secgauge.gate(run, rules={"min_scor": 1}), "min_scor"),

@@ -99,4 +99,5 @@ def _constants(golds: Counter[str]) -> list[str]:
 SCORERS.add(
     TOOL_CALL,
     Scorer((ACCURACY, NAME_ACCURACY), _score, formats=(TOOL_CALL,), constants=_constants),
+    yields=True,
 )
