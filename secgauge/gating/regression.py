@@ -117,8 +117,8 @@ def against_baseline(pair: Pair, margin: float, on_shared: bool) -> RegressionTe
         notes.append(Note(f"Left out for errors: {counted(lost, 'item')}."))
     stratum = stratum_of(pair, kept)
     test = stratum and regression_test(a.names, replace(stratum, margin=margin), b.run.run_id)
-    if not test and pair.metric.statistic and all(map(len, pair.item_scores(kept))):
-        return Ruling("broken", needs_both_kinds(pair.metric))
+    if not test and (metric := pair.metric) and all(map(len, pair.item_scores(kept))):
+        return Ruling("broken", needs_both_kinds(metric))
     if not test:
         return Ruling("broken", "No item counts on both sides.")
     return replace(test, notes=notes, is_on_part=other > len(same))
