@@ -276,7 +276,10 @@ def test_a_file_is_a_plugin_and_keeps_a_name_that_is_now_built_in(cli, quiz, plu
     edited = plugin_file(source.replace("CREDIT = 1.0", "CREDIT = 0.5"))
     assert cli.rows("rescore", "latest", "--direct", "--plugin", edited)[0]["value"] == 0.125
     (objects := edited.with_name("iocs.jsonl")).write_text('{"question": "?", "answer": {"a": 1}}')
-    assert cli.rows("run", "--model", "http:{}", "--benchmark", objects, "--direct")[0]["metric"] == "f1"
+    assert (
+        cli.rows("run", "--model", "http:{}", "--benchmark", objects, "--direct")[0]["metric"]
+        == "f1"
+    )
 
 
 @pytest.mark.parametrize(
