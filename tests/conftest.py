@@ -42,6 +42,12 @@ def _catalog_where_needed(request, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
+def _no_waiting_for_the_disk(request, monkeypatch):
+    if not _place(request.node).startswith("store/"):
+        monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+
+
+@pytest.fixture(autouse=True)
 def _own_store(tmp_path, monkeypatch):
     """Each test has an empty store, and sees none of the keys or servers of whoever runs it."""
     for name in list(os.environ):
