@@ -67,12 +67,12 @@ def test_a_failed_batch_is_reported(server):
 def test_a_batch_over_the_accounts_queue_limit_goes_in_halves(server):
     def limit(batch):
         assert [each for each in server.batches if each.is_open] == [batch]
-        if len(batch.requests) > 3:
+        if len(batch.requests) > 4:
             server.end(batch, "failed", code="token_limit_exceeded")
 
     server.on_create = limit
     assert attempt(server).outcomes == {"ok": 8}
-    assert server.sizes == [8, 4, 2, 2, 2, 2]
+    assert server.sizes == [8, 4, 4]
 
 
 @pytest.mark.parametrize("limit", [{"most_requests": 3}, {"most_bytes": 600}])

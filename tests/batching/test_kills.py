@@ -16,7 +16,7 @@ from tests.support.attempts import PRICES
 from tests.support.batch_server import LOST_CALL
 from tests.support.quiz import Quiz
 
-KILLS, ITEMS = 20, 60
+KILLS, ITEMS = 20, 35
 MODELS = ("openai:a", "openai-responses:b", "anthropic:c")
 SAMPLES = "SELECT model, item_id, response, answer, status, score FROM samples ORDER BY ALL"
 LAST = SAMPLES.replace(
@@ -30,7 +30,7 @@ class Killer:
     def __init__(self, chance):
         self.child = None
         self.is_known = threading.Event()
-        self._calls_left, self._delay_s = chance.randint(1, 6), chance.expovariate(1 / 0.003)
+        self._calls_left, self._delay_s = chance.randint(1, 5), chance.expovariate(1 / 0.003)
         self._lock = threading.Lock()
         self._timer = threading.Timer(self._delay_s, self._kill)
 

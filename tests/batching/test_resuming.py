@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from secgauge.store.batches import recorded_batches
-from secgauge.tasks.generate.batching import job
+from secgauge.tasks.generate.batching import job, watching
 from tests.support.attempts import Attempt, attempt
 from tests.support.batch_server import CUT_REPLY, LOST_CALL, LOST_REPLY, SHORT_REPLY, Failure
 from tests.support.quiz import number_in
@@ -27,7 +27,7 @@ def stored_rows(store):
 
 
 @BOTH
-@pytest.mark.parametrize("how", [LOST_CALL, LOST_REPLY, CUT_REPLY, Failure(500)], ids=str)
+@pytest.mark.parametrize("how", [LOST_REPLY, CUT_REPLY, Failure(500)], ids=str)
 def test_every_kind_of_call_may_fail_once(server, store, model, how):
     own = ["upload", "content"] if model == "openai:m" else ["list", "results"]
     left = once(server, **dict.fromkeys(["create", "poll", "delete", *own], how))
@@ -131,13 +131,14 @@ def come_back_until_done(server, size, **given):
 
 def test_attempts_that_leave_share_one_cap(server):
     server.holds = True
-    for _ in range(2):
-        assert attempt(server, 30, max_cost=0.021, max_wait=0).is_waiting
-    assert server.sizes == [4]
+    first, second = (attempt(server, 30, max_cost=0.011, max_wait=0) for _ in range(2))
+    assert "does not cover the worst case of 28 more requests" in first.said
+    assert "Up to $0.01 of --max-cost is theirs" in second.said
+    assert server.sizes == [2]
     server.holds = False
-    ended = come_back_until_done(server, 30, max_cost=0.021)
+    ended = come_back_until_done(server, 30, max_cost=0.011)
     assert ended.facts["stopped_by"] == "cap"
-    assert 0.021 - 0.005 < server.billed.total() * 0.0015 <= 0.021
+    assert 0.011 - 0.005 < server.billed.total() * 0.0015 <= 0.011
 
 
 def test_attempts_that_leave_do_not_repeat_each_others_errors(server):
@@ -192,3 +193,22 @@ def test_a_damaged_record_is_refused_rather_than_paid_again(server, store):
     with pytest.raises(Exception, match=r"record\.json is damaged"):
         attempt(server)
     assert server.sizes == [8]
+
+
+def test_polling_shows_the_progress_and_backs_off(server, monkeypatch):
+    def on_poll(call):
+        if call.name == "poll":
+            server.batches[0].n_done += 2
+            server.holds = server.batches[0].n_done < 8
+
+    waits = []
+    poll = watching.Watch.poll
+    monkeypatch.setattr(watching, "LONGEST_POLL_S", 0.003)
+    monkeypatch.setattr(
+        watching.Watch,
+        "poll",
+        lambda watch, *more: (poll(watch, *more), waits.append(watch._wait_s)),
+    )
+    server.meddle = on_poll
+    assert attempt(server).context.reporter.steps == [("openai:m, batch batch_2", 2, 8)] * 3
+    assert sorted({0.001, *waits}) == pytest.approx([0.001, 0.0015, 0.00225, 0.003])

@@ -1,6 +1,7 @@
 """A run's generate stage alone, with all that a run does about batches."""
 
 import secrets
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -25,7 +26,11 @@ PRICES = {"input": 0, "output": 1000}
 
 class Listener(Reporter):
     def __init__(self):
-        self.said = []
+        self.said, self.steps = [], []
+
+    @contextmanager
+    def progress(self, title, total):
+        yield lambda steps: self.steps.append((title, steps, total))
 
     def say(self, message):
         self.said.append(message)

@@ -9,10 +9,12 @@ import json
 import os
 import pkgutil
 import sys
+from dataclasses import replace
 from importlib import import_module
 
 import httpcore2  # noqa: F401
 
+from secgauge.api import running
 from secgauge.cli.app import run_command
 from secgauge.providers.batch.base import BatchApi
 from secgauge.schemas.batch import BatchRecord
@@ -24,7 +26,7 @@ MOST_IN_A_BATCH = 5
 
 
 def main():
-    for name in ("api.running", "cli.render.results", "cli.render.forecast"):
+    for name in ("cli.render.results", "cli.render.forecast"):
         import_module(f"secgauge.{name}")
     for name in ("formats", "extract.methods", "score.scorers", "prompt.perturbations"):
         package = import_module(f"secgauge.tasks.{name}")
@@ -34,6 +36,8 @@ def main():
     Run.model_rebuild()
     BatchRecord.model_rebuild()
     gc.disable()
+    plan = running.plan_evaluation
+    running.plan_evaluation = lambda *args: replace(plan(*args), audit=False)
     catalog._write_catalog = lambda store, stamp: None
     job.GRACE_S, watching.FIRST_POLL_S = 0.0, 0.001
     for api in BatchApi.__subclasses__():

@@ -67,7 +67,7 @@ class Submitter:
         self._model, self._shelf, self._context, self._stopping = model, shelf, context, stopping
         self._failures = 0
         self._next_try = 0.0
-        self._has_worked = False
+        self._has_worked = self._has_warned = False
 
     @property
     def is_ready(self) -> bool:
@@ -152,13 +152,15 @@ class Submitter:
         ]
         if on_trial := sum(len(each.queue) for each in unsent if each.is_on_trial):
             self._say(f"the other {on_trial:,} follow once these show that the settings work.")
-        if self._context.control.max_cost is not None and any(
-            len(each.chosen) < len(each.queue) and not each.is_on_trial for each in unsent
-        ):
+        unfunded = sum(
+            len(each.queue) - len(each.chosen) for each in unsent if not each.is_on_trial
+        )
+        if unfunded and not self._has_warned:
+            self._has_warned = True
             self._context.reporter.warn(
-                f"--max-cost cannot cover the worst case of all requests to {self._model.shown_as} "
-                "at once, so they go in several batches, one after another. A higher cap or a "
-                "lower generate.max_tokens makes them fewer."
+                f"--max-cost does not cover the worst case of {counted(unfunded, 'more request')} "
+                f"to {self._model.shown_as}. They follow as money comes back, which can take many "
+                "batches. A higher cap or a lower generate.max_tokens makes those fewer."
             )
 
     def _say(self, message: str) -> None:
