@@ -8,11 +8,20 @@ from typing import Any
 from prefect import get_run_logger
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 
+from secgauge.analysis.decisions import Verdict
 from secgauge.auditing.causes import Cause, causes_of
 from secgauge.cells.results import primary_rows, with_doubts
 from secgauge.cells.selection import run_cells
-from secgauge.escaping import on_one_line
-from secgauge.formatting import dollars, figure, how_partial, listed, metric_title, span
+from secgauge.escaping import for_markdown, on_one_line
+from secgauge.formatting import (
+    dollars,
+    figure,
+    how_partial,
+    listed,
+    metric_title,
+    partial_word,
+    span,
+)
 from secgauge.gating.result import GateResult
 from secgauge.schemas.run import Run
 from secgauge.schemas.run_tables import CELL_COLUMNS
@@ -31,6 +40,8 @@ def publish_run(run: Run, context: Context) -> None:
     causes = causes_of(findings)
     private = {cell.benchmark for cell in cells if cell.is_private}
     with _tolerated(context):
+        if (verdict := Verdict.of(cells)) and verdict.headline:
+            _publish_decisions(verdict)
         if not results.is_empty():
             about = f"The scores of run {run.run_id}."
             marked = with_doubts(results, [cell for cell in cells if cell.is_scored])
@@ -44,6 +55,23 @@ def publish_run(run: Run, context: Context) -> None:
             clear = (findings["verdict"] == "clear").sum()
             text = f"No findings: {clear} checks clear, {len(findings) - clear} not assessed."
             create_markdown_artifact(text, "findings", f"The audit of run {run.run_id}.")
+
+
+def _publish_decisions(verdict: Verdict) -> None:
+    run_id = verdict.run.run_id
+    get_run_logger().info("%s", on_one_line(verdict.paragraph))
+    create_markdown_artifact(verdict_markdown(verdict), "verdict", f"What run {run_id} decided.")
+
+
+def verdict_markdown(verdict: Verdict) -> str:
+    lines = [verdict.line(each) for each in verdict.listed[:MOST_ROWS]]
+    header = [name for name in (lines[0] if lines else ()) if any(each[name] for each in lines)]
+    rows = [header, ["---"] * len(header), *([each[name] for name in header] for each in lines)]
+    table = "\n".join(f"| {' | '.join(map(for_markdown, row))} |" for row in rows if row)
+    before = verdict.grounds, verdict.other_checks
+    after = *verdict.notes(verdict.listed), verdict.in_full, verdict.caution
+    parts = f"## {for_markdown(verdict.headline)}", *map(for_markdown, before), table
+    return "\n\n".join(filter(None, (*parts, *map(for_markdown, after))))
 
 
 def publish_verdict(verdict: GateResult, context: Context) -> None:
@@ -86,7 +114,10 @@ def _log_scores(scores: list[dict[str, str]]) -> None:
 
 def _result(row: dict[str, Any]) -> dict[str, str]:
     is_fraction, asked = row["is_fraction"], how_partial(row)
-    mark = f", partial: {asked}" + ", unreliable" * row["is_unreliable"] if asked else ""
+    mark = (
+        f", {partial_word(row)}: {asked}" + ", unreliable" * row["is_unreliable"] if asked else ""
+    )
+    is_sound_so_far = row["is_stopped"] and not row["is_unreliable"]
     return {
         **{column: row[column] for column in CELL_COLUMNS},
         "metric": metric_title(row),
@@ -94,7 +125,7 @@ def _result(row: dict[str, Any]) -> dict[str, str]:
         "95% interval": span(row["ci_low"], row["ci_high"], is_fraction),
         "answered": f"{row['n_answered']}/{row['n_samples'] - (row['n_not_asked'] or 0)}",
         "errors": str(row["n_errors"]),
-        "reliable": "yes" if row["reliable"] else "no",
+        "reliable": "yes" if row["reliable"] else "stopped by rule" if is_sound_so_far else "no",
         "cost": dollars(row["cost_usd"]),
     }
 

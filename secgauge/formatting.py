@@ -1,5 +1,6 @@
 """Private. Numbers and names as people read them, the same on a terminal and in a report."""
 
+import math
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any
@@ -30,6 +31,11 @@ def how_partial(row: Mapping[str, Any]) -> str:
     return f"{row['n_samples'] - row['n_not_asked']:,} of {row['n_samples']:,} asked"
 
 
+def partial_word(row: Mapping[str, Any]) -> str:
+    """Return what a score is called that is over only some of its samples."""
+    return "stopped" if row.get("is_stopped") else "partial"
+
+
 def is_unreliable(row: Mapping[str, Any]) -> bool:
     """Return whether a score is not to be relied on, for another reason than being partial."""
     return bool(row.get("is_unreliable", not (row["reliable"] or how_partial(row))))
@@ -38,7 +44,7 @@ def is_unreliable(row: Mapping[str, Any]) -> bool:
 def score_mark(row: Mapping[str, Any]) -> str:
     """Return what stands beside a score in a terminal, if it is partial or not reliable."""
     asked = how_partial(row)
-    return ("! " * is_unreliable(row) + f"partial: {asked}" * bool(asked)).strip()
+    return ("! " * is_unreliable(row) + f"{partial_word(row)}: {asked}" * bool(asked)).strip()
 
 
 def span(low: float | None, high: float | None, is_fraction: bool) -> str:
@@ -82,6 +88,12 @@ def signed(difference: float, is_fraction: bool) -> str:
     return f"{100 * difference:+z.1f}" if is_fraction else f"{difference:+z.2f}"
 
 
+def size_of(amount: float, is_fraction: bool) -> str:
+    if not is_fraction:
+        return f"{amount:.3g}"
+    return f"{100 * amount:.3g} point{'' if math.isclose(amount, 0.01) else 's'}"
+
+
 def p_value(p: float | None) -> str:
     return UNKNOWN if p is None else "<0.0001" if p < 0.0001 else f"{p:.4f}"
 
@@ -89,6 +101,12 @@ def p_value(p: float | None) -> str:
 def listed(names: Sequence[str]) -> str:
     more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
     return ", ".join(names[:_MOST_NAMES]) + more
+
+
+def joined(names: Sequence[str], most: int) -> str:
+    """Return the names as in `A, B and C`, or the first `most` and the number of the others."""
+    shown = [*names[:most], f"{len(names) - most} more"] if len(names) > most + 1 else names
+    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
 
 
 def cell_title(row: Mapping[str, Any]) -> str:

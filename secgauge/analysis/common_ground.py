@@ -54,7 +54,7 @@ class CommonGround:
 
 
 def common_grounds(cells: Sequence[StoredCell]) -> Iterator[CommonGround]:
-    """Yield the scores on each benchmark and pipeline under which some score is partial.
+    """Yield the scores on each benchmark and pipeline under which some run was cut short.
 
     A model that is in several runs must have another label in each.
     """
@@ -62,7 +62,8 @@ def common_grounds(cells: Sequence[StoredCell]) -> Iterator[CommonGround]:
     for cell in cells:
         tests.setdefault((cell.benchmark, cell.pipeline), []).append(cell)
     for rivals in tests.values():
-        if any(cell.is_partial for cell in rivals) and (found := _common_ground(rivals)):
+        is_cut_short = any(c.is_partial and not c.record.is_stopped_by_rule for c in rivals)
+        if is_cut_short and (found := _common_ground(rivals)):
             yield found
 
 

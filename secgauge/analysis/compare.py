@@ -7,6 +7,14 @@ from typing import Any
 
 import polars as pl
 
+from secgauge.analysis.anytime import (
+    BETTING,
+    anytime_test,
+    decided_standing,
+    decision_between,
+    decision_notes,
+    fixed_size_warning,
+)
 from secgauge.analysis.gaps import Gap
 from secgauge.analysis.moved_classes import MovedClass, moved_classes, some_of
 from secgauge.analysis.pair import PAIR_COLUMNS, Pair, grouped_notes, no_shared_metric
@@ -40,6 +48,8 @@ COMPARISON = schema_of(
     (bool, "reliable_a", "reliable_b", "standing_depends_on_pipeline"),
     (int, "n_not_asked"),
     (str, "slice_by", "slice", "weighted_by"),
+    (bool, "stopped_by_rule"),
+    (str, "decision"),
 )
 
 
@@ -69,7 +79,10 @@ def compare(
     pairs, unpaired = pairs_of(a, b, metric)
     slices, unsliced = _slice_rows(pairs, by, margin) if by else ([[]] * len(pairs), [])
     strata = [stratum_of(pair.in_memory()) for pair in pairs]
-    results = [paired(each.a, each.b, each.metric) if each else None for each in strata]
+    results = [
+        _valid_test(pair, paired(each.a, each.b, each.metric)) if each else None
+        for pair, each in zip(pairs, strata, strict=True)
+    ]
     together, moved = _pooled(pairs, strata), moved_classes(pairs)
     p_values = [result.p_value if result else None for result in results]
     rows, notes = [], []
@@ -83,6 +96,12 @@ def compare(
     every = [*unpaired, *grouped_notes(pairs, notes), *unsliced]
     unreliable = {tuple(pair.names.values()): pair.unreliable_sides for pair in pairs}
     return Comparison(frame_of(rows, COMPARISON), every, together, unreliable)
+
+
+def _valid_test(pair: Pair, fixed: Paired | None) -> Paired | None:
+    """Return the test or, if a side stopped by rule, an anytime-valid one where there is any."""
+    test = anytime_test(pair.in_memory()) if fixed and pair.is_stopped else None
+    return test.in_place_of(fixed) if fixed and test else fixed
 
 
 def _hidden_moves(moved: Sequence[MovedClass], standing: str | None) -> list[Note]:
@@ -116,7 +135,7 @@ def _slice_rows(
         return [held.only(items) for items in slices.values()]
 
     results = [
-        paired(*part.item_scores(), part.metric) if part.metric else None
+        _valid_test(part, paired(*part.item_scores(), part.metric)) if part.metric else None
         for pair, (_, slices) in zip(pairs, found, strict=True)
         for part in parts(pair, slices)
     ]
@@ -185,6 +204,8 @@ def _row(
         "matched": not notes,
         "reliable_a": pair.results["A"]["reliable"],
         "reliable_b": pair.results["B"]["reliable"],
+        "stopped_by_rule": pair.is_stopped,
+        "decision": (decision := decision_between(pair)) and decision.verdict,
     }
     notes += pair.partial_scores(with_count=False)
     if result is None or metric is None:
@@ -204,14 +225,19 @@ def _row(
         before = f"{gap.standing} before Holm's adjustment"
         return told if own == gap.standing else f"{told} ({more.get(gap.standing, before)})"
 
-    notes += [*pair.unreliable_scores(), *pair.failed_requests()]
+    notes += [*decision_notes(pair), *pair.unreliable_scores(), *pair.failed_requests()]
+    others = list(under_variants(pair, metric))
+    differences = [result.difference, *(each.test.difference for each in others)]
+    row |= {"range_low": min(differences), "range_high": max(differences)}
+    if pair.is_stopped:  # The tests below are of a fixed size.
+        if result.test != BETTING:
+            return row, [*notes, fixed_size_warning(pair)]
+        return row | {"standing": decided_standing(pair, gap.margin) or gap.standing}, notes
+
     sound = pair.items_without_errors
     if len(sound) < len(pair.items) and (other := paired(*pair.item_scores(sound), metric)):
         notes.append(Note(f"On the {counted(len(sound), 'item')} without errors {outcome(other)}."))
 
-    others = list(under_variants(pair, metric))
-    differences = [result.difference, *(each.test.difference for each in others)]
-    row |= {"range_low": min(differences), "range_high": max(differences)}
     # Holm's adjustment can hide a change in the standing, which is what the terminal shows.
     alone = first_dissent(result, others, metric)
     among = next((e for e in others if adjusted.verdict(e.test, metric) != verdict), None)

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from secgauge.analysis.anytime import anytime_test, decision_notes
 from secgauge.analysis.data_changes import DataChanges
 from secgauge.analysis.items import DIFFERING_ITEMS, changed_items, with_answers
 from secgauge.analysis.mix_scores import SCORER, CommonMetric, MixScore, mix_scores
@@ -23,7 +24,7 @@ from secgauge.analysis.mixes import (
 from secgauge.analysis.pair import PAIR_COLUMNS, Pair, grouped_notes, no_shared_metric, settings_of
 from secgauge.cells.replay import NotReplayableError
 from secgauge.cells.stored import StoredCell
-from secgauge.formatting import counted
+from secgauge.formatting import counted, signed
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.frames import frame_of, schema_of
 from secgauge.schemas.metric import Metric
@@ -127,6 +128,8 @@ def _explain(pair: Pair, mixes: list[StoredCell], metric: str | None) -> _Gap:
     if any(each.is_over_all for each in scores):
         notes.append(Note("A mix that has no valid answer is counted over all samples."))
     notes += _measured_in_common(factors, data)
+    if pair.is_stopped and common.metric == pair.metric and not common.scorer:
+        notes += decision_notes(pair) or _on_all_items(pair, common.metric)
     notes += [Note(f"{mix.pipeline}: {each}") for mix in mixes for each in mix.record.problems]
 
     gap = {"value_a": values[-1], "value_b": values[0], "gap": values[-1] - values[0], "share": 0.0}
@@ -137,6 +140,15 @@ def _explain(pair: Pair, mixes: list[StoredCell], metric: str | None) -> _Gap:
         return _Gap([*notes, Note("A and B differ in no other field or response.")], [head])
     rows, flips = _split(pair, factors, scores, shapley(values), common.metric)
     return _Gap(notes, [head | row for row in rows], flips)
+
+
+def _on_all_items(pair: Pair, metric: Metric) -> list[Note]:
+    """Return what the items asked of a stopped pair show of its gap on all of them."""
+    if (test := anytime_test(pair)) is None:
+        return []
+    ends = " to ".join(signed(end, metric.is_fraction) for end in (test.low, test.high))
+    gap, items = ends + " points" * metric.is_fraction, counted(len(pair.common_items), "item")
+    return [Note(f"On all {items} the gap is {gap} (95% confidence sequence).")]
 
 
 def _measured_in_common(factors: list[Factor], data: DataChanges) -> Iterator[Note]:

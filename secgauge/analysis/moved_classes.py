@@ -46,9 +46,9 @@ def moved_classes(pairs: Sequence[Pair]) -> list[list[MovedClass]]:
     """Return, for each pair, the classes on which its sides are shown to differ, the most first.
 
     Only items with the same text and gold and without an error count, and Holm's method corrects
-    for the classes of all the pairs.
+    for the classes of all the pairs. A pair that stopped by rule has no such test.
     """
-    tests = [list(_tests(pair)) for pair in pairs]
+    tests = [[] if pair.is_stopped else list(_tests(pair)) for pair in pairs]
     adjusted = iter(holm([each.test.p_value for own in tests for each in own]))
     found = [[replace(each, p_adjusted=next(adjusted) or 0.0) for each in own] for own in tests]
     shown = ([each for each in own if each.verdict in ("better", "worse")] for own in found)

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from secgauge.analysis.decisions import INFLATED
 from secgauge.cells.metrics import common_metric
 from secgauge.cells.partial import why_stopped
 from secgauge.cells.stored import StoredCell
@@ -109,6 +110,16 @@ class Pair:
         return {side: cell.result(name) for side, cell in self.sides.items()}
 
     @property
+    def stopped_sides(self) -> list[str]:
+        cells = self.sides.items()
+        return [side for side, cell in cells if cell.is_partial and cell.record.is_stopped_by_rule]
+
+    @property
+    def is_stopped(self) -> bool:
+        """Whether a side stopped by rule, which biases a fixed-size test."""
+        return bool(self.stopped_sides)
+
+    @property
     def unreliable_sides(self) -> list[str]:
         """The sides whose scores are not reliable, for another reason than being partial."""
         return [
@@ -197,12 +208,14 @@ class Pair:
         """Yield which sides are partial and why, and on which items they are then compared."""
         sides: dict[str, list[str]] = {}
         for side, cell in self.sides.items():
-            if cell.is_partial:
+            if cell.is_partial and side not in self.stopped_sides:
                 sides.setdefault(why_stopped(cell.record), []).append(side)
         told = [
             f"{' and '.join(own)} {'are' if own[1:] else 'is'} partial, because {why}."
             for why, own in sides.items()
         ]
+        if self.is_stopped:
+            told.append(f"{' and '.join(self.stopped_sides)} stopped by rule, and {INFLATED}.")
         if 0 < len(self.items) < len(self.common_items):
             items = f"{len(self.items):,} of {counted(len(self.common_items), 'item')}"
             told.append(f"Only the {items if with_count else 'items'} that both were asked count.")

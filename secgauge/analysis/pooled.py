@@ -27,6 +27,8 @@ class Pooled:
     n_asked: int
     left_out: tuple[str, ...]
     """The benchmarks that both have, but on which either score is not reliable."""
+    stopped: tuple[str, ...] = ()
+    """Those that are left out because a side stopped by rule."""
 
     @property
     def standing(self) -> Standing:
@@ -44,7 +46,9 @@ class Pooled:
         where = f"the {items} of {counted(len(self.benchmarks), 'benchmark')}"
         p = f"p = {p_value(self.p_value)}".replace("= <", "< ")
         rest = f" It leaves out {listed(self.left_out)}, where a score is not reliable."
-        return f"One paired test on {where} {shown} ({p}).{rest * bool(self.left_out)}"
+        rest *= bool(self.left_out)
+        rest += f" It leaves out {listed(self.stopped)}, stopped by rule." * bool(self.stopped)
+        return f"One paired test on {where} {shown} ({p}).{rest}"
 
 
 def stratum_of(pair: Pair, items: pl.Series | None = None) -> Stratum | None:
@@ -71,9 +75,11 @@ def stratum_of(pair: Pair, items: pl.Series | None = None) -> Stratum | None:
 
 def pooled(parts: Iterable[tuple[Pair, Stratum | None]]) -> Pooled | None:
     """Test two sides on the benchmarks where both scores are reliable; None if there is none."""
-    strata, left_out = [], []
+    strata, left_out, stopped = [], [], []
     for pair, stratum in parts:
-        if not all(result["reliable"] for result in pair.results.values()):
+        if pair.is_stopped:
+            stopped.append(pair.a.benchmark)
+        elif not all(result["reliable"] for result in pair.results.values()):
             left_out.append(pair.a.benchmark)
         elif stratum:
             strata.append(stratum)
@@ -81,7 +87,9 @@ def pooled(parts: Iterable[tuple[Pair, Stratum | None]]) -> Pooled | None:
         return None
     p = min(1.0, 2 * min(found.p_better, found.p_worse))
     benchmarks, n_asked = tuple(each.benchmark for each in strata), sum(len(e.a) for e in strata)
-    return Pooled(found.gain, p, benchmarks, found.n_items, n_asked, tuple(left_out))
+    return Pooled(
+        found.gain, p, benchmarks, found.n_items, n_asked, tuple(left_out), tuple(stopped)
+    )
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from secgauge.analysis.decisions import Verdict
 from secgauge.analysis.pair import differing_fields
 from secgauge.cells.matrix import ScoreMatrix, score_matrix
 from secgauge.cells.metrics import check_metric, common_metric
@@ -29,6 +30,10 @@ class UnlikeTest(Note):
 
 class NotRanked(Note):
     """Partial scores are left out of the ranks."""
+
+
+class StoppedByRule(NotRanked):
+    """Scores that stopped by rule are left out, and their run's decision stands instead."""
 
 
 def renamed_models(cells: Sequence[StoredCell]) -> dict[tuple[str, str], str]:
@@ -70,15 +75,32 @@ def _grouped(cells: Sequence[StoredCell], notes: list[Note]) -> dict[str, dict[s
         notes.append(Note(f"In several runs, and ranked once for each: {listed(twice)}."))
     found: dict[str, dict[str, CellsByModel]] = {}
     partial: dict[str, StoredCell] = {}
+    stopped: dict[str, list[StoredCell]] = {}
     for cell in cells:
         name = renamed.get((cell.run.run_id, cell.model), cell.model)
-        if cell.is_partial:
+        if cell.is_partial and cell.record.is_stopped_by_rule:
+            stopped.setdefault(cell.run.run_id, []).append(cell)
+        elif cell.is_partial:
             partial[f"{name} · {cell.benchmark} · {cell.pipeline}"] = cell
         else:
             found.setdefault(cell.benchmark, {}).setdefault(cell.pipeline, {})[name] = cell
+    notes += (_decided_instead(own, cells, is_all=not found) for own in stopped.values())
     if partial:
         notes.append(_not_ranked(partial, is_all=not found))
     return found
+
+
+def _decided_instead(
+    stopped: Sequence[StoredCell], cells: Sequence[StoredCell], is_all: bool
+) -> StoppedByRule:
+    run_id = stopped[0].run_id
+    verdict = Verdict.of([cell for cell in cells if cell.run_id == run_id])
+    assert verdict is not None
+    who = "No model is ranked" if is_all else f"Not ranked: {listed([c.title for c in stopped])}"
+    why = f"Run {run_id} stopped by rule, so its scores are over the items asked."
+    decided = f"It decided instead: {verdict.headline} " * bool(verdict.decisions)
+    more = f" `secgauge show {run_id}` has more." * bool(verdict.decisions)
+    return StoppedByRule(f"{who}. {why} {decided}{verdict.grounds}{more}")
 
 
 def _not_ranked(partial: Mapping[str, StoredCell], is_all: bool) -> NotRanked:

@@ -392,6 +392,7 @@ def _noted(table: pl.DataFrame, notes: Iterable[Note], context: Context) -> pl.D
 
 def _results(finished: FinishedRun, context: Context) -> pl.DataFrame:
     run, reporter = finished.run, context.reporter
+    running.say_what_was_decided(run, context)
     running.say_how_it_ended(finished, context)
     causes = read_run_table(context.store, run.run_id, "causes")
     if serious := len(causes.filter(pl.col("severity") != "low")):

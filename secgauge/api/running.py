@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from secgauge.analysis.decisions import Verdict
 from secgauge.api.launch import launch
 from secgauge.auditing.run import audit_plan
-from secgauge.cells.selection import Selector, select_run
+from secgauge.cells.selection import Selector, run_cells, select_run
 from secgauge.curation.uses import use_notes
 from secgauge.runs.dry_run import forecast, forecast_summary, within_cap
 from secgauge.runs.plan import context_for, plan_evaluation
@@ -21,6 +22,7 @@ from secgauge.runs.summary import summary
 from secgauge.schemas.alerts import URLS_VARIABLE
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.pipeline import Overrides
+from secgauge.schemas.run import Run
 from secgauge.schemas.suite import Suite
 from secgauge.store.runs import read_run_table
 from secgauge.tasks.context import Context
@@ -124,6 +126,12 @@ def import_outputs(context: Context, request: "ImportOptions", *, direct: bool) 
             "pipeline."
         )
     return FinishedRun(import_bundle(bundles[0], request.name, context))
+
+
+def say_what_was_decided(run: Run, context: Context) -> None:
+    """Tell the verdict of a run with `until`, where its results go to a program."""
+    if (verdict := Verdict.of(run_cells(context.store, run))) and verdict.headline:
+        context.reporter.say(verdict.paragraph)
 
 
 def say_how_it_ended(finished: FinishedRun, context: Context) -> None:

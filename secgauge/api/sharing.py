@@ -82,6 +82,8 @@ def export(
     else:
         digest = write_bundle(cells, output, include_private)
         done = f"Wrote {counted(len(cells), 'cell')} to {output}. Its digest is {digest}."
+        if cells[0].run.decisions:
+            context.reporter.say("A bundle holds no decisions. `secgauge report` has them.")
     reasons = {
         "scores-only": "is private, so its text is left out",
         "without-questions": "may not be passed on, so its questions are left out",
@@ -112,9 +114,10 @@ def verify(context: Context, file: Path, *, strict: bool = False) -> pl.DataFram
             f"Not verified: the prompts and settings of {titles}. The bundle lacks the prompts' "
             "text, or the model's provider is not a built-in one."
         )
-    if found.partial:
-        cells = listed([f"{cell_title(row)} ({how_partial(row)})" for row in found.partial])
-        context.reporter.warn(f"Partial, and scored over the samples asked alone: {cells}.")
+    for is_stopped, what in (False, "Partial"), (True, "Stopped by rule"):
+        if own := [row for row in found.partial if row["is_stopped"] == is_stopped]:
+            cells = listed([f"{cell_title(row)} ({how_partial(row)})" for row in own])
+            context.reporter.warn(f"{what}, and scored over the samples asked alone: {cells}.")
     tell_revisions(found.revisions, context.reporter)
     changes = [change for each in found.revisions for change in each.changes]
     differences = found.differences + (changes if strict else [])

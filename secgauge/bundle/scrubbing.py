@@ -15,13 +15,16 @@ _SENT_ELSEWHERE = "bundled:"
 
 
 def for_sending(run: Run, cells: list[CellRecord]) -> Run:
-    """Return the run with these cells, less the sender's paths, alerts and names of keys."""
+    """Return the run with these cells, less the sender's paths, alerts and names of keys.
+
+    Its decisions stay behind too: they rest on a suite and a baseline that `verify` does not have.
+    """
     records = [
         record.model_copy(update={"cell": _sendable(record.cell), "spending": None})
         for record in cells
     ]
     suite = Suite.model_validate({"name": run.suite.name, "draw": run.suite.draw})
-    return run.model_copy(update={"cells": records, "suite": suite})
+    return run.model_copy(update={"cells": records, "suite": suite, "decisions": []})
 
 
 def as_received(cell: Cell, files: Mapping[str, str]) -> Cell:

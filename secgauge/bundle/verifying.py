@@ -18,7 +18,7 @@ from secgauge.bundle.restoring import (
 from secgauge.bundle.scrubbing import as_received
 from secgauge.bundle.tables import BundleTable
 from secgauge.cells.metrics import undeclared_metrics
-from secgauge.cells.results import IS_PARTIAL, primary_rows, rows_of
+from secgauge.cells.results import IS_PARTIAL, primary_rows, rows_of, with_doubts
 from secgauge.cells.selection import scored_cells
 from secgauge.formatting import Row
 from secgauge.schemas.bundle import BundledCell
@@ -40,7 +40,7 @@ class Verification:
     unchecked: list[Cell]
     """Cells whose settings could not be compared with their requests."""
     partial: list[Row]
-    """The recomputed results of the cells in which some samples were not asked."""
+    """The recomputed results, `with_doubts`, of the cells in which some samples were not asked."""
 
 
 def verify(bundle: Bundle, context: Context) -> Verification:
@@ -58,8 +58,8 @@ def verify(bundle: Bundle, context: Context) -> Verification:
                 if not (record.scored or restored.differences):
                     title = record.cell.title
                     raise BadInputError(record.failure or f"{title} cannot be scored here.")
-            results = rows_of(scored_cells(context.store, run), "results")
-            primary = primary_rows(results)
+            scored = scored_cells(context.store, run)
+            primary = primary_rows(with_doubts(rows_of(scored, "results"), scored))
             n_samples = int((primary["n_samples"] - primary["n_not_asked"]).sum())
             partial = primary.filter(IS_PARTIAL).to_dicts()
             found, revisions = compare_run(bundle, cells, run, context)

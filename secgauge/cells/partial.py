@@ -46,7 +46,10 @@ def with_partial_notes(aggregates: pl.DataFrame, record: CellRecord) -> pl.DataF
     def note(row: Mapping[str, Any]) -> str | None:
         total, lacking = row["n_samples"], row["n_not_asked"]
         of_all = f"of {counted(total, noun)} {'were' if total - lacking > 1 else 'was'} {verb}"
-        if lacking == total:
+        if record.is_stopped_by_rule and why == _BECAUSE[DECIDED]:
+            told = f"Stopped by rule after {total - lacking:,} of {counted(total, noun)}."
+            told += "" if row["value"] is None else " The score is over those asked."
+        elif lacking == total:
             told = f"No value: none {of_all}, because {why}."
         else:
             over = "" if row["value"] is None else " The score is partial: it leaves out the rest."

@@ -26,18 +26,24 @@ def rows_of(cells: Sequence[StoredCell], table: str) -> pl.DataFrame:
 
 
 def with_doubts(results: pl.DataFrame, cells: Sequence[StoredCell]) -> pl.DataFrame:
-    """Return these cells' results with `is_unreliable` and `remark`.
+    """Return these cells' results with `is_stopped` (by rule), `is_unreliable` and `remark`.
 
-    They are `reliable`, negated, and `note` as they would be if being partial did not count.
+    The last two are `reliable`, negated, and `note` as if being partial did not count.
     """
     names = ["run_id", *CELL_COLUMNS]
     own = pl.DataFrame(
-        [(c.run.run_id, *c.names, c.is_unreliable, c.remark()) for c in cells if c.is_partial],
-        {**dict.fromkeys(names, pl.String), "is_unreliable": pl.Boolean, "remark": pl.String},
+        [
+            (c.run.run_id, *c.names, c.remark(), c.is_unreliable, c.record.is_stopped_by_rule)
+            for c in cells
+            if c.is_partial
+        ],
+        dict.fromkeys([*names, "remark"], pl.String)
+        | dict.fromkeys(["is_unreliable", "is_stopped"], pl.Boolean),
         orient="row",
     )
     return results.join(own, names, "left", maintain_order="left").with_columns(
         is_unreliable=pl.when(IS_PARTIAL).then("is_unreliable").otherwise(IS_UNRELIABLE),
+        is_stopped=pl.col("is_stopped").fill_null(False),
         remark=pl.when(IS_PARTIAL).then("remark").otherwise("note"),
     )
 

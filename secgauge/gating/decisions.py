@@ -5,9 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from secgauge.cells.stored import StoredCell
-from secgauge.formatting import counted, figure, signed, span
+from secgauge.formatting import counted, figure, signed, size_of, span
 from secgauge.gating.limits import LIMIT_CHECKS, GatedCell
-from secgauge.gating.regression import size_of
 from secgauge.gating.result import REGRESSION, CellNames, GateCheck, Ruling
 from secgauge.schemas.decision import Decision
 from secgauge.schemas.gate import GateRules

@@ -8,7 +8,7 @@ from statistics import NormalDist
 
 from secgauge.analysis.pair import Pair, PipelinesDiffer, differing_fields
 from secgauge.analysis.pooled import stratum_of
-from secgauge.formatting import counted, figure, signed
+from secgauge.formatting import counted, figure, signed, size_of
 from secgauge.gating.result import (
     ALL_BENCHMARKS,
     ALL_PIPELINES,
@@ -219,9 +219,3 @@ def _what_would_decide(test: RegressionTest, alpha: float) -> str:
     z = by_test if excess < 0 and test.margin and by_test > 0 else max(by_interval, by_test)
     needed = Z_95 if excess > 0 else -_NORMAL.inv_cdf(alpha)
     return f"{worst} At this change, {about_items(test.n_items, (needed / z) ** 2)}."
-
-
-def size_of(amount: float, is_fraction: bool) -> str:
-    if not is_fraction:
-        return f"{amount:.3g}"
-    return f"{100 * amount:.3g} point{'' if math.isclose(amount, 0.01) else 's'}"

@@ -31,6 +31,7 @@ class Caveats:
 
     missing: list[CellLabel]
     partial: list[CellLabel]
+    """The scores that were cut short, and did not stop by rule."""
     unreliable: list[CellLabel]
     """The scores that are not reliable, other than only for being partial."""
     unlike: dict[str, list[CellLabel]]
@@ -49,7 +50,9 @@ class Caveats:
 
 
 def find_caveats(data: ReportData) -> Caveats:
-    partial = [data.label_of(cell) for cell in data.scored if cell.is_partial]
+    partial = [
+        data.label_of(c) for c in data.scored if c.is_partial and not c.record.is_stopped_by_rule
+    ]
     # An earlier version's partial rows do not say that they are, so the cells are asked.
     sound = [data.label_of(c) for c in data.scored if c.is_partial and not c.is_unreliable]
     doubted = cell_labels(data.primary.filter("is_unreliable"))

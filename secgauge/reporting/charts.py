@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate
 
-from secgauge.formatting import Row, how_partial, is_unreliable, range_ends, span
+from secgauge.formatting import Row, how_partial, is_unreliable, partial_word, range_ends, span
 from secgauge.reporting.numbers import shown
 from secgauge.reporting.plot import INK, LINE, PAPER, QUIET, WIDTH, Axis, Plot, colour, label
 
@@ -67,7 +67,7 @@ def intervals(
 
     def beside(text: Callable[[Row], str], paint: str) -> list[Row]:
         return [
-            {"y": row["y"], "text": text(row), "colour": paint if row["reliable"] else _WARN}
+            {"y": row["y"], "text": text(row), "colour": _WARN if _is_doubted(row) else paint}
             for row in marks
         ]
 
@@ -85,6 +85,10 @@ def intervals(
     return plot.spec()
 
 
+def _is_doubted(row: Row) -> bool:
+    return is_unreliable(row) if row.get("is_stopped") else not row["reliable"]
+
+
 def _group_or_mark(row: Row) -> str:
     return "!" * is_unreliable(row) + "*" * bool(how_partial(row)) or label(row["group"], 4)
 
@@ -96,7 +100,7 @@ def _placed(row: Row) -> Row:
 def _tip(row: Row) -> str:
     bounds = span(row["ci_low"], row["ci_high"], row["is_fraction"])
     tip = f"{label(row['pipeline'], _LONGEST_TIP)}: {shown(row, 'value')} ({bounds})"
-    tip += f", partial: {asked}" if (asked := how_partial(row)) else ""
+    tip += f", {partial_word(row)}: {asked}" if (asked := how_partial(row)) else ""
     return f"{tip}. Range ends: {ends}" if (ends := range_ends(row)) else tip
 
 

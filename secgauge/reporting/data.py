@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from secgauge.analysis.decisions import Verdict
 from secgauge.analysis.fitness import Fitness
 from secgauge.analysis.rank import RANKS, SHIFTS, Ranking
 from secgauge.cells.results import primary_rows
@@ -75,6 +76,18 @@ class ReportScope:
     @cached_property
     def scored(self) -> list[StoredCell]:
         return [cell for cell in self.cells if cell.is_scored]
+
+    @cached_property
+    def decided(self) -> list[Verdict]:
+        """The verdict of each run that had `until`, or has the responses of one."""
+        own = ([cell for cell in self.cells if cell.run_id == run.run_id] for run in self.runs)
+        return [verdict for cells in own if (verdict := Verdict.of(cells))]
+
+    @property
+    def leading_verdict(self) -> Verdict | None:
+        """The verdict that opens the report: that of its only run, unless other rules are given."""
+        is_first = len(self.runs) == 1 and self.options.rules is None
+        return next((each for each in self.decided if is_first and each.headline), None)
 
     @cached_property
     def family(self) -> str | None:

@@ -5,6 +5,7 @@ from pathlib import PurePath
 
 import polars as pl
 
+from secgauge.analysis.decisions import STOPPED_SCORES, Verdict
 from secgauge.cells.stored import StoredCell
 from secgauge.formatting import Row
 from secgauge.reporting.data import ReportData
@@ -87,6 +88,7 @@ class _Card:
 
     def whole(self) -> Row:
         headings = {
+            **self._stopping(),
             "model_identity": self._identity(),
             "task_definition": {"benchmarks": self._benchmarks(), **self._settings("dataset")},
             "harness": self._harness(),
@@ -107,6 +109,23 @@ class _Card:
                 {"key": key, "value": value} for key, value in given.items()
             ]
         return self._own | headings
+
+    def _stopping(self) -> dict[str, Row]:
+        """Return the heading that opens the card of a run with `until`; none for another run."""
+        verdict = Verdict.of(self._cells)
+        if not (verdict and verdict.headline):
+            return {}
+        facts: Row = {"verdict": verdict.headline, "grounds": verdict.grounds}
+        if verdict.is_stopped:
+            facts["scores"] = STOPPED_SCORES
+        if lines := [verdict.line(each) for each in verdict.listed]:
+            title = verdict.sequence_title
+            facts["ranges"] = f"Each is a {title}."
+            facts["decisions"] = [
+                {"range" if name == title else name: text for name, text in line.items()}
+                for line in lines
+            ]
+        return {"stopping": facts}
 
     def _recorded(self, key: str) -> object:
         identities = (cell.generation_facts.get("identity") for cell in self._cells)
@@ -191,9 +210,10 @@ class _Card:
 
     def _quality(self) -> Row:
         metric = ("metric", "higher_is_better", "is_fraction")
+        stop = ("is_stopped", "is_unreliable") * self._results["is_stopped"].any()
         return {
             **self._settings("aggregate"),
-            "scores": self._rows(*metric, *_QUALITY, "reliable", *_COUNTS),
+            "scores": self._rows(*metric, *_QUALITY, "reliable", *stop, *_COUNTS),
         }
 
     def _serving(self) -> Row:

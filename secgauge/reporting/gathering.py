@@ -88,7 +88,7 @@ def _in_brief(data: ReportData) -> pl.DataFrame:
     """Return the checks, without the notes on partial and mixed scores, which a page has once."""
     brief = {}
     for row, cell in zip(data.primary.to_dicts(), cell_labels(data.primary), strict=True):
-        asked = how_partial(row)
+        asked = how_partial(row) * (not row["is_stopped"])
         if asked or row["is_mixed"]:
             faults = ["unreliable"] * row["is_unreliable"] + [f"partial ({asked})"] * bool(asked)
             brief[cell] = f"The score is {' and '.join(faults)}."

@@ -32,6 +32,7 @@ _KEYS = {
 _SHARES = ("error_rate", "keeps_direction", "consistent", "share")
 UNRELIABLE = Styled("unreliable", "warn")
 PARTIAL = Styled("partial", "warn")
+STOPPED = Styled("stopped", "neutral")
 
 
 def shown(row: Row, column: str) -> str:
@@ -73,7 +74,8 @@ def score_badge(row: Row) -> Text:
     """Return what follows a score that is partial or not reliable."""
     doubt: Text = [" ", UNRELIABLE] if is_unreliable(row) else []
     asked = how_partial(row)
-    return [doubt, " ", PARTIAL, " ", Styled(asked, "quiet")] if asked else doubt
+    badge = STOPPED if row.get("is_stopped") else PARTIAL
+    return [doubt, " ", badge, " ", Styled(asked, "quiet")] if asked else doubt
 
 
 def score_columns(table: str, row: Row) -> dict[str, Text]:

@@ -15,6 +15,7 @@ from secgauge.reporting.html import page_of
 from secgauge.reporting.markdown import markdown_of
 from secgauge.reporting.samples import PageSamples, choose_samples
 from secgauge.reporting.sections import (
+    decisions,
     findings,
     judges,
     parts,
@@ -35,6 +36,7 @@ from secgauge.tasks.context import Context
 _DEFAULTS = ReportOptions()
 _NIGHTLY = ReportOptions(sample_bytes=1_000_000)
 _SECTIONS = (
+    ("decisions", "Decisions", decisions.decisions),
     ("scores", "Scores", scores.scores),
     ("classes", "Classes", parts.classes),
     ("fields", "Fields", parts.fields),

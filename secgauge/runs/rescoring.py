@@ -106,7 +106,8 @@ def replayed(source: StoredCell, pipeline: Pipeline, context: Context) -> CellRe
     origins |= {field: origin for field, origin in pipeline.origins.items() if is_replayable(field)}
     later: dict[str, object] = {stage: getattr(pipeline, stage) for stage in REPLAYABLE_STAGES}
     mixed = recorded.model_copy(update={**later, "name": pipeline.name, "origins": origins})
-    what = "not every item was asked" if source.is_partial else "some responses are errors"
+    is_cut_short = source.is_partial and not source.record.is_stopped_by_rule
+    what = "not every item was asked" if is_cut_short else "some responses are errors"
     lacking = (
         f"{source.spec.title}: {what}. `rescore` asks the model nothing: give the `secgauge run` "
         "command again."

@@ -34,7 +34,8 @@ def summary(run: Run, results: pl.DataFrame) -> str:
     stages = [artifact.cached for record in run.cells for artifact in record.artifacts.values()]
     parts.append(f"{sum(stages)} of {counted(len(stages), 'stage')} cached")
     state = "waiting for a batch" if run.is_waiting else run.state
-    return f"Run {run.run_id}{name} is {state}: {'; '.join(parts)}."
+    stopped = ", stopped by rule" * (run.is_stopped_by_rule and state == "complete")
+    return f"Run {run.run_id}{name} is {state}{stopped}: {'; '.join(parts)}."
 
 
 def other_origins(records: Iterable[CellRecord]) -> Counter[str]:

@@ -46,7 +46,7 @@ class Paired:
     """The two-sided p-value, against a difference equal to the margin."""
     p_greater: float
     p_less: float
-    test: Literal["mcnemar", "sign-flip", "score", "bootstrap"]
+    test: Literal["mcnemar", "sign-flip", "score", "bootstrap", "betting"]
     detectable: float | None
     """The smallest true difference found with 80% power; None if the items are too few for any."""
     n_greater: int

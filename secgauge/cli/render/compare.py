@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import polars as pl
 
+from secgauge.analysis.anytime import BETTING
 from secgauge.analysis.compare import Comparison
 from secgauge.analysis.data_changes import DATA_FIELDS, GOLDS, ITEMS
 from secgauge.analysis.gaps import legend_of, standing_of
@@ -49,15 +50,23 @@ def print_comparison(found: Comparison) -> None:
             _comparison_line(row, found.unreliable[tuple(row[name] for name in PAIR_COLUMNS)])
             for row in rows
         ]
+        if all(row["test"] == BETTING for row in rows):
+            lines = [line | {"detectable": ""} for line in lines]
         print_lines(lines, list(lines[0])[3:-1])
         if test := found.pooled.get(tuple(rows[0][name] for name in _SIDES)):
             print()
             print_prose(test.told("A", "B"))
     print()
-    print_prose(
-        "Differences of percentages are in points. `detectable` is the smallest difference "
-        "that this many items would find 4 times in 5. " + legend_of(table, "ci")
-    )
+    is_betting = table["test"].eq_missing(BETTING)
+    detectable = (
+        "`detectable` is the smallest difference that this many items would find 4 times in 5. "
+    ) * (not is_betting.all())
+    print_prose(f"Differences of percentages are in points. {detectable}{legend_of(table, 'ci')}")
+    if is_betting.any():
+        print_prose(
+            "(stopped) The test is anytime-valid, and its interval is a confidence sequence. It "
+            "holds for the benchmark's own items, not for others like them."
+        )
     for rows in row_groups(table.with_columns(is_slice=pl.col("slice").is_not_null()), "is_slice"):
         if any(map(_is_lost_to_holm, rows)):
             tests = sum(row["p_value"] is not None for row in rows)
@@ -87,7 +96,10 @@ def _comparison_line(row: Row, unreliable: list[str]) -> dict[str, str]:
         return " to ".join(signed(row[name], is_fraction) for name in names)
 
     marks = " *" * _is_lost_to_holm(row) + " !" * _depends_on_pipeline(row)
-    marks += " (partial)" * bool(row["n_not_asked"])
+    if row["stopped_by_rule"]:
+        marks += " (stopped)" if row["test"] in (BETTING, None) else " (stopped: not a valid test)"
+    elif row["n_not_asked"]:
+        marks += " (partial)"
     if unreliable:
         marks += f" ({' and '.join(unreliable)} not reliable)"
     has_range = row["range_low"] != row["range_high"]

@@ -6,13 +6,15 @@ from collections.abc import Sequence
 import polars as pl
 
 from secgauge.analysis.conclusions import is_part_of_score
-from secgauge.api.running import say_how_it_ended
+from secgauge.analysis.decisions import Verdict
+from secgauge.api.running import say_how_it_ended, say_what_was_decided
 from secgauge.cells.partial import SCORED_OVER_ALL
 from secgauge.cells.results import IS_PARTIAL, primary_rows, result_rows, with_doubts
-from secgauge.cells.selection import scored_cells
+from secgauge.cells.selection import run_cells, scored_cells
 from secgauge.cells.stored import StoredCell
 from secgauge.cli.options import TableFormat
 from secgauge.cli.output import print_lines, print_prose, print_table, row_groups
+from secgauge.cli.render.decisions import print_verdict
 from secgauge.cli.render.findings import cells_title, print_findings
 from secgauge.cli.render.parts import print_parts
 from secgauge.escaping import for_terminal, on_one_line
@@ -47,8 +49,12 @@ def report_new_run(finished: FinishedRun, context: Context, format: TableFormat)
     run, store = finished.run, context.store
     results = read_run_table(store, run.run_id, "results")
     if format != "table":
+        say_what_was_decided(run, context)
         print_table(result_rows(results), format)
     elif not run.is_waiting:
+        if verdict := Verdict.of(run_cells(store, run)):
+            gate = finished.verdict
+            print_verdict(verdict, in_full=False, fails_gate=bool(gate and gate.exit_status))
         print_run(scored_cells(store, run), results, every_metric=False)
     findings = read_run_table(store, run.run_id, "findings")
     print_findings(findings, run.run_id, to_stderr=format != "table")
@@ -70,6 +76,9 @@ def report_end(finished: FinishedRun, context: Context) -> int:
 def print_run(cells: Sequence[StoredCell], results: pl.DataFrame, every_metric: bool) -> None:
     """Print the results of these cells of one run."""
     results = with_doubts(results, cells)
+    # The verdict names a model that was not needed.
+    is_unasked = (pl.col("n_not_asked") == pl.col("n_samples")).all().over(CELL_COLUMNS)
+    results = results.filter(~(pl.col("is_stopped") & is_unasked))
     private = [cell.benchmark for cell in cells if cell.is_private]
     is_withheld = pl.col("benchmark").is_in(private) & pl.col("slice_by").is_not_null()
     withheld, results = results.filter(is_withheld), results.filter(~is_withheld)
@@ -85,7 +94,7 @@ def print_run(cells: Sequence[StoredCell], results: pl.DataFrame, every_metric: 
         print_prose(f"{name} is private, so its slices are only in the SQL view `breakdowns`.")
     print_parts(cells, in_full=every_metric)
     why = pl.col("note").str.strip_suffix(pl.col("remark").fill_null("")).str.strip_chars()
-    partial = primary_rows(results).filter(IS_PARTIAL).with_columns(note=why)
+    partial = primary_rows(results).filter(IS_PARTIAL, ~pl.col("is_stopped")).with_columns(note=why)
     _print_notes("Partial, and so not ranked", partial)
     noted = primary_rows(results).with_columns(note="remark").drop_nulls("note")
     _print_common_grounds(cells)

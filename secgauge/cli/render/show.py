@@ -5,10 +5,12 @@ import textwrap
 
 import polars as pl
 
+from secgauge.analysis.decisions import Verdict
 from secgauge.cells.results import result_rows, rows_of
 from secgauge.cells.stored import StoredCell
 from secgauge.cli.options import TableFormat
 from secgauge.cli.output import print_aligned, print_prose, print_table
+from secgauge.cli.render.decisions import print_verdict
 from secgauge.cli.render.findings import print_findings
 from secgauge.cli.render.results import print_run, print_serving
 from secgauge.escaping import for_terminal, on_one_line
@@ -34,7 +36,10 @@ def show_results(cells: list[StoredCell], format: TableFormat) -> None:
     findings = rows_of(cells, "findings")
     for run in {cell.run.run_id: cell.run for cell in cells}.values():
         own = results.filter(pl.col("run_id") == run.run_id)
-        print_run([cell for cell in cells if cell.run_id == run.run_id], own, every_metric=True)
+        own_cells = [cell for cell in cells if cell.run_id == run.run_id]
+        if verdict := Verdict.of(own_cells):
+            print_verdict(verdict, in_full=True)
+        print_run(own_cells, own, every_metric=True)
         print_serving(own)
         print_findings(findings.filter(pl.col("run_id") == run.run_id), run.run_id)
         print()

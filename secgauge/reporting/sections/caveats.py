@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from secgauge.analysis.decisions import caution_on
 from secgauge.analysis.gaps import amount
 from secgauge.auditing.base import SERVED_MODELS, flags
 from secgauge.auditing.causes import causes_of
@@ -25,7 +26,7 @@ from secgauge.reporting.document import (
     with_code,
 )
 from secgauge.reporting.fragile_leads import FragileLead
-from secgauge.reporting.numbers import PARTIAL, UNRELIABLE, cite
+from secgauge.reporting.numbers import PARTIAL, STOPPED, UNRELIABLE, cite
 from secgauge.reporting.sections.findings import SEVERITY_BADGES, cause_title, cells_of, stake_of
 
 _MOST_CAUSES = 4
@@ -126,14 +127,15 @@ def _gaps(data: ReportData, caveats: Caveats) -> Iterator[CaveatLine]:
 
 
 def _partial_scores(data: ReportData) -> Iterator[CaveatLine]:
-    groups: dict[str, list[CellLabel]] = {}
+    groups: dict[tuple[Styled, str], list[CellLabel]] = {}
     for cell in (cell for cell in data.scored if cell.is_partial):
         over = "These scores are over those asked, and are not ranked."
         fate = SCORED_OVER_ALL if cell.counts_unasked_as_errors else over
         told = f"Not every item was asked, because {why_stopped(cell.record)}. {fate}"
-        groups.setdefault(told, []).append(data.label_of(cell))
-    for told, cells in groups.items():
-        yield _line(data, PARTIAL, with_code(told), cells)
+        key = (STOPPED, caution_on(cell.run)) if cell.record.is_stopped_by_rule else (PARTIAL, told)
+        groups.setdefault(key, []).append(data.label_of(cell))
+    for (badge, told), cells in groups.items():
+        yield _line(data, badge, with_code(told), cells)
 
 
 def _instabilities(data: ReportData, caveats: Caveats) -> Iterator[CaveatLine]:

@@ -26,6 +26,7 @@ from secgauge.reporting.document import (
 )
 from secgauge.reporting.holdouts import holdouts_of
 from secgauge.reporting.sections.caveats import FRAGILE, caveat_blocks
+from secgauge.reporting.sections.decisions import decisions_card
 from secgauge.reporting.sections.headline import claim_of, headline_caveat, undecided_lead
 from secgauge.reporting.sections.rules import (
     OUTCOME_BADGES,
@@ -45,8 +46,9 @@ def conclusion(data: ReportData) -> tuple[Text, Text, list[Block]]:
     judged, caveats = outcomes(data), find_caveats(data)
     claim = claim_of(data, judged)
     cards = [
+        Group("card", "Decisions", decisions_card(data)),
         Group("card", "Acceptance rules", _rules(data, judged)),
-        Group("card", "Best on each benchmark", _leaders(data, caveats)),
+        Group("card", _leaders_title(data), _leaders(data, caveats)),
         Group("card", "Holdout use", _holdouts(data)),
     ]
     column = Group("column", "", [card for card in cards if card.blocks])
@@ -62,8 +64,9 @@ def _conditions(data: ReportData) -> Text:
     first, *others = data.pipelines
     main = data.ranking.leads(first, data.models)
     subject = "The comparison is" if main else "The scores are"
+    is_told = data.leading_verdict and any(d.is_decided for d in data.leading_verdict.decisions)
     parts: list[Text] = [
-        f"{subject} only for these items, under the ",
+        "The scores are under the " if is_told else f"{subject} only for these items, under the ",
         Styled(first, "code"),
         " pipeline.",
     ]
@@ -108,7 +111,7 @@ def _rules(data: ReportData, judged: dict[Configuration, str]) -> list[Block]:
         own = checks_of(data, (model, pipeline)).filter(outcome=outcome)
         named = own.select(pl.col("rule").replace(SOUND, "no sound score"), "slice").rows()
         unmet = list(dict.fromkeys(on_slice(*each) for each in named))
-        rules = f"({listed(unmet)})" if outcome != "pass" else ""
+        rules = f"({listed(unmet)})" if outcome not in ("pass", "skipped") else ""
         title = configuration_title(data, (model, pipeline))
         lines.append([OUTCOME_BADGES[outcome], " ", title, " ", Styled(rules, "quiet")])
     blocks = [Bullets(lines[:_MOST_LISTED]), *_more(len(lines), "the acceptance rules"), *faults]
@@ -122,8 +125,16 @@ def _more(count: int, where: str) -> list[Block]:
     return [note(f"And {left} more, in {where} below.")] if left > 0 else []
 
 
+def _leaders_title(data: ReportData) -> str:
+    """Return a title that sets the ranks apart from a run's decisions on its own items."""
+    is_decided = any(each.decisions for each in data.decided)
+    return "Full scores, for other items like these" if is_decided else "Best on each benchmark"
+
+
 def _leaders(data: ReportData, caveats: Caveats) -> list[Block]:
     leads = data.ranking.leads(data.pipelines[0], data.models)
+    stopped = data.primary.filter("is_stopped", pipeline=data.pipelines[0])["benchmark"]
+    leads = {name: lead for name, lead in leads.items() if lead.is_contested or name not in stopped}
     marks: dict[str, Text] = {each.best.benchmark: [" ", FRAGILE] for each in caveats.fragile}
     entries: list[tuple[str, Text]] = [
         (short, [_lead(lead, fitness_badge(data, benchmark)), marks.get(benchmark, "")])
@@ -144,6 +155,7 @@ def _leaders(data: ReportData, caveats: Caveats) -> list[Block]:
     if partial := [each.name for each in caveats.partial if each.pipeline == data.pipelines[0]]:
         who = names(dict.fromkeys(partial), _MOST_NAMED)
         notes.append([" Partial scores are left out: those of ", who, "."])
+    notes.append(" Stopped scores are left out." * bool(len(stopped)))
     return [Facts(entries[:_MOST_LISTED]), *_more(len(entries), "the scores"), note(notes)]
 
 

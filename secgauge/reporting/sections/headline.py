@@ -4,12 +4,13 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from secgauge.analysis.conclusions import could_lead
+from secgauge.analysis.decisions import Verdict
 from secgauge.analysis.leaders import Lead, leads_beyond_chance
 from secgauge.analysis.pooled import Overall
 from secgauge.formatting import counted, how_partial, weighted_name
 from secgauge.reporting.caveats import Caveats
 from secgauge.reporting.data import CellLabel, ReportData, cell_labels
-from secgauge.reporting.document import Text, names, series
+from secgauge.reporting.document import Text, names, series, with_code
 from secgauge.reporting.fragile_leads import FragileLead, fragile_leads
 from secgauge.reporting.numbers import cite, cite_span
 from secgauge.reporting.sections.rules import Configuration, configuration_title
@@ -30,15 +31,35 @@ class Claim:
 
 
 def claim_of(data: ReportData, judged: dict[Configuration, str]) -> Claim:
-    return _with_rules(data, judged) if judged else _without_rules(data)
+    claim = _with_rules(data, judged) if judged else _without_rules(data)
+    if verdict := data.leading_verdict:
+        return _decided(data, verdict, claim if judged else None)
+    return claim
+
+
+def _decided(data: ReportData, verdict: Verdict, of_rules: Claim | None) -> Claim:
+    """Return a run's own verdict. A gate's comes first, since it may have other checks too."""
+    grounds = [with_code(verdict.grounds), " "]
+    if of_rules and verdict.decisions and not verdict.cheapest:
+        return replace(of_rules, detail=[verdict.headline, " ", grounds, of_rules.detail])
+    named = {
+        (model, each.benchmark, each.pipeline)
+        for each in verdict.decisions
+        for model in (each.leaders if each.is_decided else ())
+    }
+    winner = verdict.cheapest and verdict.cheapest.winner
+    cells = [each for each in cell_labels(data.primary) if each in named or each.name == winner]
+    return Claim(verdict.headline, cells, detail=grounds)
 
 
 def _with_rules(data: ReportData, judged: dict[Configuration, str]) -> Claim:
     passed = [each for each, outcome in judged.items() if outcome == "pass"]
     if not passed:
-        if _only_stopped(data):
+        if _only_cut_short(data):
             return Claim("Not every item was asked, so the acceptance rules cannot be applied.")
         if set(judged.values()) == {"broken"}:
+            if data.primary["is_stopped"].any() and not data.primary["is_unreliable"].any():
+                return Claim("The run stopped by rule before these acceptance rules were decided.")
             return Claim("The run is too broken to judge by the acceptance rules.")
         if "undecided" in judged.values():
             return Claim("Undecided: too few items to tell whether the acceptance rules are met.")
@@ -63,8 +84,10 @@ def _without_rules(data: ReportData) -> Claim:
     rows = data.primary.filter(pipeline=data.pipelines[0])
     if data.primary.is_empty():
         return Claim("There are no results to conclude anything from.")
-    if _only_stopped(data):
+    if _only_cut_short(data):
         return _all_partial(data)
+    if data.primary["is_stopped"].any() and not data.primary["reliable"].any():
+        return Claim("The scores stopped by rule, so they are not ranked.")
     if not data.primary["reliable"].any():
         return Claim("No score here is reliable enough to decide on.")
     if standing := _standing(data, data.models):
@@ -83,8 +106,10 @@ def _without_rules(data: ReportData) -> Claim:
     return Claim([model, score], cell_labels(cells), detail=detail)
 
 
-def _only_stopped(data: ReportData) -> bool:
-    """Return whether every score is partial, other than because every request failed."""
+def _only_cut_short(data: ReportData) -> bool:
+    """Return whether every score is partial, other than by rule or because every request failed."""
+    if data.primary["is_stopped"].all():
+        return False
     has_failed = data.primary["n_errors"].sum() and not data.primary["n_answered"].sum()
     return bool(data.scored) and all(cell.is_partial for cell in data.scored) and not has_failed
 

@@ -32,7 +32,8 @@ def outcomes(data: ReportData) -> dict[Configuration, str]:
 
     def worst(configuration: Configuration) -> str:
         found = checks_of(data, configuration)["outcome"]
-        return next((each for each in ("broken", "fail", "undecided") if each in found), "pass")
+        otherwise = "skipped" if (found == "skipped").all() else "pass"
+        return next((each for each in ("broken", "fail", "undecided") if each in found), otherwise)
 
     own = data.checks.filter(pl.col("pipeline") != ALL_PIPELINES)["name", "pipeline"]
     return {each: worst(each) for each in own.unique(maintain_order=True).rows()}

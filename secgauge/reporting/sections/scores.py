@@ -7,6 +7,7 @@ import polars as pl
 from secgauge.analysis.common_ground import CommonGround, common_grounds, how_to_compare
 from secgauge.analysis.conclusions import is_part_of_score, signed
 from secgauge.analysis.gaps import legend_of
+from secgauge.analysis.rank_inputs import StoppedByRule
 from secgauge.cells.results import IS_PARTIAL
 from secgauge.formatting import Row, how_partial, metric_title, range_ends
 from secgauge.reporting import charts
@@ -83,8 +84,8 @@ def scores(data: ReportData) -> list[Block]:
         *_other_metrics(data),
         *_breakdowns(data),
     ]
-    if data.ranking.notes:
-        limits = Bullets([with_code(str(each)) for each in data.ranking.notes])
+    if notes := [each for each in data.ranking.notes if not isinstance(each, StoppedByRule)]:
+        limits = Bullets([with_code(str(each)) for each in notes])
         blocks.append(Group("fold", "Limits of the ranking", [limits]))
     return blocks
 
@@ -131,7 +132,8 @@ def _legend(data: ReportData) -> Legend:
         ("range", "", "range over pipelines"): rows["range_low"].count(),
         ("constant", "", "best constant answer"): rows["baseline"].count(),
         ("hollow", "", "unreliable (!)"): len(rows.filter("is_unreliable")),
-        ("hollow", "", "partial (*)"): len(rows.filter(IS_PARTIAL)),
+        ("hollow", "", "partial (*)"): len(rows.filter(IS_PARTIAL, is_stopped=False)),
+        ("hollow", "", "stopped by rule (*)"): rows["is_stopped"].sum(),
     }
     pipelines = [(f"dot {swatch(at)}", "", name) for at, name in enumerate(data.pipelines)]
     return Legend([*pipelines, *(entry for entry, is_used in marks.items() if is_used)])
