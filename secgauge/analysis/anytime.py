@@ -1,12 +1,13 @@
 """The test of a pair in which a side stopped by rule, where a fixed-size one would be biased."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from secgauge.analysis.decisions import in_brief, is_about
-from secgauge.analysis.gaps import Standing
+from secgauge.analysis.decisions import claim, is_about
+from secgauge.analysis.gaps import Gap
 from secgauge.analysis.pair import Pair
 from secgauge.cells.item_values import bounds_of, item_ranges, why_no_mean
 from secgauge.cells.stored import StoredCell
@@ -102,23 +103,26 @@ def decision_between(pair: Pair) -> Decision | None:
     return None
 
 
-def decided_standing(pair: Pair, margin: float) -> Standing | None:
-    """Return what A is by a stored race between the two, unless the margin is another."""
+def as_decided(pair: Pair, gap: Gap, has_own_margin: bool) -> Gap:
+    """Return the gap with the standing of a stored race, unless that was level by another margin."""
     race = decision_between(pair)
     if race is None or race.question != "best":
-        return None
+        return gap
     if race.verdict == "best":
-        return "better" if race.winner == pair.a.model else "worse"
-    return "level" if np.isclose(race.margin or 0.0, margin) else None
+        return replace(gap, standing="better" if race.winner == pair.a.model else "worse")
+    margin = race.margin or 0.0
+    if has_own_margin and not math.isclose(margin, gap.margin):
+        return gap
+    return replace(gap, standing="level", margin=margin)
 
 
 def decision_notes(pair: Pair) -> list[Note]:
-    """Return the stored decision on the two, if there is one."""
+    """Return the stored decision on the two, in words that several benchmarks can share."""
     if (decision := decision_between(pair)) is None:
         return []
     run = (pair.a if decision in pair.a.run.decisions else pair.b).run
     other = " The test here is about other items like these." * (not pair.is_stopped)
-    return [Note(f"Run {run.run_id} decided: {in_brief(decision, run)}{other}")]
+    return [Note(f"Run {run.run_id} decided that {claim(decision, 'these items')}{other}")]
 
 
 def fixed_size_warning(pair: Pair) -> Note:

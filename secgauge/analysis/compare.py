@@ -10,7 +10,7 @@ import polars as pl
 from secgauge.analysis.anytime import (
     BETTING,
     anytime_test,
-    decided_standing,
+    as_decided,
     decision_between,
     decision_notes,
     fixed_size_warning,
@@ -232,7 +232,8 @@ def _row(
     if pair.is_stopped:  # The tests below are of a fixed size.
         if result.test != BETTING:
             return row, [*notes, fixed_size_warning(pair)]
-        return row | {"standing": decided_standing(pair, gap.margin) or gap.standing}, notes
+        decided = as_decided(pair, gap, has_own_margin=margin is not None)
+        return row | {"standing": decided.standing, "margin": decided.margin}, notes
 
     sound = pair.items_without_errors
     if len(sound) < len(pair.items) and (other := paired(*pair.item_scores(sound), metric)):

@@ -65,10 +65,10 @@ class Verdict:
     def headline(self) -> str:
         first, *others = self.decisions or [None]
         if first is None:
-            what = "These responses are from a run that stopped by rule"
-            return f"{what}, and their scores decide nothing." * self.is_stopped
+            told = "These scores are from a run that stopped by rule, and carry no decision."
+            return told * self.is_stopped
         if self.cheapest or not others:
-            return claim(self.cheapest or first, self.run)
+            return claim(self.cheapest or first, place(first, self.run))
         clauses = self._races() if first.question == "best" else self._rules()
         return "; ".join(clauses) + "."
 
@@ -152,10 +152,10 @@ class Verdict:
             yield f"{'Each of ' * (len(own) > 1)}{joined(list(own), _MOST_NAMED)}: {note}"
 
     def _why_none(self) -> str:
-        told = "`secgauge compare` has an anytime-valid test for them."
+        told = "`secgauge compare` sets two models against each other by an anytime-valid test."
         if self.run.kind != "rescore":
             return told
-        return f"That run's decisions were made on its own scores, and stay with it. {told}"
+        return f"That run decided on its own scores, and keeps its decisions. {told}"
 
     def _races(self) -> Iterator[str]:
         total = len(self.decisions) + len(self.untested)
@@ -180,7 +180,8 @@ class Verdict:
             who = joined(leaders, _MOST_NAMED) if are_same else f"{'t' if won else 'T'}he leaders"
             yield f"{who} are level on {where(level)}"
         if undecided := [each for each in self.decisions if not each.is_decided]:
-            yield f"{'i' if won or level else 'I'}t is undecided which is best on {where(undecided)}"
+            it = "it" if won or level else "It"
+            yield f"{it} is undecided which is best on {where(undecided)}"
 
     def _rules(self) -> Iterator[str]:
         by_model: dict[str | None, list[Decision]] = {}
@@ -237,9 +238,11 @@ class Verdict:
         decided = [each for each in self.decisions if each.is_decided]
         if not decided:
             return ""
+        if self.cheapest and not self.cheapest.benchmark:
+            return "The verdict holds for these benchmarks' items, not for others like them."
         if len({each.benchmark for each in self.decisions}) > 1:
             return "Each verdict holds for its own benchmark's items, not for others like them."
-        subject = "The verdicts hold" if decided[1:] else "The verdict holds"
+        subject = "The verdicts hold" if decided[1:] and not self.cheapest else "The verdict holds"
         return f"{subject} for this benchmark's items, not for others like them."
 
 
@@ -247,9 +250,9 @@ def caution_on(run: Run) -> str:
     return STOPPED_SCORES + _TO_CONTINUE * (run.kind != "import")
 
 
-def claim(decision: Decision, run: Run) -> str:
+def claim(decision: Decision, where: str) -> str:
     """Return the verdict as a sentence."""
-    verdict, model, where = decision.verdict, decision.model, place(decision, run)
+    verdict, model = decision.verdict, decision.model
     if decision.question == "cheapest":
         if decision.winner:
             return f"{decision.winner} is the cheapest model that is shown to meet the rules."
@@ -283,12 +286,6 @@ def sequence_told(decision: Decision) -> str:
         what = f"Its gain in {decision.metric}"
     how = f" ({_percent(decision.confidence)} confidence sequence)"
     return f"{what} is {_ends(decision)}{how * (decision.n_asked < decision.n_items)}."
-
-
-def in_brief(decision: Decision, run: Run) -> str:
-    """Return the verdict with its confidence sequence and its items."""
-    parts = claim(decision, run), sequence_told(decision), _items_told(decision)
-    return " ".join(filter(None, parts))
 
 
 def place(decision: Decision, run: Run) -> str:

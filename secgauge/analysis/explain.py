@@ -129,7 +129,7 @@ def _explain(pair: Pair, mixes: list[StoredCell], metric: str | None) -> _Gap:
         notes.append(Note("A mix that has no valid answer is counted over all samples."))
     notes += _measured_in_common(factors, data)
     if pair.is_stopped and common.metric == pair.metric and not common.scorer:
-        notes += decision_notes(pair) or _on_all_items(pair, common.metric)
+        notes += [*decision_notes(pair), *_on_all_items(pair, common.metric)]
     notes += [Note(f"{mix.pipeline}: {each}") for mix in mixes for each in mix.record.problems]
 
     gap = {"value_a": values[-1], "value_b": values[0], "gap": values[-1] - values[0], "share": 0.0}

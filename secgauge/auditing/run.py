@@ -22,6 +22,7 @@ from secgauge.auditing.base import (
 from secgauge.auditing.causes import causes_table
 from secgauge.auditing.key import VERSION, audit_key, checks_key
 from secgauge.auditing.neighbours import Neighbours, neighbours_of
+from secgauge.auditing.stopped import allowing_for_stop
 from secgauge.auditing.subject import BenchmarkCells, Subject
 from secgauge.auditing.suspects import SUSPECTS, suspects_in
 from secgauge.cells.planned import load_prompts
@@ -148,8 +149,11 @@ def gold_suspects(cells: Sequence[StoredCell], context: Context) -> pl.DataFrame
 
 
 def _answering(cells: Sequence[StoredCell]) -> list[StoredCell]:
-    """Return the cells less the probes, which request something other than the answer."""
-    return [cell for cell in cells if not cell.spec.pipeline.prompt.probe]
+    """Return the cells less the probes, which request something other than the answer.
+
+    Those that a run stopped before are left out too.
+    """
+    return [cell for cell in cells if not (cell.spec.pipeline.prompt.probe or cell.was_not_needed)]
 
 
 def _by_benchmark(cells: Sequence[StoredCell]) -> dict[str, list[StoredCell]]:
@@ -214,7 +218,8 @@ def _checks(context: Context) -> Mapping[str, Check]:
 
 def _conclude(name: str, check: Check, subject: Subject) -> Finding:
     try:
-        return check(subject)
+        finding = check(subject)
+        return allowing_for_stop(subject, finding) if name in BUILT_IN_ORDER else finding
     except NotReplayableError as error:
         return Finding.not_assessed(str(error), "Use `secgauge rescore` to try other settings.")
     except BadInputError as error:

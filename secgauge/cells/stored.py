@@ -101,6 +101,13 @@ class StoredCell:
         return self.is_scored and self.lacks_responses and not self._progress()["asked"].all()
 
     @property
+    def was_not_needed(self) -> bool:
+        """Whether the run stopped by rule before it asked this cell anything."""
+        if not (self.record.is_stopped_by_rule and self.is_scored):
+            return False
+        return bool(self._read("generate", ["outcome"])["outcome"].eq("not_asked").all())
+
+    @property
     def counts_unasked_as_errors(self) -> bool:
         """Whether the cell is partial, and its stored values are an earlier version's, over all."""
         return self.is_partial and PARTIAL_FACT not in self._facts("aggregate")

@@ -107,6 +107,7 @@ def _scope(cells: Sequence[StoredCell], options: ReportOptions) -> ReportScope:
     runs = list({cell.run_id: cell.run for cell in cells}.values())
     swept = {run.run_id for run in runs if is_sweep(run)}
     own = [cell for cell in cells if cell.run_id not in swept or JOIN not in cell.pipeline]
+    own = [cell for cell in own if not cell.was_not_needed]  # The verdict names their models.
     return ReportScope(options, cells, own or cells, runs, renamed_models(cells))
 
 

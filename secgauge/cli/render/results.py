@@ -76,9 +76,8 @@ def report_end(finished: FinishedRun, context: Context) -> int:
 def print_run(cells: Sequence[StoredCell], results: pl.DataFrame, every_metric: bool) -> None:
     """Print the results of these cells of one run."""
     results = with_doubts(results, cells)
-    # The verdict names a model that was not needed.
-    is_unasked = (pl.col("n_not_asked") == pl.col("n_samples")).all().over(CELL_COLUMNS)
-    results = results.filter(~(pl.col("is_stopped") & is_unasked))
+    for cell in (cell for cell in cells if cell.was_not_needed):  # The verdict names their models.
+        results = results.remove(**dict(zip(CELL_COLUMNS, cell.names, strict=True)))
     private = [cell.benchmark for cell in cells if cell.is_private]
     is_withheld = pl.col("benchmark").is_in(private) & pl.col("slice_by").is_not_null()
     withheld, results = results.filter(is_withheld), results.filter(~is_withheld)

@@ -107,11 +107,12 @@ def _rules(data: ReportData, judged: dict[Configuration, str]) -> list[Block]:
         none = "None were given, so no model is called good enough."
         return faults or [Paragraph(with_code(f"{none} {advice}"))]
     lines: list[Text] = []
-    for (model, pipeline), outcome in sorted(judged.items(), key=lambda each: each[1] != "pass"):
+    tried = (each for each in judged.items() if each[1] != "skipped")
+    for (model, pipeline), outcome in sorted(tried, key=lambda each: each[1] != "pass"):
         own = checks_of(data, (model, pipeline)).filter(outcome=outcome)
         named = own.select(pl.col("rule").replace(SOUND, "no sound score"), "slice").rows()
         unmet = list(dict.fromkeys(on_slice(*each) for each in named))
-        rules = f"({listed(unmet)})" if outcome not in ("pass", "skipped") else ""
+        rules = f"({listed(unmet)})" if outcome != "pass" else ""
         title = configuration_title(data, (model, pipeline))
         lines.append([OUTCOME_BADGES[outcome], " ", title, " ", Styled(rules, "quiet")])
     blocks = [Bullets(lines[:_MOST_LISTED]), *_more(len(lines), "the acceptance rules"), *faults]

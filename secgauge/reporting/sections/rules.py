@@ -28,11 +28,15 @@ def checks_of(data: ReportData, configuration: Configuration) -> pl.DataFrame:
 
 
 def outcomes(data: ReportData) -> dict[Configuration, str]:
-    """Return each configuration's worst outcome over all its benchmarks and rules."""
+    """Return each configuration's worst outcome over all its benchmarks and rules.
+
+    It is `skipped` if another model was found to be the cheapest that meets them.
+    """
 
     def worst(configuration: Configuration) -> str:
-        found = checks_of(data, configuration)["outcome"]
-        otherwise = "skipped" if (found == "skipped").all() else "pass"
+        checks = checks_of(data, configuration)
+        found = checks["outcome"]
+        otherwise = "skipped" if "cheapest" in checks["rule"] else "pass"
         return next((each for each in ("broken", "fail", "undecided") if each in found), otherwise)
 
     own = data.checks.filter(pl.col("pipeline") != ALL_PIPELINES)["name", "pipeline"]
