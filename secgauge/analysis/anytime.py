@@ -104,7 +104,7 @@ def decision_between(pair: Pair) -> Decision | None:
 
 
 def as_decided(pair: Pair, gap: Gap, has_own_margin: bool) -> Gap:
-    """Return the gap with the standing of a stored race, unless that was level by another margin."""
+    """Return the gap with a stored race's standing, unless that is level by another margin."""
     race = decision_between(pair)
     if race is None or race.question != "best":
         return gap

@@ -50,6 +50,8 @@ class Verdict:
         every = decisions_about(cells)
         if not (every or any(cell.record.is_stopped_by_rule for cell in cells)):
             return None
+        if cells[0].run.is_waiting:  # Its questions are still open, in a batch.
+            return None
         tested = [each for each in every if each.cause not in ("untested", "not_needed")]
         return cls(cells[0].run, cells, tested, [d for d in every if d.cause == "untested"])
 
@@ -79,8 +81,8 @@ class Verdict:
             return self._why_none() * self.is_stopped
         if cheapest := self.cheapest:
             own = [d for d in self.decisions if d.model and d.model == cheapest.winner]
-            parts = [sequence_told(own[0]) if len(own) == 1 else "", self._passed_over(cheapest)]
-            parts += [_items_told(cheapest)] * bool(cheapest.winner)
+            parts = [sequence_told(own[0]) if len(own) == 1 else ""]
+            parts += [_items_told(cheapest) * bool(cheapest.winner), self._passed_over(cheapest)]
         elif len(self.decisions) == 1:
             (only,) = self.decisions
             parts = [sequence_told(only), _items_told(only), _dropped(only), only.note or ""]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from secgauge.analysis.decisions import Verdict
+from secgauge.analysis.gaps import check_margin
 from secgauge.api.launch import launch
 from secgauge.auditing.run import audit_plan
 from secgauge.cells.selection import Selector, run_cells, select_run
@@ -63,6 +64,10 @@ def evaluate(
     direct: bool,
     dask: str | None,
 ) -> FinishedRun | DryRun:
+    points = flags.margin
+    if dry_run:  # It has a use for a margin without `until`.
+        check_margin(points)
+        flags = replace(flags, margin=None)
     suite = build_suite(source, flags)
     context = context_for(suite, context)
     if suite.sweep:
@@ -71,8 +76,15 @@ def evaluate(
     if source is not None:
         plan = replace(plan, trial=changed_settings(build_suite(source, Flags()), suite))
     if dry_run:
+        from secgauge.stopping.sizing import with_sizing
+
         cells = [record.cell for record in plan.cells]
         expected = within_cap(forecast(plan, context), suite.max_cost)
+        expected = with_sizing(expected, plan, suite.margin if points is None else points, context)
+        if plan.until != "all":
+            context.reporter.say(
+                f"The forecast is for every item. `until: {plan.until}` may ask fewer."
+            )
         return DryRun(expected, audit_plan(cells, context))
     follow_ups = FollowUps(
         gate=True,

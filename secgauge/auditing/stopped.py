@@ -15,7 +15,9 @@ def allowing_for_stop(subject: Subject, finding: Finding) -> Finding:
     One odd item of 12 is 8 points, and a cell often stops just because it met such items early.
     """
     count = len(finding.item_ids or finding.examples)
-    if not (subject.cell.record.is_stopped_by_rule and finding.severity and finding.points and count):
+    if not (
+        subject.cell.record.is_stopped_by_rule and finding.severity and finding.points and count
+    ):
         return finding
     if not set(subject.unasked).isdisjoint(finding.item_ids):  # It is about the whole benchmark.
         return finding

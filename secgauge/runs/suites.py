@@ -98,7 +98,7 @@ def build_suite(source: SuiteSource, flags: Flags) -> Suite:
     data |= {name: value for name, value in replaced.items() if value is not None}
     data = validate(Suite, data, "The arguments").model_dump(mode="json")
     if flags.margin is not None and "until" not in data and flags.until is None:
-        raise BadInputError("--margin says when a run may stop. Add --until decided.")
+        raise BadInputError("--margin says when a run may stop. Add --until decided, or --dry-run.")
     _put_flags_on_top(data, flags)
     return _anchored(validate(Suite, data, "The arguments"), Path.cwd(), "--set")
 

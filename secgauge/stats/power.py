@@ -12,6 +12,9 @@ from secgauge.stats.sequential import Floats, against_limit
 from secgauge.stats.sign_test import ALPHA
 
 _Z = NormalDist().inv_cdf(1 - ALPHA / 2) + NormalDist().inv_cdf(POWER)
+_ORDERS = 64
+_MOST_TIMES_FIXED = 4
+"""Hardly an order takes more than this many times the items of a fixed-size test."""
 
 
 @dataclass(frozen=True)
@@ -63,10 +66,14 @@ def items_until_decided(
 ) -> int:
     """Return about how many of `n_items` the anytime-valid test takes, on average, to find it.
 
-    That is where it ends on an order without luck, in which wins and losses are evenly spread.
+    It is tried on seeded orders of a benchmark that has just this difference.
     """
     own = disagreement.allowing(difference)
-    places = np.arange(n_items + 1)
-    wins, losses = ((own.share + sign * difference / own.size) / 2 for sign in (1, -1))
-    gaps = own.size * np.diff(np.floor(places * wins + 0.5) - np.floor(places * losses + 0.5))
-    return against_limit(gaps, n_items, (-1.0, 1.0), 0.0, ALPHA / rivals).n
+    wins, losses = (round(n_items * (own.share + s * difference / own.size) / 2) for s in (1, -1))
+    gaps = np.zeros(n_items)
+    gaps[:wins], gaps[wins : wins + losses] = own.size, -own.size
+    reach = min(n_items, _MOST_TIMES_FIXED * items_to_detect(difference, own))
+    random = np.random.default_rng(0)
+    orders = (random.choice(gaps, reach, replace=False) for _ in range(_ORDERS))
+    ends = [against_limit(each, n_items, (-1.0, 1.0), 0.0, ALPHA / rivals).n for each in orders]
+    return round(sum(ends) / _ORDERS)

@@ -36,7 +36,8 @@ def command(
         until: `decided` stops each benchmark once the best model is known, or the gate's rules
             are decided. `cheapest` finds the cheapest model that meets those rules.
         name: A name for the run, by which other commands can find it.
-        dry_run: Show what would be reused and requested, and the likely cost; send nothing.
+        dry_run: Show what would be reused and requested, the likely cost, and what it takes to
+            detect a difference of --margin; send nothing.
         max_wait: Leave after this long, such as 0, 90s, 30m or 12h, if only batches are left to
             wait for. They keep running, and the same command collects them.
         dask: Send the requests from the workers of this Dask scheduler: tcp://HOST:8786.
@@ -52,5 +53,9 @@ def command(
     if not isinstance(outcome, DryRun):
         return report_new_run(outcome, context, format)
     print_forecast(outcome.forecast, context, format)
+    if format == "table":
+        from secgauge.cli.render.sizing import print_sizing
+
+        print_sizing(outcome.forecast)
     print_findings(outcome.findings, to_stderr=format != "table")
     return 0
