@@ -65,10 +65,10 @@ class Verdict:
 
     @property
     def headline(self) -> str:
-        first, *others = self.decisions or [None]
-        if first is None:
+        if not self.decisions:
             told = "These scores are from a run that stopped by rule, and carry no decision."
             return told * self.is_stopped
+        first, *others = self.decisions
         if self.cheapest or not others:
             return claim(self.cheapest or first, place(first, self.run))
         clauses = self._races() if first.question == "best" else self._rules()

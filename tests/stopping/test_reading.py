@@ -87,7 +87,7 @@ def test_many_decisions_make_one_sentence_with_failures_first():
 
 
 def test_a_stopped_race_leads_with_its_verdict_and_gets_no_fixed_size_test(arena, cli):
-    arena.skills = {"poor": 5, "good": 95, "fair": 60}
+    arena.skills = {"poor": 5, "good": 100, "fair": 60}
     first = in_order(200)[0]  # All agree on a wrong answer, which is many points of a few items.
     arena.instead = lambda model, number: number == first and f"Answer: {LETTERS[(first + 1) % 4]}"
     run = arena.run([arena.quiz(200)]).run
@@ -107,7 +107,7 @@ def test_a_stopped_race_leads_with_its_verdict_and_gets_no_fixed_size_test(arena
     assert (row["ci_low"], row["ci_high"]) == (-decision.high, -decision.low)
     (row,) = compare([good], [poor]).table.to_dicts()
     assert (row["test"], row["decision"], row["stopped_by_rule"]) == ("betting", None, True)
-    assert row["ci_low"] < 0.9 < row["ci_high"] and row["detectable"] is None
+    assert row["ci_low"] < 0.93 < row["ci_high"] and row["detectable"] is None
 
     suspect = audit_run(run, arena.context).findings.filter(check_id="gold-label", verdict="found")
     assert suspect["points"].min() > 1 and set(suspect["severity"]) == {"low"}

@@ -39,7 +39,7 @@ def decisions_card(data: ReportData) -> list[Block]:
 
 def _entry(data: ReportData, verdict: Verdict, decision: Decision) -> Text:
     line = verdict.line(decision)
-    who = [Styled(line["model"], "name"), " on "] if line["model"] else ""
+    who: Text = [Styled(line["model"], "name"), " on "] if line["model"] else ""
     rule = f", {line['rule']}" * bool(line["rule"])
     figures = Styled(f"{line[verdict.sequence_title]}, on {line['items']} items", "quiet")
     where = data.short([line["benchmark"]])
