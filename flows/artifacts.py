@@ -8,7 +8,7 @@ from typing import Any
 from prefect import get_run_logger
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 
-from secgauge.analysis.decisions import Verdict
+from secgauge.analysis.decisions import RunVerdict
 from secgauge.auditing.causes import Cause, causes_of
 from secgauge.cells.results import primary_rows, with_doubts
 from secgauge.cells.selection import run_cells
@@ -40,7 +40,7 @@ def publish_run(run: Run, context: Context) -> None:
     causes = causes_of(findings)
     private = {cell.benchmark for cell in cells if cell.is_private}
     with _tolerated(context):
-        if (verdict := Verdict.of(cells)) and verdict.headline:
+        if (verdict := RunVerdict.of(cells)) and verdict.headline:
             _publish_decisions(verdict)
         if not results.is_empty():
             about = f"The scores of run {run.run_id}."
@@ -57,13 +57,13 @@ def publish_run(run: Run, context: Context) -> None:
             create_markdown_artifact(text, "findings", f"The audit of run {run.run_id}.")
 
 
-def _publish_decisions(verdict: Verdict) -> None:
+def _publish_decisions(verdict: RunVerdict) -> None:
     run_id = verdict.run.run_id
     get_run_logger().info("%s", on_one_line(verdict.paragraph))
     create_markdown_artifact(verdict_markdown(verdict), "verdict", f"What run {run_id} decided.")
 
 
-def verdict_markdown(verdict: Verdict) -> str:
+def verdict_markdown(verdict: RunVerdict) -> str:
     lines = [verdict.line(each) for each in verdict.listed[:MOST_ROWS]]
     header = [name for name in (lines[0] if lines else ()) if any(each[name] for each in lines)]
     rows = [header, ["---"] * len(header), *([each[name] for name in header] for each in lines)]

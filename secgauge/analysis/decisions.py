@@ -35,7 +35,7 @@ def is_about(decision: Decision, cell: StoredCell) -> bool:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class RunVerdict:
     """What a run with `until` concluded on some of its cells. An empty text does not apply."""
 
     run: Run
@@ -45,7 +45,7 @@ class Verdict:
     untested: Sequence[Decision]
 
     @classmethod
-    def of(cls, cells: Sequence[StoredCell]) -> "Verdict | None":
+    def of(cls, cells: Sequence[StoredCell]) -> "RunVerdict | None":
         """Return the verdict on cells of one run; None if they have no decision and no stop."""
         every = decisions_about(cells)
         if not (every or any(cell.record.is_stopped_by_rule for cell in cells)):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from secgauge.analysis.decisions import Verdict
+from secgauge.analysis.decisions import RunVerdict
 from secgauge.analysis.pair import differing_fields
 from secgauge.cells.matrix import ScoreMatrix, score_matrix
 from secgauge.cells.metrics import check_metric, common_metric
@@ -94,7 +94,7 @@ def _decided_instead(
     stopped: Sequence[StoredCell], cells: Sequence[StoredCell], is_all: bool
 ) -> StoppedByRule:
     run_id = stopped[0].run_id
-    verdict = Verdict.of([cell for cell in cells if cell.run_id == run_id])
+    verdict = RunVerdict.of([cell for cell in cells if cell.run_id == run_id])
     assert verdict is not None
     who = "No model is ranked" if is_all else f"Not ranked: {listed([c.title for c in stopped])}"
     why = f"Run {run_id} stopped by rule, so its scores are over the items asked."

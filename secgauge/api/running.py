@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from secgauge.analysis.decisions import Verdict
+from secgauge.analysis.decisions import RunVerdict
 from secgauge.analysis.gaps import check_margin
 from secgauge.api.launch import launch
 from secgauge.auditing.run import audit_plan
@@ -142,7 +142,7 @@ def import_outputs(context: Context, request: "ImportOptions", *, direct: bool) 
 
 def say_what_was_decided(run: Run, context: Context) -> None:
     """Tell the verdict of a run with `until`, where its results go to a program."""
-    if (verdict := Verdict.of(run_cells(context.store, run))) and verdict.headline:
+    if (verdict := RunVerdict.of(run_cells(context.store, run))) and verdict.headline:
         context.reporter.say(verdict.paragraph)
 
 

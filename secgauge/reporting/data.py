@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from secgauge.analysis.decisions import Verdict
+from secgauge.analysis.decisions import RunVerdict
 from secgauge.analysis.fitness import Fitness
 from secgauge.analysis.rank import RANKS, SHIFTS, Ranking
 from secgauge.cells.results import primary_rows
@@ -78,13 +78,13 @@ class ReportScope:
         return [cell for cell in self.cells if cell.is_scored]
 
     @cached_property
-    def decided(self) -> list[Verdict]:
+    def decided(self) -> list[RunVerdict]:
         """The verdict of each run that had `until`, or has the responses of one."""
         own = ([cell for cell in self.cells if cell.run_id == run.run_id] for run in self.runs)
-        return [verdict for cells in own if (verdict := Verdict.of(cells))]
+        return [verdict for cells in own if (verdict := RunVerdict.of(cells))]
 
     @property
-    def leading_verdict(self) -> Verdict | None:
+    def leading_verdict(self) -> RunVerdict | None:
         """The verdict that opens the report: that of its only run, unless other rules are given."""
         is_first = len(self.runs) == 1 and self.options.rules is None
         return next((each for each in self.decided if is_first and each.headline), None)

@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 import polars as pl
 
-from secgauge.analysis.decisions import STOPPED_SCORES, Verdict
+from secgauge.analysis.decisions import STOPPED_SCORES, RunVerdict
 from secgauge.cells.stored import StoredCell
 from secgauge.formatting import Row
 from secgauge.reporting.data import ReportData
@@ -112,7 +112,7 @@ class _Card:
 
     def _stopping(self) -> dict[str, Row]:
         """Return the heading that opens the card of a run with `until`; none for another run."""
-        verdict = Verdict.of(self._cells)
+        verdict = RunVerdict.of(self._cells)
         if not (verdict and verdict.headline):
             return {}
         facts: Row = {"verdict": verdict.headline, "grounds": verdict.grounds}

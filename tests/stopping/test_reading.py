@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from secgauge.analysis.compare import compare
-from secgauge.analysis.decisions import Verdict
+from secgauge.analysis.decisions import RunVerdict
 from secgauge.auditing.run import audit_run
 from secgauge.cells.selection import run_cells
 from secgauge.schemas.decision import Decision
@@ -31,7 +31,7 @@ def decided(question, verdict, benchmark="mcq", **fields):
 
 def verdict_of(*decisions):
     about = {"run_id": "r", "started_at": datetime.now(UTC), "version": "1", "suite": Suite()}
-    return Verdict(Run(**about, decisions=list(decisions)), [], decisions, [])
+    return RunVerdict(Run(**about, decisions=list(decisions)), [], decisions, [])
 
 
 @pytest.mark.parametrize(
@@ -151,7 +151,7 @@ def test_the_report_cards_and_artifact_open_with_the_cheapest_model(arena, cli, 
         "tiny": headline,
         "medium": headline,
     }
-    artifact = verdict_markdown(Verdict.of(run_cells(arena.context.store, run)))
+    artifact = verdict_markdown(RunVerdict.of(run_cells(arena.context.store, run)))
     assert artifact.startswith(f"## {headline}\n") and "| quiz | tiny |" in artifact
 
 

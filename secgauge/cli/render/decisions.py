@@ -1,12 +1,12 @@
 """What a run with `until` decided, as it opens the run's results."""
 
-from secgauge.analysis.decisions import Verdict
+from secgauge.analysis.decisions import RunVerdict
 from secgauge.cli.output import print_lines, print_prose
 
 MOST_DECISIONS_SHOWN = 8
 
 
-def print_verdict(verdict: Verdict, in_full: bool, fails_gate: bool = False) -> None:
+def print_verdict(verdict: RunVerdict, in_full: bool, fails_gate: bool = False) -> None:
     """Print the verdict. Only `in_full` has every decision, and the benchmarks that had none."""
     has_failure = any(each.verdict in ("fail", "undecided") for each in verdict.decisions)
     but = " But the gate does not pass." * (fails_gate and not has_failure)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from secgauge.analysis.conclusions import is_part_of_score
-from secgauge.analysis.decisions import Verdict
+from secgauge.analysis.decisions import RunVerdict
 from secgauge.api.running import say_how_it_ended, say_what_was_decided
 from secgauge.cells.partial import SCORED_OVER_ALL
 from secgauge.cells.results import IS_PARTIAL, primary_rows, result_rows, with_doubts
@@ -52,7 +52,7 @@ def report_new_run(finished: FinishedRun, context: Context, format: TableFormat)
         say_what_was_decided(run, context)
         print_table(result_rows(results), format)
     elif not run.is_waiting:
-        if verdict := Verdict.of(run_cells(store, run)):
+        if verdict := RunVerdict.of(run_cells(store, run)):
             gate = finished.verdict
             print_verdict(verdict, in_full=False, fails_gate=bool(gate and gate.exit_status))
         print_run(scored_cells(store, run), results, every_metric=False)

@@ -5,7 +5,7 @@ import textwrap
 
 import polars as pl
 
-from secgauge.analysis.decisions import Verdict
+from secgauge.analysis.decisions import RunVerdict
 from secgauge.cells.results import result_rows, rows_of
 from secgauge.cells.stored import StoredCell
 from secgauge.cli.options import TableFormat
@@ -37,7 +37,7 @@ def show_results(cells: list[StoredCell], format: TableFormat) -> None:
     for run in {cell.run.run_id: cell.run for cell in cells}.values():
         own = results.filter(pl.col("run_id") == run.run_id)
         own_cells = [cell for cell in cells if cell.run_id == run.run_id]
-        if verdict := Verdict.of(own_cells):
+        if verdict := RunVerdict.of(own_cells):
             print_verdict(verdict, in_full=True)
         print_run(own_cells, own, every_metric=True)
         print_serving(own)

@@ -1,6 +1,6 @@
 """What runs with `until` decided: a card in the opening, and a section with every decision."""
 
-from secgauge.analysis.decisions import Verdict
+from secgauge.analysis.decisions import RunVerdict
 from secgauge.reporting.data import ReportData
 from secgauge.reporting.document import (
     Block,
@@ -37,7 +37,7 @@ def decisions_card(data: ReportData) -> list[Block]:
     return blocks
 
 
-def _entry(data: ReportData, verdict: Verdict, decision: Decision) -> Text:
+def _entry(data: ReportData, verdict: RunVerdict, decision: Decision) -> Text:
     line = verdict.line(decision)
     who: Text = [Styled(line["model"], "name"), " on "] if line["model"] else ""
     rule = f", {line['rule']}" * bool(line["rule"])
@@ -59,7 +59,7 @@ def decisions(data: ReportData) -> list[Block]:
     return blocks
 
 
-def _row(verdict: Verdict, decision: Decision) -> dict[str, Text]:
+def _row(verdict: RunVerdict, decision: Decision) -> dict[str, Text]:
     line = verdict.line(decision)
     styled = {"model": Styled(line["model"], "name"), "verdict": _BADGES[line["verdict"]]}
     return {title.capitalize(): styled.get(title, text) for title, text in line.items()}

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from secgauge.analysis.conclusions import could_lead
-from secgauge.analysis.decisions import Verdict
+from secgauge.analysis.decisions import RunVerdict
 from secgauge.analysis.leaders import Lead, leads_beyond_chance
 from secgauge.analysis.pooled import Overall
 from secgauge.formatting import counted, how_partial, weighted_name
@@ -37,7 +37,7 @@ def claim_of(data: ReportData, judged: dict[Configuration, str]) -> Claim:
     return claim
 
 
-def _decided(data: ReportData, verdict: Verdict, of_rules: Claim | None) -> Claim:
+def _decided(data: ReportData, verdict: RunVerdict, of_rules: Claim | None) -> Claim:
     """Return a run's own verdict. A gate's comes first, since it may have other checks too."""
     grounds = [with_code(verdict.grounds), " "]
     if of_rules and verdict.decisions and not verdict.cheapest:
