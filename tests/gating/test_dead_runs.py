@@ -105,7 +105,7 @@ def test_a_dead_run_is_closed_in_a_copy_of_the_store_without_its_locks(suite, cl
     assert states(cli) == ["incomplete"]
 
 
-@pytest.mark.parametrize("typo", ["aggregate.by=gold", "aggregate.cluster=tpoic", "score.errata=x"])
+@pytest.mark.parametrize("typo", ["aggregate.by=glod", "aggregate.cluster=tpoic", "score.errata=x"])
 def test_a_typo_in_rescore_leaves_no_run(suite, cli, typo):
     cli("rescore", "latest", "--set", typo, "--direct", status=2)
     assert states(cli) == ["complete"]
