@@ -46,14 +46,14 @@ def request_missing(cache: CachedResponses, context: Context, early_stop: EarlyS
 def _request_in_batches(
     cache: CachedResponses, provider: Provider, context: Context, early_stop: EarlyStop | None
 ) -> bool:
-    from secgauge.tasks.generate.batching.member import Member
+    from secgauge.tasks.generate.batching.member import PoolMember
     from secgauge.tasks.generate.batching.pool import take_part
 
     batch, budget = cache.batch, context.control.budget
     with budget.account(batch.model.shown_as, context.seat, in_rounds=True) as account:
         budget.note_free_attempt(account)  # No request can go ahead alone to show its bill.
         purse = Purse(budget, account, batch.model, provider, batch.settings)
-        take_part(Member(cache, context, early_stop, purse))
+        take_part(PoolMember(cache, context, early_stop, purse))
         warn_of_overcharge(account.meter, context)
         return purse.is_refused
 
@@ -142,12 +142,12 @@ class _Requesting:
             send_in_shards(requests, receiver, workers, self.context.store)
 
     def _wait_for_batches(self) -> None:
-        from secgauge.tasks.generate.batching.member import Member
+        from secgauge.tasks.generate.batching.member import PoolMember
         from secgauge.tasks.generate.batching.pool import take_part
 
         if not self._stopping:
             self.purse.offer((), {})
-            take_part(Member(self.cache, self.context))
+            take_part(PoolMember(self.cache, self.context))
 
     def _wait_for(self, claim: RequestClaim, requests: list[Request]) -> None:
         """Wait until others have had these requests answered, or one of them has ended."""

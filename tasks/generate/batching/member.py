@@ -19,7 +19,7 @@ MOST_WITHOUT_TRIAL = 2 * FIRST_RESPONSES
 
 
 @dataclass(eq=False)
-class Member:
+class PoolMember:
     """Once it has joined a pool, only the pool's thread changes it."""
 
     cache: CachedResponses

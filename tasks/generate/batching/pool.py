@@ -11,7 +11,7 @@ from secgauge.providers.base import EndpointError, RejectedParameterError
 from secgauge.store.batches import held_keys, recorded_batches
 from secgauge.tasks.context import Control
 from secgauge.tasks.generate.batching.job import BatchJob, endpoint_for
-from secgauge.tasks.generate.batching.member import Member
+from secgauge.tasks.generate.batching.member import PoolMember
 from secgauge.tasks.generate.batching.submitting import Submitter
 from secgauge.tasks.generate.batching.watching import Watch
 from secgauge.tasks.scheduling.series import WaitingError
@@ -26,7 +26,7 @@ _lock = threading.Lock()
 _pools: WeakKeyDictionary[Control, dict[tuple[str, str], "_Pool"]] = WeakKeyDictionary()
 
 
-def take_part(member: Member) -> None:
+def take_part(member: PoolMember) -> None:
     """Wait until the member has what batches can give it, or raise why it has not."""
     cache, context = member.cache, member.context
     name = cache.shelf.name, cache.batch.model.model_dump_json(include=_OF_THE_ACCOUNT)
@@ -49,20 +49,20 @@ def take_part(member: Member) -> None:
 class _Pool:
     """It submits in waves: the next goes when the last has ended, or when new cells have come."""
 
-    def __init__(self, first: Member, on_end: Callable[[], object]) -> None:
+    def __init__(self, first: PoolMember, on_end: Callable[[], object]) -> None:
         self._context, self._control = first.context, first.context.control
         self._model, self._shelf = first.cache.batch.model, first.cache.shelf.name
         self._on_end = on_end
         self._submitter = Submitter(self._model, self._shelf, self._context, self._stopping)
-        self._arrivals: list[Member] = []
-        self._members: list[Member] = []
+        self._arrivals: list[PoolMember] = []
+        self._members: list[PoolMember] = []
         self._watches: dict[str, Watch] = {}
         self._is_due = False
         """Whether to submit without waiting for the open batches."""
         self._next_look = 0.0
         self._tick_s = _TICK_S
 
-    def add(self, member: Member) -> None:
+    def add(self, member: PoolMember) -> None:
         self._arrivals.append(member)
 
     def run(self) -> None:
@@ -133,7 +133,7 @@ class _Pool:
         has_all = all(seat.made_way.is_set() for seat in senders[-1].company)
         return has_all and not (self._arrivals or self._control.budget.is_starting)
 
-    def _watch_what_is_held(self, members: Iterable[Member]) -> None:
+    def _watch_what_is_held(self, members: Iterable[PoolMember]) -> None:
         if not (held := {key for member in members for key in member.held}):
             return
         for folder, record in recorded_batches(self._context.store, self._shelf):
@@ -189,7 +189,7 @@ class _Pool:
         elif record.state == "lost":
             reporter.warn(f"The provider no longer has batch {record.name}, or its results.")
 
-    def _dismiss(self, members: list[Member], error: BaseException | None) -> None:
+    def _dismiss(self, members: list[PoolMember], error: BaseException | None) -> None:
         self._members = [each for each in self._members if each not in members]
         try:
             for token in [] if self._members else list(self._watches):

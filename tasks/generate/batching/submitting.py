@@ -16,13 +16,13 @@ from secgauge.store.batches import BatchFolder, BatchRequest, held_keys, recorde
 from secgauge.store.claims import claiming
 from secgauge.tasks.context import Context
 from secgauge.tasks.generate.batching.job import BatchJob, endpoint_for
-from secgauge.tasks.generate.batching.member import Member
+from secgauge.tasks.generate.batching.member import PoolMember
 from secgauge.tasks.generate.uses import record_sending
 
 _ATTEMPTS_WITHOUT_CONNECTION = 5
 _NO_BATCH_API = (404, 405, 501)
 
-Wanted = tuple[Member, Request]
+Wanted = tuple[PoolMember, Request]
 
 
 @dataclass
@@ -36,7 +36,7 @@ class Draft:
     size: int = 0
 
     @property
-    def members(self) -> list[Member]:
+    def members(self) -> list[PoolMember]:
         return list(dict.fromkeys(member for member, _ in self.wanted))
 
 
@@ -74,7 +74,7 @@ class Submitter:
         return time.monotonic() >= self._next_try
 
     def submit(
-        self, members: Sequence[Member], has_open: bool, on_record: Callable[[BatchJob], None]
+        self, members: Sequence[PoolMember], has_open: bool, on_record: Callable[[BatchJob], None]
     ) -> bool:
         """Submit what the members can send now. Return False if that must be tried again."""
         if self.failure or not self.is_ready:
@@ -109,7 +109,7 @@ class Submitter:
         self,
         draft: Draft,
         endpoint: BatchEndpoint,
-        members: Sequence[Member],
+        members: Sequence[PoolMember],
         on_record: Callable[[BatchJob], None],
     ) -> bool:
         for member in draft.members:
@@ -146,7 +146,7 @@ class Submitter:
         else:
             self._next_try = time.monotonic() + backoff(error.fault, self._failures)
 
-    def _tell_of_the_rest(self, members: Sequence[Member]) -> None:
+    def _tell_of_the_rest(self, members: Sequence[PoolMember]) -> None:
         unsent = [
             each for each in members if each.purse and each.queue and not each.purse.is_refused
         ]
@@ -167,7 +167,7 @@ class Submitter:
         self._context.reporter.say(f"{self._model.shown_as}: {message}")
 
 
-def _wanted(members: Sequence[Member], free: Set[str]) -> list[Wanted]:
+def _wanted(members: Sequence[PoolMember], free: Set[str]) -> list[Wanted]:
     """Return the chosen requests that are free and still unanswered, each for its first member."""
     wanted: dict[str, Wanted] = {}
     for member in members:
