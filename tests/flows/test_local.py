@@ -265,4 +265,6 @@ def test_all_the_rounds_of_a_stopped_run_are_one_task(prefect, tmp_path):
         assert in_new_process(*arguments, *more, env=os.environ | prefect.env).status == 0
     states = task_states(prefect, 15)
     assert states["decide"] == states["generate"] == "Completed"
+    verdict = prefect.artifacts(newest_flow_run(prefect)["id"])["verdict"]
+    assert verdict.startswith("## openai:b is best on quiz.")
     assert len(server.requests) < 300

@@ -5,6 +5,8 @@ import json
 import numpy as np
 import pytest
 
+from secgauge.analysis.compare import compare
+from secgauge.cells.selection import run_cells
 from secgauge.stats.sequential import against_limit, race
 from tests.support.judging import REPORTS, Court, write_report
 from tests.support.quiz import number_in
@@ -23,7 +25,10 @@ def write(arena, size, answer):
 def test_an_error_is_better_when_lower(arena):
     arena.skills, data = {"far": 0, "near": 0}, write(arena, 80, lambda number: HIGH)
     arena.instead = lambda model, number: f"Answer: {HIGH if model == 'near' else LOW}"
-    (decision,) = arena.run(data).run.decisions
+    run = arena.run(data).run
+    (decision,) = run.decisions
+    (row,) = compare(*([cell] for cell in run_cells(arena.context.store, run))).table.to_dicts()
+    assert (row["verdict"], row["ci_low"], row["ci_high"]) == ("worse", decision.low, decision.high)
     assert (decision.winner, decision.margin) == ("near", pytest.approx(0.1))
     assert 0 < decision.low < 8 < decision.high
     far, near = arena.run(data, gate={"min_score": 3}).run.decisions

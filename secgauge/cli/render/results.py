@@ -40,6 +40,7 @@ from secgauge.workflow import FinishedRun
 
 MOST_PROBLEMS_SHOWN = 10
 MOST_NOTES_SHOWN = 5
+_CELLS_ON_A_SCREEN = 12
 _FIGURES = ("value", "95% interval", "pipeline range", "best constant", "counted")
 _UNANSWERED = ("errors", "refused", "truncated", "empty", "ambiguous", "no_answer", "unscored")
 
@@ -48,17 +49,22 @@ def report_new_run(finished: FinishedRun, context: Context, format: TableFormat)
     """Print a run that has just ended, and return the command's exit status."""
     run, store = finished.run, context.store
     results = read_run_table(store, run.run_id, "results")
+    verdict = RunVerdict.of(run_cells(store, run))
     if format != "table":
         say_what_was_decided(run, context)
         print_table(result_rows(results), format)
     elif not run.is_waiting:
-        if verdict := RunVerdict.of(run_cells(store, run)):
+        if verdict:
             gate = finished.verdict
             print_verdict(verdict, in_full=False, fails_gate=bool(gate and gate.exit_status))
         print_run(scored_cells(store, run), results, every_metric=False)
     findings = read_run_table(store, run.run_id, "findings")
     print_findings(findings, run.run_id, to_stderr=format != "table")
-    return report_end(finished, context)
+    status = report_end(finished, context)
+    has_scrolled = format == "table" and len(run.cells) > _CELLS_ON_A_SCREEN
+    if verdict and verdict.decisions and has_scrolled and not finished.verdict:
+        context.reporter.say(on_one_line(verdict.headline))
+    return status
 
 
 def report_end(finished: FinishedRun, context: Context) -> int:

@@ -41,7 +41,8 @@ def _entry(data: ReportData, verdict: RunVerdict, decision: Decision) -> Text:
     line = verdict.line(decision)
     who: Text = [Styled(line["model"], "name"), " on "] if line["model"] else ""
     rule = f", {line['rule']}" * bool(line["rule"])
-    figures = Styled(f"{line[verdict.sequence_title]}, on {line['items']} items", "quiet")
+    ends = f"{line[verdict.sequence_title]}, " * (decision.low is not None)
+    figures = Styled(f"{ends}on {line['items']} items", "quiet")
     where = data.short([line["benchmark"]])
     return [_BADGES[line["verdict"]], " ", who, where, rule, ": ", figures]
 
