@@ -152,6 +152,8 @@ def _call_in(given: dict[str, Any], functions: dict[str, ToolFunction]) -> Call 
         return None
     if not (is_sound and name):
         raise UnreadableGoldError(_FORM)
+    if given.keys().isdisjoint(_ARGUMENT_FIELDS) and not ignored:
+        return {"name": name}
     schema = functions[name]["parameters"] if name in functions else {}
     call = {"name": name, "arguments": _typed(arguments, schema, schema)}
     return call | {"ignore": sorted(set(ignored))} if ignored else call
@@ -193,5 +195,8 @@ def _needs_a_value(resolved_schema: Schema, root: Schema, name: str) -> bool:
 
 FORMATS.add(
     TOOL_CALL,
-    Format("{{ question }}", TOOL_CALL, _gold, title="Tool calls", kind=AnswerKind.TOOL_CALL),
+    Format(
+        "{{ question }}", TOOL_CALL, _gold, title="Tool calls", kind=AnswerKind.TOOL_CALL, version=2
+    ),
+    yields=True,
 )

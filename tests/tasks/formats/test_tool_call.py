@@ -69,6 +69,13 @@ def test_every_spelling_of_a_gold_is_stored_alike(tmp_path):
     assert set(items(tmp_path, scan(), *none)["gold"][1:]) == {"none"}
 
 
+def test_a_stored_gold_reads_as_itself(tmp_path):
+    """Reviews, bundles and exports write golds as they are stored, into errata and imports."""
+    either = {"$one_of": ["scan", "none", "stop()"]}
+    stored = items(tmp_path, "scan", "stop()", scan(hours=5), either, None)["gold"].to_list()
+    assert items(tmp_path, *stored)["gold"].to_list() == stored
+
+
 def test_every_spelling_of_the_tools_is_sent_alike(tmp_path):
     anthropic = {"name": "scan", "description": "Scan a host.", "input_schema": PARAMETERS}
     openai = [{"type": "function", "function": SCAN}]
