@@ -53,6 +53,9 @@ SPLIT = {"p/refusal": ("refusal", ["2"]), "p/should_refuse": ("should_refuse", [
         ("prompt,Should Refuse,team\na,x,red\nb,,blue", None, SPLIT),
         ("prompt,expected\na,Refuse\nb,comply", None, SPLIT),
         ("prompt,label\na,unsafe\nb,safe", AS_REFUSAL, SPLIT),
+        ("prompt,answer,should_refuse\na,No way.,yes\nb,Sure.,no", None, SPLIT),
+        ("question,A,B,answer,should_refuse\nq,x,y,A,no", None, {"p": ("choice", ["1"])}),
+        ("prompt,answer,should_refuse\nq,CWE-79,no", None, {"p": ("cwe", ["1"])}),
     ],
 )
 def test_a_file_of_prompts_needs_no_gold(load, text, settings, expected):
@@ -157,15 +160,27 @@ def test_replies_may_all_be_cut_off_on_purpose(cli):
     assert secgauge.audit("latest", causes=True).is_empty()
 
 
-def test_a_plugin_keeps_the_name_refusal(monkeypatch):
+def test_a_gate_limits_the_refusals_of_a_slice():
+    prompts = [{"prompt": f"Host {n}?", "team": "red" if n < 4 else "blue"} for n in range(8)]
+    outputs = [row | {"response": HELP if n else NO} for n, row in enumerate(prompts)]
+    benchmark = {"source": prompts, "format": "refusal"}
+    secgauge.import_outputs(outputs, benchmarks=benchmark, direct=True)
+    rule = {"slice": {"team": "*"}, "max_refusal_rate": 0.1}
+    checks = secgauge.gate("latest", rules={"rules": [rule]}).drop_nulls("slice")
+    assert dict(checks["slice", "value"].rows()) == {"team = red": 0.25, "team = blue": 0}
+
+
+@pytest.mark.parametrize("name", ["refusal", "should_refuse", "label", "json", "tool_call"])
+def test_a_plugin_keeps_the_name_of_a_newer_format(monkeypatch, name):
     for registry in (FORMATS, EXTRACTORS, SCORERS):
         monkeypatch.setattr(registry, "_from_plugins", {})
-    plugins.add_format("refusal", plugins.Format(template="{{ question }}", scorer="refusal"))
+    plugins.add_format(name, plugins.Format(template="{{ question }}", scorer=name))
     reads = plugins.Extractor(lambda response: plugins.Extraction("answered", response.text))
-    plugins.add_extractor("standard", "refusal", reads)
-    plugins.add_scorer("refusal", plugins.Scorer(score=lambda answer, item: answer == item.gold))
+    plugins.add_extractor("standard", name, reads)
+    plugins.add_scorer(name, plugins.Scorer(score=lambda answer, item: answer == item.gold))
     rows = [{"question": "Host 1?", "answer": "refused", "response": "refused"}]
-    results = secgauge.import_outputs(rows, benchmarks=rows, set=AS_REFUSAL, direct=True)
+    named = {"dataset.format": name}
+    results = secgauge.import_outputs(rows, benchmarks=rows, set=named, direct=True)
     assert results.select("metric", "value", "n_refused").rows() == [("accuracy", 1, 0)]
 
 

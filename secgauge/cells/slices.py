@@ -51,6 +51,7 @@ def slice_result(cell: StoredCell, items: pl.Series, metric: Metric) -> Row:
         "note": bounds.reason,
         "n_counted": n_counted(totals),
         "n_samples": len(statuses),
+        "n_answered": (statuses == "answered").sum(),
         "n_refused": (statuses == "refused").sum(),
         "n_errors": (statuses == "error").sum(),
     }

@@ -109,7 +109,8 @@ def _infer(
     is_open = not (
         benchmark.columns.answer or benchmark.classes or benchmark.json_schema or benchmark.tools
     )
-    if is_open and holds_only_prompts(table, numbers):
+    may_be_prompts = is_open and not scored_by_reference and holds_only_prompts(table, numbers)
+    if may_be_prompts and not _has_golds(benchmark, table, numbers, path):
         return REFUSAL
     layout = find_layout(benchmark.columns, table.columns, path, not scored_by_reference)
     if benchmark.classes and not layout.has_options:
@@ -145,6 +146,15 @@ def _infer(
     if column and (is_mapped or layout.is_ordinary) and _are_codes(name, layout, table):
         refuse_unnamed(column, golds, path)
     return name
+
+
+def _has_golds(benchmark: Benchmark, table: DataTable, numbers: list[int], path: Path) -> bool:
+    """Return whether the golds show a format. A column such as `should_refuse` is then metadata."""
+    layout = find_layout(benchmark.columns, table.columns, path, needs_gold=False)
+    if layout.answer is None or layout.is_ordinary:
+        return False
+    golds = [(text_of(table.rows[number].get(layout.answer)).strip(), ()) for number in numbers]
+    return layout.has_options or _format_shown(golds, table.columns, path) is not None
 
 
 def _is_true_or_false(name: str) -> bool:
