@@ -18,7 +18,9 @@ _NOT_TEXT = ("messages", "history", "tools", "json_schema", "stop")
 _NAMES = {*_WITH_THE_ITEM, *_NOT_TEXT, *SETTINGS, "system", API_KEY, REQUEST_ID}
 _PLACEHOLDER = re.compile(r"\{\{ ?([^{}\"]{0,80}?) ?\}\}")
 _KEY_NAME = re.compile(
-    r"(.*[_-])?(api[_-]?key|token|secret|passw(or)?d|sig|signature)|key|code", re.IGNORECASE
+    r"(.*[_-])?((api|access|auth|app|secret|subscription)[_-]?key|token|secret|passw(or)?d"
+    r"|auth|authorization|sig|signature)|key|code",
+    re.IGNORECASE,
 )
 _SHORTEST_KEY = 12
 _USE_A_VARIABLE = "Write {{ api_key }} in its place, and name its variable in api_key_env"

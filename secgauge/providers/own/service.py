@@ -9,6 +9,7 @@ from secgauge.providers.base import Adjustment, Query, Request
 from secgauge.providers.own.base import OwnProvider
 from secgauge.providers.remote.address import headers_of, key_of_model
 from secgauge.schemas.errors import BadInputError
+from secgauge.schemas.keys import key_of
 from secgauge.schemas.messages import transcript
 from secgauge.schemas.model import ModelSpec
 from secgauge.schemas.request_template import API_KEY, SETTINGS, placeholders_in
@@ -44,9 +45,10 @@ class ServiceProvider(OwnProvider):
         self._sent_settings = self._used.intersection(SETTINGS)
 
     def identity(self) -> Mapping[str, str]:
-        model = self._model
+        # An identity travels in bundles, and a query may hold a secret.
+        model, query = self._model, self._query and key_of(self._query)[:16]
         return self._versioned(
-            endpoint=self._endpoint, model=model.name, query=self._query, reply=model.reply_path
+            endpoint=self._endpoint, model=model.name, query=query, reply=model.reply_path
         )
 
     def check(self) -> None:

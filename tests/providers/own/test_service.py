@@ -1,6 +1,7 @@
 import json
 from dataclasses import replace
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 from hypothesis import given
@@ -171,6 +172,8 @@ def test_what_no_request_gets_past_stops_the_run(reply, message):
         ({"url": "http://127.0.0.1:9/?q={{ prompt }}"}, "url: it takes no placeholder"),
         ({"url": "http://{{ api_key }}/"}, "url: it takes no placeholder"),
         ({"url": f"http://127.0.0.1:9/?token={'a1' * 9}"}, "seems to hold a key"),
+        ({"url": f"http://127.0.0.1:9/?subscription-key={'a1' * 9}"}, "seems to hold a key"),
+        ({"request": {"q": "{{ prompt }}", "auth": KEY}}, "seems to hold a key"),
         ({"url": "file:///etc/hosts"}, "not an HTTP address"),
         ({"reply_path": "a..b"}, "reply_path: this is not a JMESPath"),
         ({"model": "openai:m"}, "url is only for a model of http"),
@@ -187,7 +190,7 @@ def test_a_run_reuses_records_only_what_was_sent_and_can_be_verified(cli, quiz, 
     monkeypatch.setenv("SOC_KEY", KEY)
     with ScriptedServer(lambda _: ANSWER) as server:
         template = {"text": "{{ prompt }}", "heat": "{{ temperature }}"}
-        service = SERVICE | {"url": f"{server.url}/triage", "request": template}
+        service = SERVICE | {"url": f"{server.url}/triage?tenant=planted", "request": template}
 
         def run(*flags, **fields):
             model = service | {"api_key_env": "SOC_KEY"} | fields
@@ -210,4 +213,5 @@ def test_a_run_reuses_records_only_what_was_sent_and_can_be_verified(cli, quiz, 
     assert cli.sql("SELECT DISTINCT called_model FROM spending") == [{"called_model": "soc"}]
     cli("export", "latest", "--output", "soc.zip")
     cli("verify", "soc.zip", "--strict")
+    assert b"planted" not in ZipFile("soc.zip").read("bundle.json")
     assert files_holding(KEY, store.root) == []
