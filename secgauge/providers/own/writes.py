@@ -4,6 +4,7 @@ import dis
 import inspect
 from collections import deque
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from itertools import takewhile
 from types import CodeType, FunctionType
 
 from secgauge.providers.own.contents import ABSENT, CELL, contents_of
@@ -19,6 +20,7 @@ _MUTATORS = {
 }
 _ATTRIBUTE_LOADS = ("LOAD_ATTR", "LOAD_METHOD")
 _STORES = ("STORE_ATTR", "STORE_SUBSCR", "STORE_SLICE", "DELETE_SUBSCR")
+_ENDS_OF_A_STATEMENT = ("POP_TOP", "STORE", "RETURN")
 _SKIPPED = ("COPY", "EXTENDED_ARG", "NOP")
 
 
@@ -58,13 +60,30 @@ def written_slots(function: FunctionType, arguments: Mapping[str, object]) -> It
                 slot = _followed(root, steps[at + 1 :])
                 value = slot and value_in(slot)
                 is_assigned = start in stored and not callable(value)
-                if slot and (is_assigned or isinstance(value, CONTAINERS)):
+                if type(value) is dict and not is_assigned:
+                    yield from _changed_entries(value, code, steps[at + 1 :])
+                elif slot and (is_assigned or isinstance(value, CONTAINERS)):
                     yield slot
+
+
+def _changed_entries(
+    holder: dict[Hashable, object], code: CodeType, steps: Sequence[dis.Instruction]
+) -> Iterator[Slot]:
+    """Yield the entries that a call such as `body.update(messages=m)` may have written.
+
+    Those are the ones that it names, and those whose keys are data. The rest are settings.
+    """
+    call = takewhile(lambda step: not step.opname.startswith(_ENDS_OF_A_STATEMENT), steps)
+    constants = [code.co_consts[step.arg or 0] for step in call if step.opcode in dis.hasconst]
+    named = {name for each in constants for name in (each if type(each) is tuple else [each])}
+    for key in list(holder):
+        if key in named or not (isinstance(key, str) and key.isidentifier()):
+            yield holder, key
 
 
 def value_in(slot: Slot) -> object:
     holder, name = slot
-    found = contents_of(holder).get(name, ABSENT)
+    found = (holder if type(holder) is dict else contents_of(holder)).get(name, ABSENT)
     if found is ABSENT and isinstance(name, str) and not isinstance(holder, CONTAINERS):
         return inspect.getattr_static(holder, name, ABSENT)
     return found

@@ -121,6 +121,9 @@ PLAIN_STATE = {
     "a global": "n = 0\ndef model(m):\n global n\n n += 1\n return 'A'",
     "an entry": "s = {'n': 0, 'says': 'A'}\ndef model(m): s['n'] += 1; return s['says']",
     "a nested list": "s = {'n': [], 'says': 'A'}\ndef model(m): s['n'].append(m); return s['says']",
+    "updated options": "s = {'says': 'A'}\n"
+    "def model(m): s.update(last=m); s.setdefault('first', m); return s['says']",
+    "a filled cache": "seen = {}\ndef model(m): seen.setdefault(str(m), m); return 'A'",
     "a place": "n = [0]\ndef model(m): n[0] += 1; return 'A'",
     "a cache": "seen = {}\ndef model(m): seen[str(m)] = 1; return 'A'",
     "a default": "def model(m, calls=[]): calls.append(m); return 'A'",
