@@ -22,7 +22,8 @@ def checks_key(checks: Mapping[str, Check]) -> object:
     """Return the checks' names, with the digest of the source of each that a plugin added."""
     built_in = CHECKS.built_in()
     return [
-        [name, None if name in built_in else source_digest(check)] for name, check in checks.items()
+        [name, None if check is built_in.get(name) else source_digest(check)]
+        for name, check in checks.items()
     ]
 
 
