@@ -112,7 +112,8 @@ def _value(cell: StoredCell, column: str, written: str, slices: Slices) -> str:
     spellings = [*_TRUTHS.get(written, [written])]
     if column == GOLD and not cell.format.has_options:
         with suppress(UnreadableGoldError, MalformedGoldError):
-            spellings.append(cell.format.parse_gold(RawGold(written)))
+            raw = RawGold(written, classes=cell.spec.benchmark.classes)
+            spellings.append(cell.format.parse_gold(raw))
     for spelling in spellings:
         alike = [v for v in slices if as_words(folded(v)) == as_words(folded(spelling))]
         if spelling in alike or len(alike) == 1:

@@ -15,7 +15,6 @@ _SEED = 0
 _MOST_GROUPS = 512
 _SUMS_AT_ONCE = 2_000_000
 _END_WEIGHT = 0.5
-_POWER = 1.0
 _FEWEST_OF_A_GOLD = 4
 _ROUNDING = 1e-12
 
@@ -28,7 +27,7 @@ def resampled_interval(tally: Tally) -> Interval:
     if tally.n_units < 2:
         return Interval(reason="No interval: it needs two independent items or more.")
     generator, sizes = np.random.default_rng(_SEED), _sizes(tally.by_gold)
-    shape, values = _END_WEIGHT / np.count_nonzero(sizes) ** _POWER, []
+    shape, values = _END_WEIGHT / np.count_nonzero(sizes), []
     for (sums,) in _resampled_sums([tally], generator):
         right, wrong = generator.standard_gamma(shape, (2, len(sums), len(sizes))) * sizes
         values.append(tally.of(sums + right @ tally.right + wrong @ tally.wrong))
