@@ -10,6 +10,7 @@ import pytest
 
 import secgauge
 from secgauge.api.frames import benchmark_entries
+from secgauge.importing import item_index
 from secgauge.importing.parsers import read_recordings
 from secgauge.importing.parsers.output_file import OutputFile
 from secgauge.readers.frames import table_of_frame
@@ -221,3 +222,16 @@ def test_an_error_in_outputs_names_the_row_and_column():
     outputs = [{"id": "q1", "response": "A"}, {"id": "q2", "response": {"x": 1}}]
     with pytest.raises(secgauge.SecgaugeError, match="list of outputs, row 2: `response` holds"):
         secgauge.import_outputs(outputs, benchmarks=ROWS)
+
+
+def test_conversations_with_one_last_turn_are_not_each_compared_with_every_row(monkeypatch):
+    turns = (("user", "Alert {} fired."), ("assistant", "Noted."), ("user", "Is it malicious?"))
+    rows = [
+        {"messages": [{"role": role, "content": text.format(n)} for role, text in turns]}
+        | dict.fromkeys(("answer", "response"), "yes" if n % 3 else "no")
+        for n in range(30)
+    ]
+    searches, holds = [], item_index._holds
+    monkeypatch.setattr(item_index, "_holds", lambda *pair: searches.append(pair) or holds(*pair))
+    assert secgauge.import_outputs(rows[::-1], benchmarks=rows, direct=True)["value"].item() == 1
+    assert len(searches) < 3 * len(rows)

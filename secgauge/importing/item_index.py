@@ -60,6 +60,9 @@ class ItemIndex:
         self.by_id = {item.item_id: item for item in self.all}
         self.by_prompt = _grouped((item.prompt, item) for item in self.all if item.prompt)
         self._by_question = _grouped((item.question, item) for item in self.all if item.question)
+        self._by_history = _grouped(
+            ("\n".join(item.other_turns), item) for item in self.all if item.other_turns
+        )
 
     @cached_property
     def _by_rarest_word(self) -> dict[str, list[IndexedItem]]:
@@ -77,6 +80,8 @@ class ItemIndex:
 
         If the row has a conversation, it must have the item's other turns too.
         """
+        if alone := self._by_earlier_turns(row):
+            return [alone]
         found = self._by_last_turn(row)
         if not any(item.other_turns for item in found) or len(row.messages) < 2:
             return found
@@ -84,6 +89,15 @@ class ItemIndex:
         found = [item for item in found if all(_holds(shown, turn) for turn in item.other_turns)]
         most = max((len(item.other_turns) for item in found), default=0)
         return [item for item in found if len(item.other_turns) == most]
+
+    def _by_earlier_turns(self, row: Recorded) -> IndexedItem | None:
+        """Return the one item with just the row's earlier turns. Thousands may share a last one."""
+        earlier = (folded(text) for role, text in row.messages[:-1] if role != "system")
+        found = self._by_history.get("\n".join(filter(None, earlier)), ())
+        if len(found) != 1:
+            return None
+        item, prompt = found[0], folded(row.prompt or "")
+        return item if _holds(prompt, item.question) and _shows_options(prompt, item) else None
 
     def _by_last_turn(self, row: Recorded) -> list[IndexedItem]:
         prompt, question = folded(row.prompt or ""), folded(row.question or "")
