@@ -95,4 +95,6 @@ def exportable_record(record: CellRecord, contents: Contents) -> CellRecord:
     benchmark = cell.benchmark.model_copy(
         update={"json_schema": None, "json_fields": {}, "tools": None, "classes": names}
     )
-    return CellRecord(cell=cell.model_copy(update={"benchmark": benchmark}), artifacts=artifacts)
+    model = cell.model.model_copy(update={"request": None})  # A service's template is wording too.
+    cell = cell.model_copy(update={"benchmark": benchmark, "model": model})
+    return CellRecord(cell=cell, artifacts=artifacts)

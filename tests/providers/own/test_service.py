@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import secgauge
 from secgauge.providers.base import EndpointError, Request
 from secgauge.providers.lookup import provider_for
 from secgauge.schemas.errors import BadInputError
@@ -215,3 +216,13 @@ def test_a_run_reuses_records_only_what_was_sent_and_can_be_verified(cli, quiz, 
     cli("verify", "soc.zip", "--strict")
     assert b"planted" not in ZipFile("soc.zip").read("bundle.json")
     assert files_holding(KEY, store.root) == []
+
+
+def test_a_private_bundle_withholds_the_wording_in_a_request(quiz):
+    with ScriptedServer(lambda _: ANSWER) as server:
+        model = SERVICE | {"url": server.url, "request": {"text": "Planted: {{ prompt }}"}}
+        private = {"path": str(quiz), "private": True}
+        run = secgauge.evaluate(models=model, benchmarks=private, limit=2, direct=True)
+    bundle = secgauge.export(run, output="private.zip")
+    assert b"Planted" not in ZipFile(bundle).read("bundle.json")
+    assert secgauge.verify(bundle).is_empty()
