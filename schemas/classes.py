@@ -15,6 +15,8 @@ TRUTH_WORDS = {
     **dict.fromkeys(("true", "yes", "t", "y", "1"), True),
     **dict.fromkeys(("false", "no", "f", "n", "0"), False),
 }
+YAML_TRUTHS = {"true": ("true", "yes", "on"), "false": ("false", "no", "off")}
+"""The words of the data that a setting may mean, once YAML has read it as a truth value."""
 _MOST_WORDS_IN_NAME = 3
 
 _GAP = re.compile(r"[\s_\-\u2010-\u2014]+")

@@ -11,14 +11,12 @@ import polars as pl
 from secgauge.cells.slices import Slices, slices_of
 from secgauge.cells.stored import StoredCell
 from secgauge.gating.rules import applies, limits_of
+from secgauge.schemas.classes import YAML_TRUTHS
 from secgauge.schemas.errors import BadInputError, suggestion
 from secgauge.schemas.gate import EACH, SLICE_LIMITS, GateRules, Limits, ScopedLimits
 from secgauge.tasks.aggregate.slices import GOLD, MOST_SLICES, UnknownColumnError, check_metric
 from secgauge.tasks.formats.base import MalformedGoldError, RawGold, UnreadableGoldError
 from secgauge.tasks.formats.choice import as_words, folded
-
-_TRUTHS = {"true": ("true", "yes", "on"), "false": ("false", "no", "off")}
-"""YAML reads each of these words as a truth value."""
 
 
 class NoSuchSliceError(BadInputError):
@@ -109,7 +107,7 @@ def _choices(cell: StoredCell, name: str, values: Sequence[str]) -> Slices:
 
 def _value(cell: StoredCell, column: str, written: str, slices: Slices) -> str:
     """Return the value that a rule means, whatever its case and spacing."""
-    spellings = [*_TRUTHS.get(written, [written])]
+    spellings = [*YAML_TRUTHS.get(written, [written])]
     if column == GOLD and not cell.format.has_options:
         with suppress(UnreadableGoldError, MalformedGoldError):
             raw = RawGold(written, classes=cell.spec.benchmark.classes)

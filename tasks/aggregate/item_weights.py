@@ -8,13 +8,13 @@ import polars as pl
 
 from secgauge.formatting import listed
 from secgauge.schemas.cell import Cell
+from secgauge.schemas.classes import YAML_TRUTHS
 from secgauge.schemas.errors import BadInputError
 from secgauge.tasks.aggregate.slices import NO_VALUE, members_of
 
 _LEAST_FIRST = ("info", "informational", "low", "medium", "moderate", "high", "critical")
 """The order in which an error's example lists the words that it knows."""
 _MOST_IN_AN_EXAMPLE = 8
-_YAML_WORDS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 
 
 def item_weights(
@@ -32,7 +32,7 @@ def item_weights(
         )
     given = cell.pipeline.aggregate.weight_values
     folded = {word.strip().casefold(): weight for word, weight in given.items()}
-    given = {word: folded[read] for word, read in _YAML_WORDS.items() if read in folded}
+    given = {word: weight for read, weight in folded.items() for word in YAML_TRUTHS.get(read, ())}
     given |= folded | cell.pipeline.aggregate.weight_values
     weights = {
         text: given.get(text, given.get(text.casefold(), _number(text)))
