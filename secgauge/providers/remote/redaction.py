@@ -21,7 +21,10 @@ from secgauge.schemas.settings import GenerateSettings
 
 _LONGEST_ERROR = 500
 _SHORTEST_PRIVATE_LINE = 16
-_OF_THE_ITEM = ("messages", "input", "prompt", "system", "instructions", "tools")
+_OF_THE_ITEM = (
+    *("messages", "input", "prompt", "system", "instructions", "history", "transcript", "tools"),
+    *("json_schema", "response_format", "text", "output_config"),
+)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _THINKING_BY_BUDGET = (
     "This model thinks within a budget. Use --set generate.reasoning_effort=null "

@@ -226,3 +226,18 @@ def test_a_private_bundle_withholds_the_wording_in_a_request(quiz):
     bundle = secgauge.export(run, output="private.zip")
     assert b"Planted" not in ZipFile(bundle).read("bundle.json")
     assert secgauge.verify(bundle).is_empty()
+
+
+@pytest.mark.parametrize("placeholder", ["history", "transcript", "json_schema"])
+def test_an_error_that_stops_a_run_quotes_nothing_of_the_item(placeholder):
+    line = "The planted host was wiped."
+    request = {"all": "{{ transcript }}"} if placeholder == "transcript" else SERVICE["request"]
+    chat = [{"role": role, "content": line} for role in ("user", "assistant")] + CHAT[-1:]
+    has_schema = placeholder == "json_schema"
+    with pytest.raises(EndpointError, match=r"Denied: \[prompt\]"):
+        ask(
+            lambda _: fault(401, {"error": f"Denied: {line}"}),
+            prompt="?" if has_schema else chat,
+            query={"json_schema": {"description": line}} if has_schema else None,
+            request=request | {"more": f"{{{{ {placeholder} }}}}"},
+        )
