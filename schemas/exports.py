@@ -3,5 +3,13 @@
 from typing import Literal
 
 ExportedView = Literal[
-    "results", "samples", "requests", "settings", "findings", "breakdowns", "serving"
+    "results",
+    "samples",
+    "requests",
+    "settings",
+    "findings",
+    "breakdowns",
+    "serving",
+    "classes",
+    "confusion",
 ]

@@ -11,18 +11,12 @@ from pydantic import (
     model_validator,
 )
 
-from secgauge.schemas.spec import Spec
+from secgauge.schemas.spec import OR_PERCENT, Spec
 
 PREVIOUS, ACCEPTED = "previous", "accepted"
 EACH = "*"
 """As a slice's value: every value of the column, each as a slice of its own."""
 SLICE_LIMITS = ("min_score", "max_regression", "metric", "items", "max_refusal_rate")
-
-
-def _fraction(value: object) -> object:
-    if isinstance(value, str) and value.strip().endswith("%"):
-        return float(value.strip().removesuffix("%")) / 100
-    return value
 
 
 def _ids(value: object) -> object:
@@ -35,16 +29,15 @@ def _slice_values(value: object) -> object:
 
 
 _SliceValues = Annotated[list[str], BeforeValidator(_slice_values), Field(min_length=1)]
-_Percent = BeforeValidator(_fraction)
 
 
 class Limits(Spec):
-    min_score: Annotated[float | None, _Percent] = Field(
+    min_score: Annotated[float | None, OR_PERCENT] = Field(
         None,
         description="The score's whole 95% interval must be at least this good. Where lower is "
         "better, it must lie at or below this.",
     )
-    max_regression: Annotated[float | None, _Percent] = Field(
+    max_regression: Annotated[float | None, OR_PERCENT] = Field(
         None,
         ge=0,
         description="Fail when the score is shown to be worse than the baseline's by more than "
@@ -58,13 +51,13 @@ class Limits(Spec):
         description="`shared` judges regression on the items that both runs have with the same "
         "text and gold. With `same`, the default, any other item breaks the check.",
     )
-    max_error_rate: Annotated[float | None, _Percent] = Field(
+    max_error_rate: Annotated[float | None, OR_PERCENT] = Field(
         None,
         ge=0,
         le=1,
         description="With a larger share of failed requests, the run is broken; 0 unless given.",
     )
-    max_refusal_rate: Annotated[float | None, _Percent] = Field(
+    max_refusal_rate: Annotated[float | None, OR_PERCENT] = Field(
         None, ge=0, le=1, description="The largest share of samples that may be refused."
     )
     max_latency_p95_s: float | None = Field(
@@ -134,7 +127,7 @@ class GateRules(Limits):
         description="`fail` fails every check that has too few items to be decided. The exit "
         "status is 4 if nothing else fails.",
     )
-    false_alarm_rate: Annotated[float, _Percent] = Field(
+    false_alarm_rate: Annotated[float, OR_PERCENT] = Field(
         0.025,
         gt=0,
         lt=0.5,

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Discriminator, Field, JsonValue, Tag
 
 from secgauge.schemas.judge import JudgeOrder, NamedCriteria, Panel, Ties
 from secgauge.schemas.model import ModelSpec
-from secgauge.schemas.spec import IS_PATH, Names, Spec, Texts
+from secgauge.schemas.spec import IS_PATH, OR_PERCENT, Names, Spec, Texts
 
 TEXT_CLOSE = 'End your reply with a line that starts with "Answer:" and gives {}.'
 _CLOSES = {"text": TEXT_CLOSE, "logprob": "Reply with nothing but {}.\nAnswer:"}
@@ -201,7 +201,7 @@ class ScoreSettings(Spec):
     positive: _Name | None = Field(
         None, description="For the scorer `label`: the class that `recall_at_fpr` is about."
     )
-    false_positive_rate: float | None = Field(
+    false_positive_rate: Annotated[float | None, OR_PERCENT] = Field(
         None,
         gt=0,
         lt=1,

@@ -28,6 +28,16 @@ ONE_OR_MANY = BeforeValidator(_listed)
 Texts = Annotated[list[str], ONE_OR_MANY]
 
 
+def _fraction(value: object) -> object:
+    if isinstance(value, str) and value.strip().endswith("%"):
+        return float(value.strip().removesuffix("%")) / 100
+    return value
+
+
+OR_PERCENT = BeforeValidator(_fraction)
+"""For a fraction, which may be written as `2%`."""
+
+
 def _split(value: object) -> object:
     return [part.strip() for part in value.split(",")] if isinstance(value, str) else _listed(value)
 

@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 AS_RUN_NAME = "as run"
+UNWEIGHTED_COUNTS = "The counts of samples are not weighted."
 UNKNOWN = "-"
 _MOST_NAMES = 6
 
@@ -115,6 +116,10 @@ def cell_title(row: Mapping[str, Any]) -> str:
 
 def weighted_name(metric: str, column: str | None) -> str:
     return f"{metric} weighted by {column}" if column else metric
+
+
+def weighted_title(title: str, column: str | None) -> str:
+    return f"{title}, weighted by {column}" if column else title
 
 
 def metric_title(row: Mapping[str, Any]) -> str:

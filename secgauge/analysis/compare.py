@@ -30,7 +30,7 @@ from secgauge.schemas.metric import Metric
 from secgauge.schemas.notes import Note, paragraph
 from secgauge.stats.paired import Paired, holm, paired, verdict_of
 from secgauge.stats.stratified import Stratum
-from secgauge.tasks.aggregate.slices import UnknownColumnError, check_metric
+from secgauge.tasks.aggregate.slices import GOLD, UnknownColumnError, check_metric
 
 COMPARISON = schema_of(
     (str, *PAIR_COLUMNS, "metric"),
@@ -90,7 +90,8 @@ def compare(
         row, own = _row(pair.in_memory(), result, _Adjustment(p_values, index), margin)
         if test := together.get(_sides(pair)):
             row |= {"pooled_standing": test.standing, "pooled_p_value": test.p_value}
-        own += _hidden_moves(moved[index], row.get("standing"))
+        if not any(each["slice_by"] == GOLD for each in slices[index]):
+            own += _hidden_moves(moved[index], row.get("standing"))
         rows += [row | {"note": paragraph(own)}, *slices[index]]
         notes.append(own)
     every = [*unpaired, *grouped_notes(pairs, notes), *unsliced]

@@ -27,5 +27,8 @@ def view_rows(
         own = by_cell.get((cell.run.run_id, *cell.names), parts[0])
         order = [name for name in _ORDER if name in own.columns]
         own = own.sort(order) if order else own
-        parts.append(exportable(own, contents_for(cell.spec.benchmark, include_private)))
+        contents = contents_for(cell.spec.benchmark, include_private)
+        # Without its golds and answers, a confusion matrix would read as all unanswered.
+        if (view, contents) != ("confusion", "scores-only"):
+            parts.append(exportable(own, contents))
     return pl.concat(parts)

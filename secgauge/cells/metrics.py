@@ -1,6 +1,6 @@
 """The metrics of stored scores, which can be read without the scorer that made them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -47,7 +47,17 @@ def check_metric(name: str | None, each: Iterable[Sequence[Metric]]) -> None:
     """Raise if a metric is named that none of these cells' scorers has."""
     known = {metric.name for metrics in each for metric in metrics}
     if name is not None and name not in known:
-        raise unknown("metric", name, known)
+        raise unknown_metric(name, known)
+
+
+def unknown_metric(name: str, known: Collection[str]) -> BadInputError:
+    error = unknown("metric", name, known)
+    if name.casefold() in ("recall", "precision") and "macro_f1" in known:
+        return BadInputError(
+            f"{error} The view `classes` has each class's {name}; `compare --by gold` and a gate's "
+            "`slice` test its recall."
+        )
+    return error
 
 
 def common_metric(each: Sequence[Sequence[Metric]], name: str | None = None) -> Metric | None:

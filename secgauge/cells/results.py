@@ -48,6 +48,19 @@ def with_doubts(results: pl.DataFrame, cells: Sequence[StoredCell]) -> pl.DataFr
     )
 
 
+def meanings_of(cells: Sequence[StoredCell]) -> list[str]:
+    """Return a sentence on each of the cells' metrics whose name does not say what it is."""
+    told = (
+        f"On {cell.benchmark} under {cell.pipeline}, {metric.name} is the recall of {own.positive} "
+        f"at a false-positive rate of at most {100 * own.false_positive_rate:g}%."
+        for cell in cells
+        if cell.format.has_classes and cell.is_scored
+        for metric in cell.metrics
+        if (own := metric.statistic) and own.positive is not None
+    )
+    return list(dict.fromkeys(told))
+
+
 def primary_rows(results: pl.DataFrame) -> pl.DataFrame:
     """Return each cell's row for its primary metric over all items."""
     return results.filter(pl.col("is_primary"), pl.col("slice_by").is_null())

@@ -109,7 +109,9 @@ def _narrowed(cells: list[StoredCell], selector: Selector) -> list[StoredCell]:
         kept = [cell for cell in cells if getattr(cell, name) == wanted]
         kept = kept or [cell for cell in cells if short_name(cell, name) == wanted]
         if not kept:
-            raise unknown(name, wanted, (getattr(cell, name) for cell in cells))
+            error = unknown(name, wanted, (getattr(cell, name) for cell in cells))
+            joined = f"{error} Join the runs before narrowing them: RUN+RUN,{name}=NAME."
+            raise BadInputError(joined) if "+" in wanted else error
         cells = kept
     return cells
 

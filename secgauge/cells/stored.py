@@ -7,14 +7,13 @@ from typing import Any, TypeVar
 import polars as pl
 
 from secgauge.cells.columns import read_items, read_samples
-from secgauge.cells.metrics import stored_metrics
+from secgauge.cells.metrics import stored_metrics, unknown_metric
 from secgauge.cells.partial import with_partial_notes
 from secgauge.cells.privacy import PRIVATE_COLUMNS, blanked
 from secgauge.cells.replay import ReplayedTables, Replays
 from secgauge.providers.base import Adjustment
 from secgauge.schemas.artifacts import CALLS as CALLS_SCHEMA
 from secgauge.schemas.cell import Cell
-from secgauge.schemas.errors import unknown
 from secgauge.schemas.keys import canonical_json
 from secgauge.schemas.metric import Metric
 from secgauge.schemas.model import IMPORTED
@@ -242,7 +241,7 @@ class StoredCell:
         for metric in self.metrics:
             if name in (None, metric.name):
                 return metric
-        raise unknown("metric", str(name), (metric.name for metric in self.metrics))
+        raise unknown_metric(str(name), [metric.name for metric in self.metrics])
 
     def scores(self) -> SampleScores:
         """Return the scored samples, from which come those that count and each item's total."""

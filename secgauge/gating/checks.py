@@ -39,7 +39,11 @@ from secgauge.store import Store
 from secgauge.store.runs import read_run_table
 from secgauge.tasks.aggregate.reliability import MOST_LOST
 
-_GONE = Ruling("broken", "The baseline has this cell, and the run does not.")
+_GONE = Ruling(
+    "broken",
+    "The baseline has this cell, and the run does not. To compare with a part of the baseline, "
+    "narrow it: --baseline RUN,model=M or RUN,benchmark=B.",
+)
 _UNFIT = Ruling("broken", "The rules do not fit this cell's metrics.")
 
 
@@ -144,8 +148,9 @@ class _Gate:
         for each in tried:
             check = each if isinstance(each, GateCheck) else next(decided)
             check = self._decisions.regression(check)
-            is_hidden = check.ruling.outcome == "pass" and not check.slice
-            yield _ruled(check, advice=fallen.get(check.cell, "")) if is_hidden else check
+            if check.ruling.outcome == "pass" and not check.slice and check.cell in fallen:
+                check = replace(_ruled(check, advice=fallen[check.cell]), hides_a_fall=True)
+            yield check
         for cell in [] if self.lenient else baseline.missing:
             if needs_baseline(self.rules, cell):
                 yield GateCheck(cell.names, REGRESSION, _GONE)

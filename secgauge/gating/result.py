@@ -103,6 +103,8 @@ class GateCheck:
     rule: str
     ruling: Ruling
     slice: str | None = None
+    hides_a_fall: bool = False
+    """Whether a class that has no rule is shown to be worse, though the cell is not."""
 
     @property
     def title(self) -> str:
@@ -153,7 +155,9 @@ class GateResult:
         if self.label == "pass" and counts["undecided"]:
             headline += ", but with too few items to decide every check"
         checks = counted(len(self.all_checks), "check")
-        return f"Run {self.run_id}{against} {headline}. Of {checks}: {tally}."
+        told = f"Run {self.run_id}{against} {headline}. Of {checks}: {tally}."
+        has_fallen = any(check.hides_a_fall for check in self.all_checks)
+        return told + " A class that has no rule is shown to be worse." * has_fallen
 
     @property
     def checks(self) -> pl.DataFrame:

@@ -11,6 +11,7 @@ from secgauge.formatting import Row
 from secgauge.monitoring.drift import has_another_load
 from secgauge.reporting.data import CellLabel, ReportData, cell_labels, sweep_rows
 from secgauge.reporting.fragile_leads import FragileLead, fragile_leads
+from secgauge.reporting.hidden_classes import HiddenClasses, hidden_classes
 from secgauge.stats.sign_test import ALPHA
 
 
@@ -39,6 +40,7 @@ class Caveats:
     sweep_sensitive: list[SweepSensitive]
     """The scores that a sweep moved, the largest change first."""
     fragile: list[FragileLead]
+    hidden: list[HiddenClasses]
     drifted: dict[str, list[CellLabel]]
     """By signal, the cells that changed from the suite's earlier runs."""
     serious: pl.DataFrame
@@ -65,6 +67,7 @@ def find_caveats(data: ReportData) -> Caveats:
             _sweep_sensitive(data), key=lambda s: -abs(s.furthest["drop"] if s.furthest else 0)
         ),
         fragile=list(fragile_leads(data, data.models)),
+        hidden=list(hidden_classes(data)),
         drifted=_drifted(data),
         serious=data.findings.filter(pl.col("severity") != "low", verdict="found"),
         below_constant=cell_labels(data.primary.filter(against_constant() == "worse")),

@@ -95,6 +95,8 @@ class Facts:
 class TableBlock:
     header: Sequence[str]
     rows: Sequence[Sequence[Text]]
+    is_matrix: bool = False
+    """Whether it is a grid of counts with named rows, which keeps its shape on a phone."""
 
     @classmethod
     def of(cls, lines: Iterable[Mapping[str, Text]]) -> "TableBlock":
@@ -109,6 +111,8 @@ class TableBlock:
 
     @property
     def numeric(self) -> list[bool]:
+        if self.is_matrix:
+            return [at > 0 for at in range(len(self.header))]
         return [
             any(isinstance(first, Number) for cell in column for first in pieces(cell)[:1])
             for column in zip(*self.rows, strict=True)
@@ -117,6 +121,8 @@ class TableBlock:
     @property
     def is_wide(self) -> bool:
         """Whether the table is too wide for a phone, where each row becomes labelled lines."""
+        if self.is_matrix:
+            return False
         columns = zip(self.header, *self.rows, strict=True)
         return sum(max(map(len, map(plain, column))) + 2 for column in columns) > _PHONE_CHARACTERS
 

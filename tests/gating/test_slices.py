@@ -95,19 +95,22 @@ def test_compare_tests_each_slice_and_corrects_them_among_themselves(cli):
         "false_positive": "indistinguishable",
         "true_positive": "worse",
     }
+    assert "hides" not in (rows[None]["note"] or "")
     fallen = rows["true_positive"]
     assert (fallen["n_items"], fallen["p_adjusted"]) == (30, pytest.approx(3 * 2 / 2**12))
 
     printed = cli("compare", "after", "before", "--by", "Severity")
     assert "severity = Very high" in printed.out and "no column 'Severity' in quiz" in printed.err
+    assert "--by gold" in cli("compare", "after", "before", "--metric", "recall", status=2).err
+    assert "RUN+RUN,model=" in cli("rank", "after,model=m+before", status=2).err
     assert "write gold" in cli("compare", "after", "before", "--by", "label", status=2).err
 
 
 def test_halving_a_classs_recall_fails_a_gate_on_that_slice_alone(cli, tmp_path):
-    whole = checks(max_regression=0.1)["max_regression", None]
-    assert whole["outcome"] == "pass"
-    assert "recall of true_positive went from 80.0% to 40.0%" in whole["detail"]
-    assert "benign" not in whole["detail"]
+    whole = cli("gate", "after", "--baseline", "before")
+    assert "recall of true_positive went from 80.0% to 40.0%" in " ".join(whole.out.split())
+    assert "benign" not in whole.out
+    assert "A class that has no rule is shown to be worse." in whole.err
 
     rules = tmp_path / "rules.yaml"
     rules.write_text("rules: [{slice: {gold: True Positive}, max_regression: 0.05}]")
@@ -174,7 +177,17 @@ def test_the_terminal_and_the_report_show_the_classes_and_their_confusion(cli, t
     printed = " ".join(cli("show", "after").out.split())
     assert "true_positive 30 40.0% (24.6 to 57.7) 100.0%" in printed
     assert "(unanswered)" in printed and "true_positive 18 0 12 0" in printed
-    cli("report", "after", "--output", tmp_path / "report.html")
+    both = "before+after,benchmark=alerts"
+    cli("report", both, "--output", tmp_path / "report.html")
     page = Page(tmp_path / "report.html")
-    assert {"classes", "confusion"} <= page.check_numbers(cli, "after")
+    [section] = page.tree.xpath("//*[@id='classes']")
+    assert {"classes", "confusion"} <= page.check_numbers(cli, within=section)
     assert "40.0% (24.6 to 57.7%)" in page.text("classes")
+    rows = [[cell.text_content() for cell in row] for row in section.iter("tr")]
+    assert ["true_positive", "18", "0", "12", "0"] in rows
+    told = " ".join(page.tree.text_content().split())
+    assert "the total hides a difference in the recall of true_positive." in told
+    assert "recall of true_positive is 80.0% against 40.0% (30 items" in told
+
+    cli("export", "after", "--table", "confusion", "--output", tmp_path / "confusion.csv")
+    assert "true_positive,benign,18" in (tmp_path / "confusion.csv").read_text()

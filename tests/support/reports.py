@@ -57,7 +57,7 @@ class Page:
     def _data(self, anchor):
         return json.loads(self.tree.get_element_by_id(anchor).text)
 
-    def check_numbers(self, cli, run="latest"):
+    def check_numbers(self, cli, run="latest", within=None):
         """Each against its view or command, exactly and as shown. Returns the tables named."""
 
         @cache
@@ -67,7 +67,7 @@ class Page:
             return {tuple(row[column] for column in columns): row for row in rows}
 
         keys, named = self._data("number-rows"), set()
-        for number in self.tree.iter("data"):
+        for number in (self.tree if within is None else within).iter("data"):
             name, column = number.get("data-source").split(".")
             key = keys[int(number.get("data-row"))]
             row = table(name, tuple(key))[tuple(key.values())]

@@ -49,6 +49,8 @@ def print_audit(findings: pl.DataFrame) -> None:
             f"{counted(len(causes), 'cause')} in {cells}"
             + ", the largest first" * (len(causes) > 1)
         )
+    else:
+        print(f"The audit found nothing in {cells}.")
     for cause in causes:
         print()
         _print_cause(cause)

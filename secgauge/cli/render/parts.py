@@ -7,7 +7,15 @@ import polars as pl
 from secgauge.cells.stored import StoredCell
 from secgauge.cli.output import print_aligned, print_lines, print_prose
 from secgauge.escaping import on_one_line
-from secgauge.formatting import UNKNOWN, Row, counted, figure, span, weighted_name
+from secgauge.formatting import (
+    UNKNOWN,
+    UNWEIGHTED_COUNTS,
+    Row,
+    counted,
+    figure,
+    span,
+    weighted_title,
+)
 
 _MOST_CELLS_AFTER_A_RUN = 4
 _MOST_CLASSES_IN_A_MATRIX = 8
@@ -28,9 +36,11 @@ def print_parts(cells: Sequence[StoredCell], in_full: bool) -> None:
         print_prose(f"`secgauge show {having[0].run_id}` has the scores by class or field.")
         return
     for cell in map(StoredCell.in_memory, having):
-        print(f"\n{on_one_line(weighted_name(cell.title, cell.metric().weighted_by))}")
+        print(f"\n{on_one_line(weighted_title(cell.title, cell.metric().weighted_by))}")
         if cell.format.has_classes:
             _print_classes(cell.classes, cell.confusion)
+            if cell.metric().weighted_by:
+                print_prose(UNWEIGHTED_COUNTS)
         elif cell.is_private:
             print_prose("It is private, so its fields are only in the SQL view `fields`.")
         elif lines := [_line(row, "field", "values") for row in cell.fields.to_dicts()]:

@@ -9,7 +9,7 @@ from secgauge.analysis.conclusions import is_part_of_score
 from secgauge.analysis.decisions import RunVerdict
 from secgauge.api.running import say_how_it_ended, say_what_was_decided
 from secgauge.cells.partial import SCORED_OVER_ALL
-from secgauge.cells.results import IS_PARTIAL, primary_rows, result_rows, with_doubts
+from secgauge.cells.results import IS_PARTIAL, meanings_of, primary_rows, result_rows, with_doubts
 from secgauge.cells.selection import run_cells, scored_cells
 from secgauge.cells.stored import StoredCell
 from secgauge.cli.options import TableFormat
@@ -97,6 +97,9 @@ def print_run(cells: Sequence[StoredCell], results: pl.DataFrame, every_metric: 
         print_lines([_score_line(row) for row in rows], _FIGURES, blank=("", UNKNOWN))
     for name in withheld["benchmark"].unique(maintain_order=True):
         print_prose(f"{name} is private, so its slices are only in the SQL view `breakdowns`.")
+    _print_slice_doubt(shown)
+    for meaning in meanings_of(cells):
+        print_prose(meaning)
     print_parts(cells, in_full=every_metric)
     why = pl.col("note").str.strip_suffix(pl.col("remark").fill_null("")).str.strip_chars()
     partial = primary_rows(results).filter(IS_PARTIAL, ~pl.col("is_stopped")).with_columns(note=why)
@@ -114,6 +117,16 @@ def print_run(cells: Sequence[StoredCell], results: pl.DataFrame, every_metric: 
     )
     others = noted.filter(~pl.col("is_unreliable"))
     _print_notes("Notes", pl.concat([others, baselines.drop_nulls("note")]))
+
+
+def _print_slice_doubt(shown: pl.DataFrame) -> None:
+    """Explain the mark on a slice whose cell has none, and so no note."""
+    sound = primary_rows(shown).filter("reliable")
+    if len(shown.filter("is_unreliable").join(sound, CELL_COLUMNS, "semi").drop_nulls("slice_by")):
+        print_prose(
+            "! In that slice alone, too many samples are missing, cut off or unread: see `note` "
+            "in the view `breakdowns`."
+        )
 
 
 def _print_common_grounds(cells: Sequence[StoredCell]) -> None:

@@ -7,6 +7,7 @@ import polars as pl
 
 from secgauge.analysis.decisions import caution_on
 from secgauge.analysis.gaps import amount
+from secgauge.analysis.moved_classes import some_of
 from secgauge.auditing.base import SERVED_MODELS, flags
 from secgauge.auditing.causes import causes_of
 from secgauge.cells.partial import SCORED_OVER_ALL, why_stopped
@@ -35,6 +36,7 @@ _MOST_NAMED = 3
 _MOST_GROUPS = 4
 _SENSITIVE = Styled("sensitive", "warn")
 FRAGILE = Styled("fragile", "warn")
+_HIDDEN = Styled("by class", "warn")
 _UNFIT = {
     "saturated": "The best models are too near full marks to be ranked.",
     "too_hard": "No reliable score is a third of full marks, and none is shown to be the best.",
@@ -47,7 +49,7 @@ _TRAITS = {
 
 
 def caveat_blocks(data: ReportData, caveats: Caveats) -> list[Block]:
-    kinds = _gaps, _instabilities, _findings, _limits
+    kinds = _gaps, _hidden_classes, _instabilities, _findings, _limits
     lines = [line for kind in kinds for line in kind(data, caveats)]
     if lines:
         return [CaveatList(lines)]
@@ -136,6 +138,19 @@ def _partial_scores(data: ReportData) -> Iterator[CaveatLine]:
         groups.setdefault(key, []).append(data.label_of(cell))
     for (badge, told), cells in groups.items():
         yield _line(data, badge, with_code(told), cells)
+
+
+def _hidden_classes(data: ReportData, caveats: Caveats) -> Iterator[CaveatLine]:
+    for pair in caveats.hidden[:_MOST_SENSITIVE]:
+        told = [
+            f"{each.subject} is {each.values[0]} against {each.values[1]} ({each.evidence})"
+            for each in pair.classes
+        ]
+        sides = names([pair.best.name]), " and ", names([pair.rival.name])
+        what: Text = ["The total hides a difference between ", *sides, f": {some_of(told)}."]
+        yield _line(data, _HIDDEN, what, [pair.best, pair.rival])
+    if more := [c for pair in caveats.hidden[_MOST_SENSITIVE:] for c in (pair.best, pair.rival)]:
+        yield _line(data, _HIDDEN, "These totals hide a difference in a class too.", more)
 
 
 def _instabilities(data: ReportData, caveats: Caveats) -> Iterator[CaveatLine]:

@@ -73,7 +73,7 @@ def findings(data: ReportData) -> list[Block]:
     if table.is_empty():
         return []
     causes = causes_of(table)
-    ran = f"The audit ran {counted(table['check_id'].n_unique(), 'check')} on each cell"
+    ran = f"The audit has {counted(table['check_id'].n_unique(), 'check')}"
     found = counted(len(causes), "problem") if causes else "nothing"
     order = " The largest comes first." if len(causes) > 1 else ""
     blocks: list[Block] = [Paragraph(f"{ran}, and found {found}.{order}")]

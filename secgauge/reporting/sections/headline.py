@@ -267,6 +267,10 @@ def _clauses(data: ReportData, claim: Claim, caveats: Caveats) -> Iterator[Text]
     high = cell_labels(caveats.serious.filter(severity="high"))
     if cells := [each for each in high if each in own | rivals and each not in unsound]:
         yield [who(cells, " has", " have"), " a finding of high severity", on(cells)]
+    if hidden := [each for each in caveats.hidden if {each.best, each.rival} & own]:
+        largest = max(hidden, key=lambda each: abs(each.classes[0].test.difference))
+        subject = largest.classes[0].subject
+        yield [f"the total hides a difference in the {subject}", on([largest.best])]
     unlike = [each for cells in caveats.unlike.values() for each in cells if each in own]
     if unlike and len({each.name for each in own}) + claim.is_ranking > 1:
         yield ["the models had unlike settings or items", on(unlike)]

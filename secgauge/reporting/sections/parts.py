@@ -3,7 +3,7 @@
 import polars as pl
 
 from secgauge.cells.stored import StoredCell
-from secgauge.formatting import Row, counted, weighted_name
+from secgauge.formatting import UNWEIGHTED_COUNTS, Row, counted, weighted_title
 from secgauge.reporting.data import CellLabel, ReportData
 from secgauge.reporting.document import Block, Group, Paragraph, Styled, TableBlock, Text, note
 from secgauge.reporting.numbers import cite, cite_span, score_badge
@@ -12,6 +12,7 @@ _MOST_ROWS = 50
 _MOST_CLASSES_IN_A_MATRIX = 12
 _MOST_MISTAKES = 20
 _MOST_UNFOLDED = 4
+_NONE = Styled("0", "quiet")
 
 
 def classes(data: ReportData) -> list[Block]:
@@ -43,7 +44,7 @@ def _fold(
     pipeline = f" under {cell.pipeline}" if data.pipelines[1:] else ""
     title: list[Text] = [Styled(data.name_of(cell), "name"), f" on {cell.benchmark}{pipeline}"]
     result = data.primary.filter(**dict(zip(CellLabel._fields, data.label_of(cell), strict=True)))
-    title += [weighted_name("", cell.metric().weighted_by), score_badge(result.row(0, named=True))]
+    title += [weighted_title("", cell.metric().weighted_by), score_badge(result.row(0, named=True))]
     return Group("fold", title, blocks, is_open=len(among) <= _MOST_UNFOLDED)
 
 
@@ -86,6 +87,7 @@ def _confusion(cell: StoredCell) -> list[Block]:
         told = "The commonest mistakes. The view confusion has them all."
         return [note(told), table] if table.rows else []
     counts = {(r["gold"], r["answer"]): cite("confusion", r, "n") for r in confusion.to_dicts()}
-    matrix = [[gold, *(counts.get((gold, each), "") for each in (*names, None))] for gold in names]
+    matrix = [[gold, *(counts.get((gold, a), _NONE) for a in (*names, None))] for gold in names]
     told = "The confusion matrix: a row for each gold, and a column for each answer."
-    return [note(told), TableBlock(["Gold", *names, "Unanswered"], matrix)]
+    told += f" {UNWEIGHTED_COUNTS}" if cell.metric().weighted_by else ""
+    return [note(told), TableBlock(["Gold", *names, "Unanswered"], matrix, is_matrix=True)]

@@ -8,7 +8,7 @@ from secgauge.analysis.common_ground import CommonGround, common_grounds, how_to
 from secgauge.analysis.conclusions import is_part_of_score, signed
 from secgauge.analysis.gaps import legend_of
 from secgauge.analysis.rank_inputs import StoppedByRule
-from secgauge.cells.results import IS_PARTIAL
+from secgauge.cells.results import IS_PARTIAL, meanings_of
 from secgauge.formatting import Row, how_partial, metric_title, range_ends
 from secgauge.reporting import charts
 from secgauge.reporting.data import ReportData
@@ -61,10 +61,11 @@ def scores(data: ReportData) -> list[Block]:
         drawn += [_chart(data, panel) for panel in panels]
         lines = TableBlock.of(_line(row) for panel in panels for row in panel)
         tables.append(Group("plain", format_title(format), [lines]))
-    method = (
-        "Formats measure different things, so there is no overall score. The interval is the "
-        "noise from the choice of items. The range is what the same responses score under the "
-        "other extractors, scorers and denominators that a careful evaluator could choose."
+    method = "Formats measure different things, so there is no overall score. " * (len(tables) > 1)
+    method += (
+        "The interval is the noise from the choice of items. The range is what the same responses "
+        "score under the other extractors, scorers and denominators that a careful evaluator "
+        "could choose."
     )
     letters = (
         " Under one pipeline, models that share a letter are not shown to differ, which does not "
@@ -178,7 +179,6 @@ def _line(row: Row) -> dict[str, Text]:
         "Pipeline": row["pipeline"],
         **score_columns("results", row),
         "Pipeline range": cite_span("results", row, "range"),
-        "Range ends": range_ends(row),
         "Best constant": cite("results", row, "baseline"),
         "Against it": row["baseline_verdict"] or "",
         "Counted": cite_counted(row),
@@ -186,6 +186,7 @@ def _line(row: Row) -> dict[str, Text]:
         "Group": ranked["group"] if ranked else "",
         "Standing and gap": _standing(ranked) if ranked and ranked["standing"] else "",
         "Pass mark": row["pass_verdict"] or "",
+        "Range ends": range_ends(row),
     }
 
 
@@ -237,7 +238,8 @@ def _notes(data: ReportData) -> list[Block]:
 def _other_metrics(data: ReportData) -> list[Block]:
     rows = data.results.filter(~pl.col("is_primary"), pl.col("slice_by").is_null())
     lines = map(_line, rows.sort("benchmark", "metric", maintain_order=True).to_dicts())
-    return [Group("fold", "Other metrics", [TableBlock.of(lines)])] if len(rows) else []
+    blocks = [TableBlock.of(lines), *map(note, meanings_of(data.scored))]
+    return [Group("fold", "Other metrics", blocks)] if len(rows) else []
 
 
 def _breakdowns(data: ReportData) -> list[Block]:

@@ -56,8 +56,8 @@ def _settings(cell: Cell, context: Context) -> object:
     if (settings.positive is None) != (settings.false_positive_rate is None):
         raise BadInputError(
             f"{name}: score.positive and score.false_positive_rate go together. Give both, as in "
-            f"--set score.positive={cell.benchmark.class_names[-1]} "
-            "--set score.false_positive_rate=0.01."
+            f"--set score.positive={settings.positive or 'CLASS'} "
+            f"--set score.false_positive_rate={settings.false_positive_rate or 0.01}."
         )
     if settings.positive is not None and cell.pipeline.generate.mode != LOGPROB:
         raise BadInputError(

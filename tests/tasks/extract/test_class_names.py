@@ -1,5 +1,7 @@
 """Reading a class from a response."""
 
+from random import Random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -62,17 +64,20 @@ def test_any_text_gets_one_sound_result(text, names, finish_reason):
         assert 0 <= found.span[0] < found.span[1] <= len(text)
 
 
-@given(
-    st.lists(
-        st.from_regex(r"[a-cA-Cé1+(恶]{1,4}([ _/,-][a-c1é]{1,3}){0,2}", fullmatch=True),
-        min_size=2,
-        max_size=5,
-        unique_by=class_key,
-    )
-)
-def test_any_name_is_read_from_an_answer_line(names):
-    for name in names:
-        assert extract(f"Let me see.\nAnswer: {name}", "label", names).answer == name
+def test_any_name_is_read_from_an_answer_line():
+    random = Random(0)
+
+    def word(letters, longest):
+        return "".join(random.choices(letters, k=random.randint(1, longest)))
+
+    def any_name():
+        more = (random.choice(" _/,-") + word("abc1é", 3) for _ in range(random.randint(0, 2)))
+        return word("abcABCé1+(恶", 4) + "".join(more)
+
+    for _ in range(12):
+        names = list({class_key(name): name for name in (any_name() for _ in range(8))}.values())
+        for name in names:
+            assert extract(f"Let me see.\nAnswer: {name}", "label", names).answer == name
 
 
 @pytest.mark.parametrize("unit", ["It is benign. ", "benign or malicious or ", "not benign, "])

@@ -9,6 +9,7 @@ import pytest
 from sklearn import metrics as sk
 from yaml import safe_load
 
+from secgauge.cells.results import meanings_of
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.suite import Suite
 from secgauge.stats.intervals import wilson
@@ -207,8 +208,8 @@ def test_recall_at_a_false_positive_rate_is_a_point_of_the_roc_curve(rate, weigh
         ({"score__costs": COSTS | {"unused": {"benign": 1}}}, "'false_positive' where the gold is"),
         ({"score__costs": COSTS | {"unanswered": {"benign": 1}}}, "takes one number"),
         ({"score__costs": dict.fromkeys(CLASSES, 0)}, "every cost"),
-        ({"score__positive": "benign"}, "go together"),
-        ({"score__positive": "benign", "score__false_positive_rate": 0.1}, "log-probabilities"),
+        ({"score__positive": "benign"}, "go together.*score.positive=benign "),
+        ({"score__positive": "benign", "score__false_positive_rate": "10%"}, "log-probabilities"),
     ],
 )
 def test_a_wrong_setting_is_refused_before_scoring(fields, message, context):
@@ -231,3 +232,14 @@ def test_costs_that_no_cell_would_use_are_refused():
     check_used([other, label_cell(score__costs=COSTS)])
     with pytest.raises(BadInputError, match="is scored by 'exact'"):
         check_used([other])
+
+
+def test_the_recall_at_a_rate_is_told_with_its_class_and_rate(context):
+    cell = label_cell(
+        generate__mode="logprob", score__positive="False positive", score__false_positive_rate="5%"
+    )
+    tables = make_tables(["benign", "false_positive"], ["benign"] * 2)
+    logprobs = pl.Series([[-1.0, -2.0, None, None, None]] * 2)
+    tables["generate"] = tables["generate"].with_columns(option_logprobs=logprobs)
+    [told] = meanings_of([stored(cell, tables, context)])
+    assert told.endswith("the recall of false_positive at a false-positive rate of at most 5%.")
