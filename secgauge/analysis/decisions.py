@@ -10,7 +10,10 @@ from secgauge.schemas.gate import Limits
 from secgauge.schemas.run import Run
 
 INFLATED = "a stopped gap tends to be inflated"
-STOPPED_SCORES = f"A stopped score is over the items asked and is not ranked, and {INFLATED}."
+STOPPED_SCORES = (
+    "A stopped score is over the items asked and is not ranked. Its own interval does not allow "
+    f"for the stop, and {INFLATED}."
+)
 _TO_CONTINUE = (
     " For full scores, give the `secgauge run` command again with `--until all`, which reuses the "
     "responses."
@@ -240,12 +243,15 @@ class RunVerdict:
         decided = [each for each in self.decisions if each.is_decided]
         if not decided:
             return ""
-        if self.cheapest and not self.cheapest.benchmark:
-            return "The verdict holds for these benchmarks' items, not for others like them."
-        if len({each.benchmark for each in self.decisions}) > 1:
-            return "Each verdict holds for its own benchmark's items, not for others like them."
         subject = "The verdicts hold" if decided[1:] and not self.cheapest else "The verdict holds"
-        return f"{subject} for this benchmark's items, not for others like them."
+        items = "this benchmark's items"
+        if self.cheapest and not self.cheapest.benchmark:
+            items = "these benchmarks' items"
+        elif len({each.benchmark for each in self.decisions}) > 1:
+            subject, items = "Each verdict holds", "its own benchmark's items"
+        if any(cell.spec.pipeline.dataset.limit is not None for cell in self.cells):
+            return f"{subject} for those of {items} that --limit chose, and for no others."
+        return f"{subject} for {items}, not for others like them."
 
 
 def caution_on(run: Run) -> str:
@@ -283,7 +289,10 @@ def sequence_told(decision: Decision) -> str:
         return ""
     what = f"Its {decision.metric}"
     if decision.question == "best":
-        what = f"The lead of {decision.leaders[0]} over {decision.rival} in {decision.metric}"
+        # The last to be dropped need not have the second score.
+        is_last = decision.rival in decision.dropped and len(decision.dropped) > 1
+        rival = f"its last rival, {decision.rival}," if is_last else decision.rival
+        what = f"The lead of {decision.leaders[0]} over {rival} in {decision.metric}"
     elif decision.question == "max_regression":
         what = f"Its gain in {decision.metric}"
     how = f" ({_percent(decision.confidence)} confidence sequence)"

@@ -93,7 +93,7 @@ def _row(record: BatchRecord, state: str, done: int | None) -> dict[str, object]
         "state": state,
         "submitted_at": datetime.fromtimestamp(record.sent_at or record.recorded_at, UTC),
         "n_requests": record.n_requests,
-        "n_done": done,
+        "n_done": record.n_requests if state == "completed" else done,
         "cost_usd": record.cost_usd if is_priced and not record.is_open else None,
         "most_cost_usd": record.worst_usd if is_priced else None,
     }

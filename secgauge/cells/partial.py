@@ -7,7 +7,7 @@ import polars as pl
 
 from secgauge.formatting import counted
 from secgauge.schemas.decision import DECIDED
-from secgauge.schemas.run import CellRecord
+from secgauge.schemas.run import WAITING, CellRecord
 from secgauge.tasks.score.judge_checks import is_judged
 
 _BECAUSE = {
@@ -16,6 +16,7 @@ _BECAUSE = {
     "endpoint": "the {who}'s endpoint could not be used any further",
     "early_failures": "the first responses were all unusable",
     DECIDED: "the run stopped by rule",
+    WAITING: "the run left to wait for a batch",
     "disk": "the disk was nearly full",
 }
 SCORED_OVER_ALL = (

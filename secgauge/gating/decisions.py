@@ -40,9 +40,14 @@ def passed_over(cells: Sequence[StoredCell], rules: GateRules) -> dict[StoredCel
     margin = {"max_regression": own.max_regression or 0.0}
     if rules not in (own, own.model_copy(update=margin)):
         return {}
-    ruling = Ruling("skipped", f"{winner} is the cheapest model that is shown to meet the rules.")
-    others = (cell for cell in cells if cell.run_id == run.run_id and cell.model != winner)
-    return {cell: GateCheck(cell.names, "cheapest", ruling) for cell in others}
+    found = f"{winner} is the cheapest model that is shown to meet the rules."
+    failed = {each.model for each in run.decisions if each.verdict == "fail"}
+
+    def check(cell: StoredCell) -> GateCheck:
+        why = "This model fails a rule. " * (cell.model in failed)
+        return GateCheck(cell.names, "cheapest", Ruling("skipped", why + found))
+
+    return {c: check(c) for c in cells if c.run_id == run.run_id and c.model != winner}
 
 
 @dataclass
@@ -123,6 +128,7 @@ def _decided(decision: Decision, metric: Metric) -> Ruling:
     assert decision.low is not None and decision.high is not None
     if decision.min_score is not None:
         ends = span(decision.low, decision.high, is_fraction)
+        ends += "%" * is_fraction
         ends = figure(decision.low, is_fraction) if decision.low == decision.high else ends
         good, bad = ("above", "below")[:: metric.sign]
         side = f"at or {good}" if holds else bad

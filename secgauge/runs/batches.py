@@ -56,10 +56,10 @@ def take_over_batches(cells: Sequence[CellRecord], context: Context) -> None:
     """Count the batches of earlier attempts at these cells, and what those paid, as this run's."""
     asking = [record.cell for record in cells if not record.has_responses]
     if used := context.control.series.resume(context.store, context.run_id, asking):
-        context.reporter.say(
-            f"Earlier attempts at this run left batches. Up to {dollars(used)} of --max-cost is "
-            "theirs."
-        )
+        told = f"left batches. Up to {dollars(used)} of --max-cost is theirs"
+        if context.control.budget.cap is None:
+            told = f"spent about {dollars(used)}, which its own total leaves out"
+        context.reporter.say(f"Earlier attempts at this run {told}.")
 
 
 def close_batches(run: Run, context: Context) -> None:

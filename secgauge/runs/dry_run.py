@@ -1,7 +1,7 @@
 """What a plan would reuse, request and cost, worked out without a request."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import polars as pl
@@ -43,8 +43,13 @@ BOUGHT = ("n_within_cap", "n_within_cap_if_long")
 """The requests that a cap buys if replies are of a likely length, and if all use their budget."""
 
 
-def forecast(plan: Plan, context: Context) -> pl.DataFrame:
-    """Return a row of `FORECAST` for each cell, paraphraser and judge."""
+def forecast(
+    plan: Plan, context: Context, reply_tokens: Mapping[tuple[str, str], int] | None = None
+) -> pl.DataFrame:
+    """Return a row of `FORECAST` for each cell, paraphraser and judge.
+
+    `reply_tokens` has the likely length, by benchmark and pipeline, where a cell has none stored.
+    """
     cells = [record.cell for record in plan.cells]
     check_replayable_stages(plan.cells, context)
     offer_reuse(cells, context)
@@ -56,7 +61,8 @@ def forecast(plan: Plan, context: Context) -> pl.DataFrame:
         cells = [*cells, *paraphrasing_cells(cells)]
     _warn_where_cap_fails(cells, context)
     planned: set[str] = set()
-    rows = [_forecast_cell(cell, planned, context) for cell in cells[:asked]]
+    usual = reply_tokens or {}
+    rows = [_forecast_cell(c, planned, context, usual.get(c.names[1:])) for c in cells[:asked]]
     rows += [_forecast_cell(cell, planned, replace(context, batch=False)) for cell in cells[asked:]]
     rows += [row for cell in cells if is_judged(cell) for row in _forecast_judges(cell, context)]
     return pl.DataFrame(rows, schema=FORECAST)
@@ -153,7 +159,9 @@ def _forecast_judges(cell: Cell, context: Context) -> Iterator[dict[str, object]
         }
 
 
-def _forecast_cell(cell: Cell, planned: set[str], context: Context) -> dict[str, object]:
+def _forecast_cell(
+    cell: Cell, planned: set[str], context: Context, usual: int | None = None
+) -> dict[str, object]:
     prompts = load_prompts(cell, context).prompts()
     cache = CachedResponses(batch_for(cell, prompts, context), context.store)
     queries = {
@@ -191,7 +199,7 @@ def _forecast_cell(cell: Cell, planned: set[str], context: Context) -> dict[str,
         "n_reused": len(cache.requests) - len(new),
         "n_requests": len(new),
         "input_tokens": tokens_in,
-        "estimated_cost_usd": cost(likely_output_tokens(cache.stored, budget)),
+        "estimated_cost_usd": cost(likely_output_tokens(cache.stored, budget, usual)),
         "most_cost_usd": cost(budget),
         "reserve_usd": reserve,
     }
@@ -204,10 +212,11 @@ def input_tokens(sample: SampleQuery) -> int:
     return sum(size // BYTES_PER_TOKEN + TOKENS_PER_MESSAGE for size in sizes)
 
 
-def likely_output_tokens(stored: pl.DataFrame, budget: int | None) -> int:
+def likely_output_tokens(stored: pl.DataFrame, budget: int | None, usual: int | None = None) -> int:
     """Return the mean length of the stored responses or, without any, a usual length."""
     mean = _mean_tokens(stored, "output_tokens")
-    return min(USUAL_OUTPUT_TOKENS, budget or USUAL_OUTPUT_TOKENS) if mean is None else mean
+    usual = usual or USUAL_OUTPUT_TOKENS
+    return min(usual, budget or usual) if mean is None else mean
 
 
 def _mean_tokens(stored: pl.DataFrame, column: str) -> int | None:

@@ -11,7 +11,7 @@ from secgauge.analysis.pair import Pair
 from secgauge.cells.item_values import item_ranges, why_no_mean
 from secgauge.cells.stored import StoredCell
 from secgauge.cells.unstored import UnstoredCell
-from secgauge.formatting import listed
+from secgauge.formatting import joined
 from secgauge.gating.baseline import Pairing
 from secgauge.gating.evaluation import FoundBaseline, find_baseline
 from secgauge.gating.regression import measured_unlike
@@ -26,6 +26,7 @@ from secgauge.stats.sequential import Floats
 from secgauge.stopping.feed import Feed, Places
 from secgauge.stopping.questions import ErrorRates, MeetsLimit, OpenQuestion, WhichIsBest, untested
 
+_MOST_NAMED = 3
 _LEAST_IN_TURN = 32
 """Of a cell whose questions are all about slices, so that it has a score of its own."""
 _LEAST_FOR_OTHER_RULES = 60
@@ -50,7 +51,8 @@ class Agenda:
     def announcements(self) -> Iterator[str]:
         for why, benchmarks in self.in_full.items():
             names = list(dict.fromkeys(benchmarks))
-            yield f"{listed(names)} {'run' if names[1:] else 'runs'} in full, since {why}."
+            verb = "run" if names[1:] else "runs"
+            yield f"{joined(names, _MOST_NAMED)} {verb} in full, since {why}."
         if any(q.asked.baseline_run and not q.asked.margin for q in self.questions):
             yield (
                 "With a max_regression of 0, only a model that has changed can stop early. Give "

@@ -11,6 +11,7 @@ import numpy as np
 from secgauge.auditing.run import audit_run
 from secgauge.cells.planned import load_prompts
 from secgauge.cells.selection import run_cells as cells_of
+from secgauge.cells.stored import StoredCell
 from secgauge.cells.unstored import UnstoredCell
 from secgauge.formatting import listed
 from secgauge.gating.baseline import Pairing
@@ -20,7 +21,7 @@ from secgauge.gating.limits import items_left_out
 from secgauge.gating.result import GateResult
 from secgauge.gating.rules import check_scopes, limits_of, metric_for
 from secgauge.gating.slices import check_slices, gated_slices
-from secgauge.runs.dry_run import forecast
+from secgauge.runs.dry_run import forecast, likely_output_tokens
 from secgauge.runs.lanes import run_cells
 from secgauge.runs.plan import Plan
 from secgauge.runs.runner import Runner
@@ -40,6 +41,8 @@ from secgauge.tasks.context import Allotment, Context, Reporter
 
 _A_MODELS_OWN = ("endpoint", "early_failures", "failure", "judge")
 """The causes of a halt that say nothing of the other models."""
+_MOST_MISTAKEN_MARGIN = 0.1
+"""A margin up to this is likely to be meant as a share, which a gate's `max_regression` is."""
 _CUT_SHORT = "The run could not go on until it was settled."
 _NOT_NEEDED = "It was left open, since the model failed another rule."
 
@@ -62,6 +65,11 @@ def prepare(plan: Plan, context: Context) -> Callable[[Run, Context, Runner], Ru
         _check_rules(rules, cells)
     if rules and plan.suite.margin is not None:
         context.reporter.warn("With a gate, its rules are what is decided, so `margin` is unused.")
+    elif (margin := plan.suite.margin) and margin <= _MOST_MISTAKEN_MARGIN:
+        context.reporter.warn(
+            f"`margin` is in points, so {margin:g} lets almost no tie stop the run. For "
+            f"{100 * margin:g} points, give {100 * margin:g}."
+        )
 
     def carry_out(run: Run, context: Context, runner: Runner) -> Run:
         for cell in cells:
@@ -246,7 +254,8 @@ class _Stopping:
         n_saved = 0
         if left and winner:
             quiet = replace(self.context, reporter=Reporter())
-            unsent = forecast(replace(self.plan, cells=left), quiet)
+            lengths = {c.names[1:]: _reply_tokens(c) for c in cells if c.is_scored}
+            unsent = forecast(replace(self.plan, cells=left), quiet, lengths)
             saved = _total(unsent["estimated_cost_usd"])
             n_saved = int(unsent.drop_nulls("n_samples")["n_requests"].sum())
         return Decision(
@@ -262,6 +271,10 @@ class _Stopping:
             n_saved=n_saved,
             note=" ".join(notes) or None,
         )
+
+
+def _reply_tokens(cell: StoredCell) -> int:
+    return likely_output_tokens(cell.responses(), None)
 
 
 def _as_moot(decision: Decision, models: Sequence[str]) -> Decision:

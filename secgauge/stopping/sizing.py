@@ -16,9 +16,12 @@ from secgauge.cells.selection import scored_cells
 from secgauge.cells.stored import StoredCell
 from secgauge.cells.unstored import UnstoredCell, sending_nothing
 from secgauge.formatting import Row
+from secgauge.gating.evaluation import in_effect
+from secgauge.gating.rules import limits_of
 from secgauge.runs.plan import Plan
 from secgauge.schemas.errors import SecgaugeError
 from secgauge.schemas.frames import frame_of, schema_of
+from secgauge.schemas.gate import GateRules, Limits
 from secgauge.schemas.metric import Metric
 from secgauge.schemas.run import CellRecord
 from secgauge.stats.power import Disagreement, detectable, items_to_detect, items_until_decided
@@ -62,14 +65,14 @@ def with_sizing(
     for record in plan.cells:
         groups.setdefault(record.cell.names[1:], []).append(record)
     earlier = cache(partial(_earlier_cells, context))
-    is_nightly = bool(plan.suite.gate and plan.suite.gate.max_regression is not None)
+    rules = plan.suite.gate and in_effect(plan.suite.gate)
     found: dict[int, Row] = {}
     for (benchmark, pipeline), records in groups.items():
         rows = forecast.with_row_index().filter(benchmark=benchmark, pipeline=pipeline).to_dicts()
         reusing = {row["model"] for row in rows if row["n_reused"]}
         with suppress(SecgaugeError):  # The run itself says what it lacks, such as a scorer's data.
             cells = [_Planned(r, r.cell.names[0] in reusing, context) for r in records]
-            figures = _figures(cells, points, earlier, is_nightly)
+            figures = _figures(cells, points, earlier, rules)
             found |= {row["index"]: figures | _costs(row, cells, figures) for row in rows}
     return forecast.hstack(frame_of((found.get(at, {}) for at in range(len(forecast))), SIZING))
 
@@ -107,10 +110,14 @@ def _figures(
     cells: Sequence[_Planned],
     points: float | None,
     earlier: Callable[[], list[StoredCell]],
-    is_nightly: bool,
+    rules: GateRules | None,
 ) -> Row:
     metric, n_items = cells[0].sample.metric(), min(len(each.ids) for each in cells)
-    if points is None:
+    limits = limits_of(rules, cells[0].sample) if rules else Limits()
+    regression = limits.max_regression if limits.metric in (None, metric.name) else None
+    if points is None and regression and metric.scale:
+        points = 100 * regression / metric.scale
+    elif points is None:
         points = MARGIN_POINTS if metric.is_fraction else MARGIN_POINTS_OF_AN_ERROR
     row = {"n_items": n_items, "metric": metric.name, "is_fraction": metric.is_fraction}
     scores = cells[0].sample.scores()
@@ -124,14 +131,14 @@ def _figures(
     gaps = _gaps([_values(each.sample, metric) for each in cells if each.stored], by_score=True)
     if not gaps:
         gaps = _gaps(list(_of_earlier_runs(cells, metric, earlier())), by_score=len(cells) > 1)
-    assumed = TWO_RUNS if is_nightly else TWO_MODELS
+    assumed = TWO_MODELS if regression is None else TWO_RUNS
     disagreement = assumed if metric.is_fraction else TWO_ERRORS
     if gaps:
         disagreement = Disagreement.of(np.array(gaps) / metric.width)
     least = detectable(n_items, disagreement)
-    rivals = max(1, len(cells) - 1)
-    until = n_items
-    if not why_no_mean(scores, metric):  # Else it runs in full.
+    rivals = int(regression is not None) if rules else len(cells) - 1
+    until = n_items if rivals else None  # Without a rival, no difference stops the run.
+    if rivals and not why_no_mean(scores, metric):  # Else it runs in full.
         until = items_until_decided(part, disagreement, n_items, rivals)
     return row | {
         "difference": difference,

@@ -22,7 +22,7 @@ from secgauge.tasks.scheduling.budget import Budget
 
 class WaitingError(IncompleteError):
     def __init__(self) -> None:
-        super().__init__("It is waiting for a batch. The same command, given again, collects it.")
+        super().__init__("To collect the batch, give the same `secgauge run` command again.")
 
 
 class Series:
@@ -40,7 +40,10 @@ class Series:
         self._runs: dict[str, float] = {}
 
     def resume(self, store: Store, run_id: str, cells: Iterable[Cell]) -> float:
-        """Take over the batches of these cells. Return what they have used of the cap so far."""
+        """Take over the batches of these cells. Return what earlier attempts have paid.
+
+        Under a cap, that includes the worst case of their open batches.
+        """
         self._run_id, self._cells = run_id, {cell_mark(cell): cell for cell in cells}
         held: set[str] = set()
         worst = 0.0
@@ -48,9 +51,9 @@ class Series:
             if self.adopt(folder, record) and record.is_open:
                 held |= folder.response_keys()
                 worst += record.worst_usd
-        if self._budget.cap is None:
-            return 0.0
         spent = sum(_paid(store, *run, held) for run in self._runs.items())
+        if self._budget.cap is None:
+            return spent
         self._budget.spent += spent
         return spent + worst
 

@@ -174,13 +174,14 @@ def test_cancelling_keeps_what_had_finished(server, cli, model):
     [row] = cli.rows("batches", "--cancel", "all")
     assert (row["state"], row["cost_usd"]) == ("cancelled", pytest.approx(3 * 0.0015))
     server.holds = False
-    assert attempt(server, model=model).outcomes == {"ok": 8}
+    ended = attempt(server, model=model)
+    assert ended.outcomes == {"ok": 8} and "spent about $0.0045" in ended.said
     assert server.sizes == [8, 5]
 
 
 def test_pruning_keeps_only_the_records_of_open_batches(server, store, cli):
     attempt(server, max_wait=0)
-    cli("batches")
+    assert cli.rows("batches")[0]["n_done"] == 8
     server.holds = True
     attempt(server, 9, max_wait=0)
     cli("prune", "--keep-last", "0", "--yes")

@@ -70,6 +70,11 @@ def test_the_grounds_have_the_sequence_the_items_and_the_saving(cost, told):
     assert "700 of 2,500 items" in grounds and f"saved the run {told}" in grounds
 
 
+def test_the_last_rival_is_not_passed_off_as_the_runner_up():
+    grounds = verdict_of(decided("best", "best", dropped={"c": 699, "b": 700})).grounds
+    assert "The lead of a over its last rival, b, in accuracy" in grounds
+
+
 def test_many_decisions_make_one_sentence_with_failures_first():
     names = [f"b{number}" for number in range(23)]
     races = [decided("best", "best" if at < 20 else "level", n) for at, n in enumerate(names)]
@@ -90,13 +95,15 @@ def test_a_stopped_race_leads_with_its_verdict_and_gets_no_fixed_size_test(arena
     arena.skills = {"poor": 5, "good": 100, "fair": 60}
     first = in_order(200)[0]  # All agree on a wrong answer, which is many points of a few items.
     arena.instead = lambda model, number: number == first and f"Answer: {LETTERS[(first + 1) % 4]}"
-    run = arena.run([arena.quiz(200)]).run
+    run = arena.run([arena.quiz(200)], limit=200, margin=0.03).run
+    assert "For 3 points, give 3." in arena.said[0]
     (decision,) = run.decisions
     assert decision.n_saved == 600 - arena.counts.total()
 
     shown = cli("show", "latest").out
     assert shown.startswith("\ngood is best on quiz.\n") and not MISREAD.search(shown)
     assert f"stopped: {decision.n_asked} of 200 asked" in shown
+    assert "that --limit chose, and for no others" in " ".join(shown.split())
     assert "poor could not win" in shown and shown.count("--until all") == 1
     ranked = cli("rank", "latest")
     assert "good is best on quiz." in ranked.err and not ranked.out
@@ -159,7 +166,7 @@ def test_a_dry_run_says_what_it_takes_to_detect_a_difference(arena, cli):
     arena.skills = {"good": 90, "fair": 80}
     path = arena.folder / "suite.yaml"
     path.write_text(yaml.safe_dump(arena.suite([arena.quiz(300)], until="all")))
-    assert "2,214 items: too small" in cli("run", path, "--dry-run").out
+    assert "2,214 items; these 300 detect" in cli("run", path, "--dry-run").out
 
     arena.run([arena.quiz(300)], until="all", limit=50)
     arena.server.requests.clear()
@@ -170,3 +177,16 @@ def test_a_dry_run_says_what_it_takes_to_detect_a_difference(arena, cli):
     unpaid = (row["n_items_to_detect"] - 50) / 250
     assert row["detect_cost_usd"] == pytest.approx(unpaid * row["estimated_cost_usd"])
     assert not arena.server.requests
+
+
+@pytest.mark.parametrize(
+    ("gate", "difference", "stops"),
+    [(None, 0.03, False), ({"min_score": 0.5}, 0.03, False), ({"max_regression": 0.2}, 0.2, True)],
+)
+def test_a_dry_run_forecasts_only_a_stop_that_can_happen(arena, cli, gate, difference, stops):
+    arena.skills = {"only": 90}
+    path = arena.folder / "suite.yaml"
+    path.write_text(yaml.safe_dump(arena.suite([arena.quiz(40)], gate=gate)))
+    (row,) = cli.rows("run", path, "--dry-run")
+    assert row["difference"] == pytest.approx(difference)
+    assert bool(row["n_items_until_decided"]) == stops

@@ -16,14 +16,13 @@ def checks(verdict, rule):
     return {(c.cell[1], c.slice): c.ruling for c in verdict.all_checks if c.rule == rule}
 
 
-@pytest.mark.parametrize("baseline", [pytest.param("previous", marks=pytest.mark.slow), "accepted"])
-def test_a_drop_on_one_small_benchmark_fails_the_night(arena, baseline):
+def test_a_drop_on_one_small_benchmark_fails_the_night(arena):
     arena.skills, store = {"house": 85}, arena.context.store
     small = arena.folder / "small.jsonl"
     arena.quiz(1060, "small")
     small.write_text("".join(small.read_text().splitlines(keepends=True)[1000:]))
     suite = [arena.quiz(300), str(small)]
-    gate = {"baseline": baseline, "max_regression": 0.05}
+    gate = {"baseline": "accepted", "max_regression": 0.05}
 
     first = arena.run(suite, gate=gate, draw="1").run
     assert arena.counts == {"house": 360} and "no full baseline" in arena.said[0]
@@ -47,6 +46,9 @@ def test_a_drop_on_one_small_benchmark_fails_the_night(arena, baseline):
     other = apply_gate(cells, rules.model_copy(update={"max_regression": 0.2}))
     assert checks(other, "max_regression")["quiz", None].outcome == "broken"
     assert apply_gate(run_cells(store, dropped.run), rules, quiet.run.run_id).exit_status == 3
+    previous = rules.model_copy(update={"baseline": "previous"})
+    again = apply_gate(run_cells(store, dropped.run), previous)
+    assert (again.exit_status, again.baseline) == (1, first.run_id)
     with pytest.raises(BadInputError, match="no baseline"):
         accept(cells, rules)
     removed = {each.path.name for each in plan_pruning(store, Retention(timedelta(0), 1))}
@@ -111,7 +113,12 @@ def test_the_cheapest_model_that_meets_every_rule_is_found_in_order_of_price(are
     )
     found = night.run.decisions[0]
     assert (found.question, found.verdict, found.winner) == ("cheapest", "pass", "medium")
-    assert found.saved_usd > 0 and found.n_asked < found.n_items == 200
+    assert found.n_asked < found.n_items == 200
+    assert checks(night.verdict, "min_score")["quiz", None].detail.count("%") == 2
+    skipped = {c.cell[0]: c.ruling.detail for c in night.verdict.all_checks if c.rule == "cheapest"}
+    assert "fails a rule" in skipped["tiny"] and "fails" not in skipped["large"]
+    # Replies of the usual 300 tokens would cost more than this alone.
+    assert 0 < found.saved_usd < 200 * 300 * prices["large"] / 1e6
     assert list(arena.counts) == ["tiny", "small", "medium"]
     assert (night.run.state, night.verdict.exit_status) == ("complete", 0)
     tiny = [cell for cell in run_cells(arena.context.store, night.run) if cell.model == "tiny"]

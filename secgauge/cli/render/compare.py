@@ -65,7 +65,7 @@ def print_comparison(found: Comparison) -> None:
     if is_betting.any():
         print_prose(
             "(stopped) The test is anytime-valid, and its interval is a confidence sequence. It "
-            "holds for the benchmark's own items, not for others like them."
+            "holds for the items of these runs, asked or not, and for no others."
         )
     for rows in row_groups(table.with_columns(is_slice=pl.col("slice").is_not_null()), "is_slice"):
         if any(map(_is_lost_to_holm, rows)):

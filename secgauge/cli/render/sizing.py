@@ -42,8 +42,11 @@ def _line(rows: list[Row]) -> dict[str, str]:
     full = takes("n_items_to_detect", "detect_cost_usd")
     if first["n_items_to_detect"] > first["n_items"]:
         least = first["detectable"] and size(float(f"{first['detectable']:.2g}"))
-        full += f": too small, {f'detects {least}' if least else 'detects none'}"
-    about = "all" if first["n_items_until_decided"] == first["n_items"] else "about"
+        full += f"; these {first['n_items']:,} detect {least or 'none'}"
+    until = ""
+    if count := first["n_items_until_decided"]:
+        about = "all" if count == first["n_items"] else "about"
+        until = f"{about} {takes('n_items_until_decided', 'decided_cost_usd')}"
     source = f"of {first['n_items_compared']:,} stored" if first["n_items_compared"] else "assumed"
     return {
         "benchmark": first["benchmark"],
@@ -53,16 +56,17 @@ def _line(rows: list[Row]) -> dict[str, str]:
         + f" {first['metric']}" * (not first["is_fraction"]),
         "scores differ on": f"{figure(first['disagreement'], True)} {source}",
         "a full paired test": full,
-        "--until decided": f"{about} {takes('n_items_until_decided', 'decided_cost_usd')}",
+        "--until decided": until,
     }
 
 
 def _legend(rows: list[Row]) -> Iterator[str]:
     yield (
         "A full paired test finds the difference 4 times in 5, and speaks for other items like "
-        "these. --until decided speaks only for the benchmark's own items, so no benchmark is too "
-        "small for it."
+        "these."
     )
+    if any(row["n_items_until_decided"] for row in rows):
+        yield "--until decided speaks only for the run's own items, so it never needs more."
     if any(row["n_items_to_detect"] > row["n_items"] for row in rows):
         yield "Where a benchmark is too small for the full test, add items or raise --margin."
     if any(not (row["is_fraction"] or row["n_items_compared"]) for row in rows):

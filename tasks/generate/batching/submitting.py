@@ -151,7 +151,7 @@ class Submitter:
             each for each in members if each.purse and each.queue and not each.purse.is_refused
         ]
         if on_trial := sum(len(each.queue) for each in unsent if each.is_on_trial):
-            self._say(f"the other {on_trial:,} follow once these show that the settings work.")
+            self._say(f"the other {on_trial:,} wait until these show that the settings work.")
         unfunded = sum(
             len(each.queue) - len(each.chosen) for each in unsent if not each.is_on_trial
         )
