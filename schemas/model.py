@@ -234,6 +234,8 @@ class ModelSpec(Spec):
         for number, (name, variable) in enumerate(headers.items(), 1):
             if not is_settable_header(name):
                 raise ValueError(f"entry {number} does not name a header that can be set")
+            if variable.startswith("$") and _is_variable(variable.strip("${}")):
+                raise ValueError(f"write the name of the variable for {name} alone, with no $")
             if not _is_variable(variable):
                 raise ValueError(f"put the value of {name} in a variable, and name that here")
         return headers

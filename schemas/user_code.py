@@ -38,15 +38,23 @@ def _library_folders() -> tuple[str, ...]:
 
 def described(error: BaseException) -> str:
     """Return an exception as one sentence, with the last place in the user's code."""
-    frames = [(f.f_code.co_filename, line) for f, line in traceback.walk_tb(error.__traceback__)]
+    walked = traceback.walk_tb(error.__traceback__)
+    frames = [(f.f_code.co_filename, f.f_code.co_name, line) for f, line in walked]
     text = "".join(traceback.format_exception_only(error)).strip()
     if isinstance(error, SyntaxError) and error.filename:
-        frames.append((error.filename, error.lineno or 1))
+        frames.append((error.filename, "<module>", error.lineno or 1))
         text = f"{type(error).__name__}: {error.msg}"
     elif isinstance(error, SecgaugeError):
         text = str(error)
-    own = [f"{Path(name).name}, line {line}: " for name, line in frames if is_users_file(name)]
+    own = [f"{_place(*frame)}: " for frame in frames if is_users_file(frame[0])]
     return "".join(own[-1:]) + text
+
+
+def _place(file: str, function: str, line: int) -> str:
+    """Return the file and line. A notebook's cell has a file whose name means nothing to anyone."""
+    if Path(file).parent.name.startswith("ipykernel_") or file.startswith("<ipython-input"):
+        return f"{function}, line {line} of its cell"
+    return f"{Path(file).name}, line {line}"
 
 
 def comes_from_imported_file(error: BaseException) -> bool:

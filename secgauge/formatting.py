@@ -77,6 +77,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def with_status(count: int, status: str) -> str:
+    """Return a number of samples with their status, of which only `error` is a noun."""
+    return counted(count, "error") if status in ("error", "errors") else f"{count} {status}"
+
+
 def age(elapsed: timedelta) -> str:
     for unit, length in (("day", 86_400), ("hour", 3_600), ("minute", 60)):
         if elapsed.total_seconds() >= length:

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from secgauge.escaping import for_terminal, on_one_line
@@ -14,6 +15,10 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 LOG_LINE_EVERY_S = 15
+
+
+def is_in_notebook() -> bool:
+    return "ipykernel" in sys.modules
 
 
 class TerminalReporter(Reporter):
@@ -36,7 +41,9 @@ class TerminalReporter(Reporter):
 
     @contextmanager
     def progress(self, title: str, total: int) -> Iterator[Callable[[int], None]]:
-        show = self._bar if sys.stderr.isatty() or "ipykernel" in sys.modules else self._lines
+        # Without widgets, rich leaves a warning in a notebook in place of each bar.
+        has_bars = find_spec("ipywidgets") if is_in_notebook() else sys.stderr.isatty()
+        show = self._bar if has_bars else self._lines
         with show(on_one_line(title), total) as advance:
             yield advance
 

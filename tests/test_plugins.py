@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+import secgauge
 from secgauge import plugins
 from secgauge.auditing.base import CHECKS
 from secgauge.providers.base import PROVIDERS
@@ -20,6 +21,8 @@ from tests.support import quiz as quizzes
 from tests.support.cli import in_new_process, run_arguments
 from tests.support.reports import Page
 from tests.support.server import ScriptedServer
+
+REGISTRIES = (CHECKS, EXTRACTORS, FORMATS, PROVIDERS, SCORERS)
 
 PARROT = """
 from secgauge import plugins as p
@@ -143,12 +146,11 @@ def test_a_plugin_adds_parts_and_editing_its_scorer_re_scores(cli, quiz, install
 
 
 @pytest.mark.slow
-def test_a_plugins_format_serves_from_the_run_to_the_verified_bundle(cli, install, tmp_path):
-    secgauge = install(PORTS)
-
+def test_a_plugins_format_serves_from_the_run_to_the_verified_bundle(
+    cli, install, plugin_file, tmp_path
+):
     def succeeds(*arguments):
-        ended = secgauge(*arguments)
-        assert ended.status == 0, ended.out + ended.err
+        ended = cli(*arguments)
         assert not re.search("failed|no pipeline range", ended.err), ended.err
         return ended
 
@@ -159,7 +161,7 @@ def test_a_plugins_format_serves_from_the_run_to_the_verified_bundle(cli, instal
         for name in ("first", "second"):
             run = run_arguments(server, tmp_path / "ports.csv", f"openai:{name}")
             more = ("--benchmark", definition, "--name", name, "--direct", "--format", "json")
-            rows = succeeds(*run, *more).rows
+            rows = succeeds(*run, *more, "--plugin", plugin_file(PORTS)).rows
             scores = {(r["format"], r["value"], r["range_low"], r["range_high"]) for r in rows}
             assert (len(rows), scores) == (2, {("port", 0.75, 0.75, 0.75)})
     assert server.requests[0].prompt.endswith("? Write tcp/PORT.")
@@ -172,18 +174,18 @@ def test_a_plugins_format_serves_from_the_run_to_the_verified_bundle(cli, instal
     rules = tmp_path / "rules.yaml"
     for least, status in ((0.5, 0), (0.99, 1)):
         rules.write_text(f"min_score: {least}")
-        assert secgauge("gate", "first", "--rules", rules).status == status
+        cli("gate", "first", "--rules", rules, status=status)
     succeeds("report", "first+second", "--output", tmp_path / "report.md")
     assert "Listening ports" in (tmp_path / "report.md").read_text()
     succeeds("export", "first", "--output", tmp_path / "bundle")
-    succeeds("verify", tmp_path / "bundle")
+    assert install(PORTS)("verify", tmp_path / "bundle").status == 0
 
 
 @pytest.mark.slow
 def test_an_installed_but_unused_plugin_changes_no_number(
     cli, quiz, install, tmp_path, monkeypatch
 ):
-    secgauge = install(PORTS)
+    installed = install(PORTS)
     # Its `fallback` column and some of its `format` cells fit the plugin's format.
     numbers = write_ports(tmp_path / "numbers.csv", ("port", "socket"), "{}")
     unknown = write_ports(tmp_path / "unknown.csv", ("port", "socket"))
@@ -203,7 +205,7 @@ def test_an_installed_but_unused_plugin_changes_no_number(
 
     with ScriptedServer(script) as server:
         without = results(lambda *arguments: cli(*arguments, status=None), "without", server)
-        assert results(secgauge, "with", server) == without
+        assert results(installed, "with", server) == without
     assert {row[0] for row in without} == {"choice", "number"}
     assert None not in without[0]
 
@@ -255,7 +257,7 @@ def test_stored_scores_outlive_the_plugin_of_their_format(cli, add_port_format, 
 @pytest.fixture
 def plugin_file(tmp_path, monkeypatch):
     """Return a function that writes a plugin's file. Its parts go with the test."""
-    for registry in (CHECKS, EXTRACTORS, PROVIDERS, SCORERS):
+    for registry in REGISTRIES:
         monkeypatch.setattr(registry, "_from_plugins", {})
     monkeypatch.setattr(sys, "path", list(sys.path))
 
@@ -301,12 +303,12 @@ def test_a_faulty_file_is_named_with_its_line(cli, quiz, plugin_file, source, me
 @pytest.mark.slow
 @pytest.mark.parametrize("has_recorded_metrics", [True, False], ids=["now", "first release"])
 def test_scores_are_reported_shown_and_reviewed_without_their_plugin(
-    cli, install, store, tmp_path, has_recorded_metrics
+    cli, plugin_file, store, tmp_path, has_recorded_metrics
 ):
-    secgauge = install(PARROT + PORTS.replace('title="Listening ports",', ""))
+    parts = plugin_file(PARROT + PORTS.replace('title="Listening ports",', ""))
     ports = write_ports(tmp_path / "ports.csv", gold="tcp/7")
     models = ("--model", "parrot:tcp/7", "--model", "parrot:tcp/8", "--model", "parrot:tcp/9")
-    assert secgauge("run", *models, "--benchmark", ports, "--direct").status == 0
+    cli("run", *models, "--benchmark", ports, "--direct", "--plugin", parts)
     if not has_recorded_metrics:
         run = find_run(store, "latest")
         for record in run.cells:
@@ -314,7 +316,7 @@ def test_scores_are_reported_shown_and_reviewed_without_their_plugin(
         write_manifest(store, run)
     (rules := tmp_path / "rules.yaml").write_text("min_score: 0.5")
 
-    def outputs(command, folder):
+    def outputs(folder):
         folder.mkdir()
         lines = [
             *(("report", "latest", "--output", folder / f"r.{end}") for end in ("html", "md")),
@@ -324,11 +326,14 @@ def test_scores_are_reported_shown_and_reviewed_without_their_plugin(
             ("show", "latest", "--settings"),
             ("show", "latest", "--item", 1),
         ]
-        ended = [command(*line) for line in lines]
-        assert {each.status for each in ended} == {0}
+        ended = [cli(*line) for line in lines]
         return [each.out for each in ended], {f.name: f.read_bytes() for f in folder.iterdir()}
 
-    assert outputs(cli, tmp_path / "without") == outputs(secgauge, tmp_path / "with")
+    with_plugin = outputs(tmp_path / "with")
+    with pytest.MonkeyPatch.context() as patch:
+        for registry in REGISTRIES:
+            patch.setattr(registry, "_from_plugins", {})
+        assert outputs(tmp_path / "without") == with_plugin
     page = Page(tmp_path / "without/r.html")
     assert page.headline.startswith("parrot:tcp/7 is best on ports.")
     assert "100.0%" in page.text("scores")
@@ -337,8 +342,32 @@ def test_scores_are_reported_shown_and_reviewed_without_their_plugin(
     assert checks == ["pass", "fail", "fail"]
 
     # A run without stored findings is audited when it is read.
-    assert secgauge("rescore", "latest", "--no-audit", "--name", "again", "--direct").status == 0
+    cli("rescore", "latest", "--no-audit", "--name", "again", "--direct")
+    for registry in REGISTRIES:
+        registry._from_plugins.clear()
     ended = cli("report", "again", "--output", tmp_path / "again.html")
     assert "failed" not in ended.err + Page(tmp_path / "again.html").text("findings")
     golds = ("review", "export", "again", "--golds", "--output", tmp_path / "golds.csv")
     assert "No gold of that run is suspect" in cli(*golds, status=2).err
+
+
+def test_a_metric_for_one_class_counts_its_items_and_a_scorers_slips_are_named(plugin_file, capsys):
+    def score(answer, item):
+        if item.gold == "spam":
+            return item.metadata["severity"]
+        return {"accuracy": 1, "recall": 1 if item.gold == "bad" else None, "lost": 0}
+
+    metrics = [plugins.Metric(name) for name in ("accuracy", "recall", "loss")]
+    plugins.add_scorer("mine", plugins.Scorer(metrics, score))
+    golds = ["bad"] * 4 + ["fine"] * 6 + ["spam"] * 2
+    run = secgauge.evaluate(
+        models={"a": lambda messages: "bad", "b": lambda messages: "fine"},
+        benchmarks=[{"alert": f"Host {n}", "label": gold} for n, gold in enumerate(golds)],
+        set={"score.method": "mine"},
+        direct=True,
+    )
+    assert "no answer a value for loss. Its metrics lack 'lost'" in capsys.readouterr().err
+    found = secgauge.audit(run).filter(check_id="denominator-inflation")
+    assert "On 2 of them: the scorer raised KeyError('severity')." in found["evidence"][0]
+    compared = secgauge.compare(run.filter(model="a"), run.filter(model="b"), metric="recall")
+    assert {*compared["n_items"], *secgauge.rank(run, metric="recall")["n_items"]} == {4}

@@ -52,7 +52,7 @@ def fitness_of(leaderboard: Leaderboard) -> Fitness | None:
         return Fitness("too_hard", f"{score}, and no model is shown to be the best")
     if lead.gap.standing == "level":
         return Fitness("level", f"{leaders} are within the margin")
-    items = counted(matrix.n_items, "item")
+    items = counted(matrix.n_counted_items, "item")
     return Fitness("too_few_items", f"{leaders} cannot be separated on {items}")
 
 

@@ -9,6 +9,7 @@ from secgauge.cells.stored import StoredCell
 from secgauge.formatting import listed
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.notes import Note
+from secgauge.store.frames import UNNAMED
 
 
 def distinct(cells: Sequence[StoredCell], name: str) -> list[str]:
@@ -29,9 +30,12 @@ def pairs_of(
     Benchmarks pair by name. So do models, and pipelines, unless each side has only one.
     """
     if not set(distinct(a, "benchmark")) & set(distinct(b, "benchmark")):
+        has_frame = UNNAMED in distinct([*a, *b], "benchmark")
         raise BadInputError(
             f"A and B have no benchmark in common. A has {listed(distinct(a, 'benchmark'))}; "
             f"B has {listed(distinct(b, 'benchmark'))}."
+            + " To name a frame, evaluate with benchmarks={NAME: frame}."
+            * has_frame
         )
     several = [
         name for name in ("model", "pipeline") if any(len(distinct(s, name)) > 1 for s in (a, b))

@@ -150,7 +150,7 @@ def rank_rows(leaderboard: Leaderboard) -> Iterator[dict[str, Any]]:
             "value": leaderboard.values[model],
             **dict(zip(("ci_low", "ci_high"), composite.interval(column), strict=True)),
             "standard_error": error if error > 1e-12 else None,
-            "n_items": sum(matrix.n_items for matrix in composite.matrices),
+            "n_items": sum(matrix.n_counted_items for matrix in composite.matrices),
             "n_benchmarks": len(composite.matrices),
             "reliable": model not in leaderboard.unreliable,
             **gaps.get(model, {}),

@@ -14,12 +14,11 @@ from secgauge.schemas.benchmark import Benchmark
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.suite import BenchmarkEntry
 from secgauge.store import Store
-from secgauge.store.frames import keep_frame
+from secgauge.store.frames import UNNAMED, keep_frame
 
 if TYPE_CHECKING:
     from secgauge.importing.parsers.output_file import OutputFrame
 
-UNNAMED = "frame"
 _SOURCE = "source"
 _FIELDS = {*Benchmark.model_fields, *BenchmarkEntry.model_fields, "extends"}
 

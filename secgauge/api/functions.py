@@ -1,6 +1,7 @@
 """Python functions among a caller's arguments, turned into the models that a suite names."""
 
 from collections.abc import Callable, Iterable, Mapping
+from inspect import iscoroutine
 from typing import Any
 
 from secgauge.providers.own.functions import UserFunction, entry_for, name_of, register
@@ -19,6 +20,9 @@ class GivenFunctions:
         """Return one model, a list or a mapping by name as a list of a suite's entries."""
         named = [pair for each in _listed(given) for pair in _named(each)]
         for _, entry in named:
+            if iscoroutine(entry):
+                entry.close()
+                raise BadInputError(f"Give the function {entry.__name__} itself, with no call.")
             if not (isinstance(entry, str | Mapping) or callable(entry)):
                 raise BadInputError(
                     "A model is a name, a function or a mapping of fields, not "

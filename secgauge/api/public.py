@@ -10,19 +10,20 @@ import polars as pl
 from secgauge.api import checking, comparing, frames, running, sharing
 from secgauge.api.functions import GivenFunctions
 from secgauge.auditing.causes import causes_of
-from secgauge.cells.results import result_rows
+from secgauge.cells.results import primary_rows, result_rows
 from secgauge.cells.selection import ListedCells, Selector
 from secgauge.escaping import on_one_line
-from secgauge.formatting import counted
+from secgauge.formatting import cell_title, counted, figure, metric_title, score_mark, span
 from secgauge.runs.suites import Flags, with_absolute_paths
 from secgauge.schemas.decision import Until
 from secgauge.schemas.errors import BadInputError, unknown
 from secgauge.schemas.exports import ExportedView
 from secgauge.schemas.notes import Note
+from secgauge.schemas.run_tables import CELL_COLUMNS
 from secgauge.store import Store, catalog
 from secgauge.store.runs import read_run_table
 from secgauge.tasks.context import Context, Control
-from secgauge.terminal import TerminalReporter
+from secgauge.terminal import TerminalReporter, is_in_notebook
 from secgauge.workflow import FinishedRun
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ _Model = _Entry | Callable[..., object]
 _Run = str | pl.DataFrame
 _Rows = Any
 """A Polars, pandas or Arrow frame or a list of rows; several of those; or a mapping of them."""
+_MOST_SCORES_SAID = 12
 
 
 def evaluate(
@@ -345,9 +347,13 @@ def _context(home: _Path | None, max_cost: float | None = None) -> Context:
 def _selector(run: _Run) -> Selector:
     if isinstance(run, pl.DataFrame):
         return ListedCells.of(run)
+    if hasattr(run, "iloc") and hasattr(run, "columns"):
+        copy: Any = run  # Of pandas, whose conversion as a whole would need Arrow.
+        names = [name for name in ("run_id", *CELL_COLUMNS) if name in copy.columns]
+        return ListedCells.of(pl.DataFrame({name: list(copy[name]) for name in names}))
     if not isinstance(run, str):
         raise BadInputError(
-            f"A run is a name, an id or the Polars frame that `evaluate` returned, not a "
+            f"A run is a name, an id or rows of the frame that `evaluate` returned, not a "
             f"{type(run).__name__}."
         )
     return run
@@ -392,6 +398,9 @@ def _noted(table: pl.DataFrame, notes: Iterable[Note], context: Context) -> pl.D
 
 def _results(finished: FinishedRun, context: Context) -> pl.DataFrame:
     run, reporter = finished.run, context.reporter
+    results = read_run_table(context.store, run.run_id, "results")
+    if is_in_notebook():
+        _say_scores(results, context)
     running.say_what_was_decided(run, context)
     running.say_how_it_ended(finished, context)
     causes = read_run_table(context.store, run.run_id, "causes")
@@ -404,4 +413,18 @@ def _results(finished: FinishedRun, context: Context) -> pl.DataFrame:
         reporter.warn(problem)
     if finished.was_interrupted:
         raise KeyboardInterrupt
-    return result_rows(read_run_table(context.store, run.run_id, "results"))
+    return result_rows(results)
+
+
+def _say_scores(results: pl.DataFrame, context: Context) -> None:
+    """Say each cell's score, since a notebook shows only the outer columns of a wide frame."""
+    rows = primary_rows(results).drop_nulls("value").to_dicts()
+    for row in rows[:_MOST_SCORES_SAID]:
+        score = figure(row["value"], row["is_fraction"])
+        if row["ci_low"] is not None:
+            score += f" (95% interval {span(row['ci_low'], row['ci_high'], row['is_fraction'])})"
+        if mark := score_mark(row):
+            score += f" {mark.replace('!', '! not reliable')}"
+        context.reporter.say(on_one_line(f"{cell_title(row)}: {metric_title(row)} {score}"))
+    if more := rows[_MOST_SCORES_SAID:]:
+        context.reporter.say(f"And {counted(len(more), 'more cell')}: see the column `value`.")

@@ -9,7 +9,7 @@ from secgauge.cells.stored import StoredCell
 from secgauge.cells.variants import replay_key
 from secgauge.schemas.keys import key_of, source_digest
 
-VERSION = 12
+VERSION = 13
 """Raise it with any change to a check, or to the pipeline range, that changes a result."""
 
 _FIELDS_READ = {

@@ -53,6 +53,11 @@ class ScoreMatrix:
         return len(self.totals)
 
     @property
+    def n_counted_items(self) -> int:
+        """The number of items that count for some model. A class's recall leaves out the rest."""
+        return int(np.count_nonzero(self.counts.sum(axis=1)))
+
+    @property
     def values(self) -> Floats:
         """Each model's score over all the items."""
         return np.asarray(self.totals.sum(axis=0) / self.counts.sum(axis=0))

@@ -77,6 +77,10 @@ def parse_yaml(text: str, place: str, loader: type[_Loader] = _Loader) -> Any:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         line = f", line {mark.line + 1}, column {mark.column + 1}" if mark else ""
+        if mark and text[max(mark.index - 1, 0) :].startswith("{{"):
+            raise BadInputError(
+                f'{place}{line}: not valid YAML. Quote a placeholder, as in "{{{{ prompt }}}}".'
+            ) from None
         raise BadInputError(
             f"{place}{line}: not valid YAML: {error.problem}. "
             "Indent with spaces, and quote text that holds a colon or a bracket."

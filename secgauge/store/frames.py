@@ -8,6 +8,9 @@ from pathlib import Path
 from secgauge.store.files import write_whole
 from secgauge.store.layout import Store
 
+UNNAMED = "frame"
+"""The name of a frame that was given none."""
+
 
 def keep_frame(store: Store, name: str, content: bytes) -> Path:
     """Write the copy, and return its path. It is written again so that pruning sees it as new."""

@@ -4,6 +4,7 @@ from collections import Counter
 
 import polars as pl
 
+from secgauge.formatting import with_status
 from secgauge.providers.base import Reply
 from secgauge.providers.own.base import is_own
 from secgauge.schemas.benchmark import Benchmark
@@ -59,7 +60,7 @@ class EarlyStop:
 
     def reason(self) -> str:
         commonest = self._failures.most_common(1)[0][0]
-        counts = ", ".join(f"{count} {status}" for status, count in self._failures.most_common())
+        counts = ", ".join(with_status(n, status) for status, n in self._failures.most_common())
         return (
             f"{self._batch.title}: stopped, since the first {FIRST_RESPONSES} responses all "
             f"failed ({counts}). {self._likely_cause(commonest)} --keep-going asks for the rest."

@@ -7,6 +7,7 @@ from dataclasses import fields
 
 import polars as pl
 
+from secgauge.formatting import listed
 from secgauge.schemas.artifacts import SCORES
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.errors import BadInputError
@@ -152,6 +153,22 @@ def _scored_batch(given: list[Sample], cell: Cell, context: Context) -> ScoredBa
     return batch
 
 
+def _warn_of_empty_metrics(cell: Cell, scores: Sequence[Score], context: Context) -> None:
+    """Warn of a metric that no answer has a value in, as after a slip in its name or its class."""
+    given = [each.values for each in scores if each.valid and each.values]
+    metrics = [metric for metric in metrics_of(cell) if not metric.statistic]
+    names = [metric.name for metric in metrics]
+    empty = [name for name in names if all(each.get(name) is None for each in given)]
+    if not (given and empty):
+        return
+    unknown = sorted({repr(name) for each in given for name in each if name not in names})
+    slip = f" Its metrics lack {listed(unknown)}, which it gave." if unknown else ""
+    context.reporter.warn(
+        f"{cell.benchmark.name}: the scorer {cell.pipeline.score.method!r} gave no answer a value "
+        f"for {listed(empty)}.{slip}"
+    )
+
+
 def compute(cell: Cell, tables: Tables, context: Context) -> Output:
     scorer = scorer_of(cell)
     samples = _samples(cell, tables, context, scorer)
@@ -174,6 +191,8 @@ def compute(cell: Cell, tables: Tables, context: Context) -> Output:
             lambda answer, item: complete(columns.score(attempt(function, answer, item)), item),
             samples.filter("to_score"),
         )
+    if is_from_plugin(cell):
+        _warn_of_empty_metrics(cell, scores, context)
     if scorer.by_rule:
         read_by = zip(places, samples.filter("to_score")["rule"], strict=True)
         scores = [scorer.by_rule(scores[place], rule) for place, rule in read_by]

@@ -18,6 +18,7 @@ from secgauge.auditing.subject import Subject
 from secgauge.formatting import figure
 from secgauge.schemas.pipeline import Overrides
 from secgauge.tasks.aggregate.sample_scores import NoValue
+from secgauge.tasks.score.base import SCORERS
 
 _ALL: Overrides = {"aggregate.denominator": "all"}
 _DROPPED = "dropped-samples"
@@ -55,6 +56,7 @@ def denominator_inflation(subject: Subject) -> Finding:
         points = subject.points(kept * len(dropped) / len(kept)) if len(kept) else None
         effect = "The points are what the score would lose if they counted as wrong."
         effect = effect if len(kept) else "None is left to score."
+        effect += _commonest_failure(subject, dropped)
     else:
         points = _points_between(subject, _ALL)
         values = [
@@ -81,6 +83,19 @@ def denominator_inflation(subject: Subject) -> Finding:
         else "Samples that the scorer failed on are left out of the score.",
         changes=_ALL if has_invalid else None,
     )
+
+
+def _commonest_failure(subject: Subject, dropped: pl.DataFrame) -> str:
+    """Return a sentence on why a plugin's scorer gave no score. An exception may quote an item."""
+    if subject.cell.is_private or subject.pipeline.score.method in SCORERS.built_in():
+        return ""
+    details = subject.cell.samples("item_id", "repeat", "detail")
+    details = details.join(dropped, ["item_id", "repeat"], "semi")["detail"]
+    causes = details.str.json_path_match("$.unscored").drop_nulls()
+    if causes.is_empty():
+        return ""
+    cause = causes.mode().sort()[0]
+    return f" On {(causes == cause).sum():,} of them: {cause.rstrip('.')}."
 
 
 def aggregation_inconsistency(subject: Subject) -> Finding:

@@ -30,6 +30,7 @@ from secgauge.formatting import (
     score_mark,
     seconds,
     span,
+    with_status,
 )
 from secgauge.schemas.errors import IncompleteError
 from secgauge.schemas.run_tables import CELL_COLUMNS
@@ -159,7 +160,7 @@ def _score_line(row: Row) -> dict[str, str]:
     is_fraction = row["is_fraction"]
     results = ("refused",) * format_or_default(row["format"]).measures_refusals
     counts = ((name, row[f"n_{name}"]) for name in _UNANSWERED if name not in results)
-    unanswered = ", ".join(f"{count} {name}" for name, count in counts if count)
+    unanswered = ", ".join(with_status(count, name) for name, count in counts if count)
     return {
         "benchmark": f"  {row['slice_by']}={row['slice']}" if row["slice_by"] else row["benchmark"],
         "pipeline": row["pipeline"],

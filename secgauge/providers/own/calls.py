@@ -4,6 +4,7 @@ import asyncio
 import copy
 import inspect
 import os
+import re
 import threading
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -28,6 +29,7 @@ from secgauge.schemas.model import ModelSpec
 from secgauge.schemas.user_code import described
 
 LONGEST_RESPONSE = 64 * 2**20
+_GETS_MESSAGES = "The function gets a list of messages, and the text is messages[-1]['content']."
 _LOOP = "functions"
 """All async functions share one loop for good, since a client stays bound to the first it met."""
 
@@ -99,7 +101,7 @@ async def _awaited(value: Awaitable[object]) -> _Ended:
 def _interpreted(ended: _Ended, body: Json) -> Exchange:
     value = ended.value
     if ended.error is not None:
-        return Exchange(fault=_fault_of(ended.error))
+        return Exchange(fault=_fault_of(ended.error, body))
     if isinstance(value, str):
         if len(value) <= LONGEST_RESPONSE:
             return Exchange(text_reply(str.__str__(value)))
@@ -120,8 +122,13 @@ def _interpreted(ended: _Ended, body: Json) -> Exchange:
     return Exchange(fault=Fault(FaultKind.PERMANENT, cause))
 
 
-def _fault_of(error: BaseException) -> Fault:
+def _fault_of(error: BaseException, body: Json) -> Fault:
     """Return the fault. The usual HTTP clients' errors have the `response` that they are about."""
+    owner = error.obj if isinstance(error, AttributeError) else None
+    if isinstance(owner, list) and owner == body["messages"]:
+        return Fault(FaultKind.PERMANENT, f"{described(error)}. {_GETS_MESSAGES}")
+    if isinstance(error, TypeError) and re.search(r"\blist\b", str(error)):
+        return Fault(FaultKind.TRANSIENT, f"{described(error)}. {_GETS_MESSAGES}")
     response = getattr(error, "response", None)
     if getattr(response, "status_code", None) != 429:
         return Fault(FaultKind.TRANSIENT, described(error))

@@ -304,3 +304,20 @@ def test_a_suite_finds_its_module_and_a_new_process_reuses(cli, quiz, tmp_path):
     assert "60 responses requested" in cli("run", "team/suite.yaml", "--direct").err
     flags = ("--model", "python:rules.py:f", "--benchmark", quiz, "--direct")
     assert "0 responses requested, 60 reused" in in_new_process("run", *flags, cwd="team").err
+
+
+def test_a_notebook_is_told_its_scores_and_the_cell_that_failed(quiz, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "ipykernel", sys)
+    monkeypatch.setitem(sys.modules, "ipywidgets", None)
+    secgauge.evaluate(models=right, benchmarks=quiz, limit=4, direct=True)
+    said = capsys.readouterr()
+    assert not said.out
+    assert re.match(r"right · .*: accuracy 100.0% \(95% interval 51.0 to 100.0\)\n", said.err)
+
+    cell = {}
+    exec(compile("def slip(alert):\n  alert.lower()", "/tmp/ipykernel_7/123.py", "exec"), cell)
+    reply = ask_with(cell["slip"])
+    assert reply.error.startswith("slip, line 2 of its cell: AttributeError")
+    assert ("messages[-1]['content']" in reply.error, len(reply.attempts)) == (True, 1)
+    with pytest.raises(BadInputError, match="the function later itself"):
+        GivenFunctions().models(later([]))

@@ -241,3 +241,15 @@ def test_an_error_that_stops_a_run_quotes_nothing_of_the_item(placeholder):
             query={"json_schema": {"description": line}} if has_schema else None,
             request=request | {"more": f"{{{{ {placeholder} }}}}"},
         )
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ("request: {text: {{ prompt }}}", 'Quote a placeholder, as in "{{ prompt }}"'),
+        ("request: '{{ prompt }}', headers_env: {X-Key: $SOC_KEY}", "for X-Key alone, with no $"),
+    ],
+)
+def test_a_slip_in_a_services_entry_is_named(cli, tmp_path, fields, message):
+    (suite := tmp_path / "s.yaml").write_text(f"models: [{{model: 'http:soc', {fields}}}]")
+    assert message in cli("run", suite, "--dry-run", status=2).err
