@@ -90,8 +90,8 @@ def _commonest_failure(subject: Subject, dropped: pl.DataFrame) -> str:
     if subject.cell.is_private or subject.pipeline.score.method in SCORERS.built_in():
         return ""
     details = subject.cell.samples("item_id", "repeat", "detail")
-    details = details.join(dropped, ["item_id", "repeat"], "semi")["detail"]
-    causes = details.str.json_path_match("$.unscored").drop_nulls()
+    details = details.join(dropped, ["item_id", "repeat"], "semi")
+    causes = details["detail"].str.json_path_match("$.unscored").drop_nulls()
     if causes.is_empty():
         return ""
     cause = causes.mode().sort()[0]
