@@ -9,6 +9,7 @@ import pytest
 from secgauge import extract, plugins
 from secgauge.schemas.errors import BadInputError
 from secgauge.schemas.model import ModelSpec
+from secgauge.tasks.aggregate.slices import breakdowns
 from secgauge.tasks.dataset.sources import DATA_FOLDER
 from secgauge.tasks.extract.base import EXTRACTORS, Response
 from secgauge.tasks.formats import FORMATS
@@ -59,18 +60,17 @@ def test_the_rule_says_how_a_reply_was_read(text, finish_reason, plain, repaired
     assert extract('So: {"b": 1}', "json").answer == '{"b": 1}'
 
 
-def test_a_plugin_keeps_the_name_json(monkeypatch, tmp_path):
+@pytest.mark.parametrize("name", ["json", "label", "tool_call"])
+def test_a_plugin_keeps_its_formats_name(name, monkeypatch, tmp_path):
     for registry in (FORMATS, EXTRACTORS, SCORERS):
         monkeypatch.setattr(registry, "_from_plugins", {})
-    plugins.add_format("json", plugins.Format(template="Own: {{ question }}", scorer="json"))
+    plugins.add_format(name, plugins.Format(template="Own: {{ question }}", scorer=name))
     own = plugins.Extractor(lambda response: plugins.Extraction("answered", "own"))
-    plugins.add_extractor("standard", "json", own)
-    plugins.add_scorer("json", plugins.Scorer(score=lambda answer, item: 1.0))
-    cell = cell_of(
-        write(tmp_path / "a.jsonl", [{"question": "Q", "answer": "x", "format": "json"}])
-    )
+    plugins.add_extractor("standard", name, own)
+    plugins.add_scorer(name, plugins.Scorer(score=lambda answer, item: 1.0))
+    cell = cell_of(write(tmp_path / "a.jsonl", [{"question": "Q", "answer": "x", "format": name}]))
     assert prompts_of(cell)["prompt"].item() == "Own: Q"
-    assert extract("{}", "json").answer == "own"
+    assert extract("{}", name).answer == "own"
     assert [metric.name for metric in metrics_of(cell)] == ["accuracy"]
 
 
@@ -98,6 +98,17 @@ def test_structured_output_is_refused_at_planning(model, benchmark, more, said, 
         GENERATE.settings(cell.model_copy(update={"model": spec}), context)
 
 
+def test_a_dry_run_refuses_structured_output_without_a_schema(cli):
+    flags = ("--model", "vllm:m", "--benchmark", "starter/cwe", *STRUCTURED, "--dry-run")
+    assert "needs golds that are objects" in cli("run", *flags, status=2).err
+
+
+def test_objects_make_no_slices():
+    cell = cell_of(STARTER, aggregate__by="gold")
+    with pytest.raises(BadInputError, match="make no slices"):
+        breakdowns(cell, items_of(cell))
+
+
 @pytest.mark.slow
 def test_a_sound_run_and_a_sloppy_one(cli, tmp_path):
     with ScriptedServer(script) as server:
@@ -113,10 +124,14 @@ def test_a_sound_run_and_a_sloppy_one(cli, tmp_path):
         return {row["metric"]: row["value"] for row in rows if row["model"] == f"openai:{model}"}
 
     def found(run):
-        rows = cli.rows("audit", run)
-        return [(row["model"], row["evidence"]) for row in rows if row["verdict"] == "found"]
+        query = (
+            "SELECT model, evidence FROM findings JOIN runs USING (run_id) WHERE verdict = 'found'"
+        )
+        return [tuple(row.values()) for row in cli.sql(f"{query} AND name = '{run}'")]
 
     assert set(values(rows, "sound").values()) == {1}
+    assert {row["n_counted"] for row in rows} == {24}
+    assert cli.sql("FROM fields WHERE f1_high - f1_low = 1 OR recall_high - recall_low = 1") == []
     [(model, evidence)] = found("plain")
     assert model == "openai:sloppy" and "6 of 24" in evidence
     assert any("not one JSON object alone" in evidence for _, evidence in found("held"))
@@ -124,7 +139,8 @@ def test_a_sound_run_and_a_sloppy_one(cli, tmp_path):
     assert "missed:        ips: 203.0.113.45\nextra:         ips: 10.20.4.17\n" in shown
 
     repair = ("--set", "extract.repair_json=true", "--name", "repaired", "--direct")
-    after, total = values(cli.rows("rescore", "plain", *repair), "sloppy"), _n_values()
+    rescored = cli.rows("rescore", "plain,model=openai:sloppy", *repair)
+    after, total = values(rescored, "sloppy"), _n_values()
     assert after["f1"] == pytest.approx((total - 1) / total)
     assert after["valid"] == values(rows, "sloppy")["valid"] == 18 / 24
     assert f"{after['f1']:.1%} with it" in evidence
@@ -150,7 +166,7 @@ def test_imported_objects_are_answers_and_a_prompt_without_the_fields_is_found(c
     results = cli.rows("import", path, "--benchmark", benchmark, "--direct")
     right = sum(len(values) for row in ROWS[1::2] for values in row["answer"].values())
     assert {row["metric"]: row["value"] for row in results}["precision"] == right / (right + 12)
-    [finding] = [row for row in cli.rows("audit", "latest") if row["verdict"] == "found"]
+    [finding] = cli.sql("SELECT evidence FROM causes")
     assert "12 of 24 responses are objects with none of the golds' fields" in finding["evidence"]
 
 

@@ -1,18 +1,19 @@
 """Tool calls that earn nothing because of how the run was set up, and not for what they say."""
 
+import json
 from dataclasses import replace
 
 import polars as pl
 
 from secgauge.auditing.base import Finding, severity_of, then_run
-from secgauge.auditing.evidence import count_of, ids_of
+from secgauge.auditing.evidence import count_of, ids_of, quoted
 from secgauge.auditing.masks import where
 from secgauge.auditing.subject import Subject
 from secgauge.schemas.model import LOCAL
 from secgauge.schemas.pipeline import Overrides
 from secgauge.tasks.extract import rules
 from secgauge.tasks.extract.methods.tool_call import WRITTEN
-from secgauge.tasks.formats.tool_call import NO_CALL, TOOL_CALL
+from secgauge.tasks.formats.tool_call import NO_CALL, TOOL_CALL, accepted_calls
 
 _FEWEST = 2
 _FEWEST_DUE = 5
@@ -23,7 +24,12 @@ _MOST_BYTES_PER_TOKEN = 8
 def unread_calls(subject: Subject) -> Finding | None:
     if not subject.cell.format.scores_calls:
         return _in_another_format(subject)
-    return _not_recorded(subject) or _written_as_text(subject) or _never_made(subject)
+    return (
+        _not_recorded(subject)
+        or _written_as_text(subject)
+        or _never_made(subject)
+        or _free_text(subject)
+    )
 
 
 def _finding(subject: Subject, rule: str, what: str, fewest: int = 1) -> Finding | None:
@@ -113,3 +119,40 @@ def _never_made(subject: Subject) -> Finding | None:
         cause=f"no-calls:{subject.cell.model}",
         summary="The model never calls a tool.",
     )
+
+
+def _free_text(subject: Subject) -> Finding | None:
+    """Return a finding if calls are wrong only for words in an argument that their golds lack."""
+    if subject.pipeline.score.method != TOOL_CALL:
+        return None
+    samples = subject.samples
+    details = subject.aligned(subject.cell.scores().samples["detail"])
+    names = list(map(_unasked_words, samples["answer"], samples["gold"], details))
+    rows = where(samples, pl.Series(map(bool, names), dtype=pl.Boolean))
+    if len(rows) < _FEWEST:
+        return None
+    arguments = quoted(subject, ", ".join(sorted({name for each in names for name in each})))
+    points = subject.share(rows)
+    return Finding(
+        "found",
+        f"{count_of(subject, rows)} are wrong only for free text in an argument{arguments} that "
+        "the gold does not have.",
+        severity_of(points, len(rows), "medium"),
+        points,
+        'If any wording will do, name the argument under "ignore" in these golds, and run again. '
+        "The responses are reused.",
+        item_ids=ids_of(rows),
+        cause=f"free-text-argument:{subject.cell.benchmark}",
+        summary="Right calls may be failed for an argument that holds free text.",
+    )
+
+
+def _unasked_words(answer: str | None, gold: str, detail: str | None) -> list[str]:
+    """Return a call's wrong arguments, if each holds several words and no accepted call has it."""
+    wrong: list[str] = json.loads(detail or "{}").get("arguments", [])
+    if not (wrong and answer):
+        return []
+    given = json.loads(answer)["arguments"]
+    due = {name for call in accepted_calls(gold) if call for name in call.get("arguments", ())}
+    is_prose = (isinstance(text := given.get(name), str) and " " in text for name in wrong)
+    return wrong if due.isdisjoint(wrong) and all(is_prose) else []

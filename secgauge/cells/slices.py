@@ -6,12 +6,7 @@ from secgauge.cells.stored import StoredCell
 from secgauge.formatting import Row
 from secgauge.schemas.metric import Metric
 from secgauge.stats.intervals import Interval
-from secgauge.tasks.aggregate.sample_scores import (
-    interval_of,
-    n_counted,
-    needs_both_kinds,
-    value_of,
-)
+from secgauge.tasks.aggregate.sample_scores import interval_of, needs_both_kinds, value_of
 from secgauge.tasks.aggregate.slices import GOLD, check_count, gold_members, has_classes, members_of
 
 Slices = dict[str, pl.Series]
@@ -49,7 +44,7 @@ def slice_result(cell: StoredCell, items: pl.Series, metric: Metric) -> Row:
         "ci_high": bounds.high,
         "ci_method": bounds.method,
         "note": bounds.reason,
-        "n_counted": n_counted(totals),
+        "n_counted": len(scores.with_a_value(metric.name).filter(is_inside)),
         "n_samples": len(statuses),
         "n_answered": (statuses == "answered").sum(),
         "n_refused": (statuses == "refused").sum(),

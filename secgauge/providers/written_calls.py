@@ -27,6 +27,8 @@ _ANY_JSON_CALL = re.compile(
 )
 _NAMED_OR_OBJECT = re.compile(r"(?<![\w.-])(?P<name>[\w.-]++)(?:\[ARGS\]|>)?\s{0,2}(?=[({])|\{")
 _TO_CLOSING = re.compile(r"""\((?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|[^()"'])*+\)""")
+_ADVICE = re.compile(r"(?i)\b(?:you (?:can|could|may|might)\b|for example\b|such as\b|e\.g\.).*")
+"""The rest of a line that tells the user of a call, and does not make it."""
 _JSON_WORDS = {"true": True, "false": False, "null": None}
 
 
@@ -42,6 +44,7 @@ def shows_a_call(text: str, tools: Collection[str]) -> bool:
     """Return whether the text is meant to call a tool, well or badly, and does not just name it."""
     if _MARKUP.search(text) or _ANY_JSON_CALL.search(text):
         return True
+    text = _ADVICE.sub("", text)
     names = "|".join(re.escape(name) for name in tools if name in text)
     if not names:
         return False

@@ -102,6 +102,8 @@ class _Card:
         given = dict(self._spec.disclosure)
         if (version := self._recorded("version")) != NOT_RECORDED:
             given.setdefault("version", str(version))
+        if any(cell.format.scores_calls or cell.spec.benchmark.tools for cell in self._cells):
+            given.setdefault("tools", "offered by the benchmark, and never run")
         for heading, keys in USER_KEYS.items():
             headings[heading] |= {key: _known(given.pop(key, None)) for key in keys}
         if given:

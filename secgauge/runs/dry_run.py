@@ -25,6 +25,8 @@ from secgauge.tasks.batches import JUDGE, SampleQuery
 from secgauge.tasks.context import Context
 from secgauge.tasks.generate.cache import CachedResponses
 from secgauge.tasks.generate.cap_notes import check_cap
+from secgauge.tasks.generate.queries import require_sent
+from secgauge.tasks.generate.stage import STAGE as GENERATE
 from secgauge.tasks.generate.stage import batch_for
 from secgauge.tasks.judge.panel import judges_of
 from secgauge.tasks.score.judge_checks import is_judged
@@ -164,6 +166,8 @@ def _forecast_cell(
 ) -> dict[str, object]:
     prompts = load_prompts(cell, context).prompts()
     cache = CachedResponses(batch_for(cell, prompts, context), context.store)
+    GENERATE.settings(cell, context)  # It refuses what a run would refuse.
+    require_sent(cell, cache.provider, prompts)
     queries = {
         request.key: sample
         for request, sample in zip(cache.requests, cache.batch.queries, strict=True)

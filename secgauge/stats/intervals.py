@@ -76,6 +76,12 @@ def _pooled(groups: Sequence[ItemGroup], value: float) -> list[ItemGroup]:
     ]
 
 
+def effective_items(groups: Sequence[ItemGroup]) -> float:
+    """Return Kish's number of items of equal size that would say as much as these."""
+    size, squares = (math.fsum(g.samples**power * g.items for g in groups) for power in (1, 2))
+    return size**2 / squares
+
+
 def student_widening(groups: Sequence[ItemGroup]) -> float:
     """Return the factor that turns the resampled spread into Student's, for few items.
 
@@ -83,8 +89,7 @@ def student_widening(groups: Sequence[ItemGroup]) -> float:
     """
     from scipy.special import stdtrit
 
-    size, squares = (math.fsum(g.samples**power * g.items for g in groups) for power in (1, 2))
-    items = max(2.0, size**2 / squares)
+    items = max(2.0, effective_items(groups))
     return float(stdtrit(items - 1, 0.975)) / Z_95 * math.sqrt((items + 1) / (items - 1))
 
 

@@ -9,9 +9,10 @@ import polars as pl
 from secgauge.schemas.frames import frame_of
 from secgauge.schemas.metric import ACCURACY
 from secgauge.schemas.run_tables import BY_CLASS, BY_FIELD
-from secgauge.stats.intervals import interval, item_groups, mean_of
+from secgauge.stats.intervals import effective_items, interval, item_groups, mean_of, wilson
 from secgauge.tasks.aggregate.sample_scores import SampleScores
 
+_FEWEST_TO_RESAMPLE = 10
 _COUNTS = ("tp", "fp", "fn")
 _FIELDS = pl.Schema({"detail": pl.String, "name": pl.String, **dict.fromkeys(_COUNTS, pl.Int64)})
 
@@ -90,5 +91,8 @@ def _share(by_item: pl.DataFrame, is_weighted: bool, *among: str) -> list[float 
     if totals.is_empty():
         return [None, None, None]
     groups = item_groups(totals)
-    bounds = interval(groups, ACCURACY, is_weighted)
-    return [mean_of(groups), bounds.low, bounds.high]
+    value, items = mean_of(groups), effective_items(groups)
+    # So few items cannot show their spread. Wilson's interval takes each to be all right or wrong.
+    is_few = is_weighted and items < _FEWEST_TO_RESAMPLE
+    bounds = wilson(value * items, items) if is_few else interval(groups, ACCURACY, is_weighted)
+    return [value, bounds.low, bounds.high]

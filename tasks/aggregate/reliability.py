@@ -10,6 +10,7 @@ from secgauge.schemas.artifacts import STATUSES
 from secgauge.schemas.cell import Cell
 from secgauge.schemas.pipeline import STANDARD
 from secgauge.tasks.aggregate.sample_scores import DECIDING_COUNTS, weight_in
+from secgauge.tasks.extract import rules
 from secgauge.tasks.extract.base import OPENING
 from secgauge.tasks.formats import format_or_default
 
@@ -18,6 +19,21 @@ MOST_UNREAD = 1 / 3
 """Higher than `MOST_LOST`, since some responses that cannot be read truly give no answer."""
 
 STATUS_COLUMNS = {status: "n_errors" if status == "error" else f"n_{status}" for status in STATUSES}
+
+_WHY_UNREAD = {
+    rules.TOOL_CALL: "are tool calls, and count as wrong: this format scores text",
+    rules.CALL_AS_TEXT: "write a tool call as text, and count as wrong",
+    rules.CALL_NOT_RECORDED: "end as a tool call does but hold none, and count as wrong",
+    rules.SEVERAL_CALLS: "make several tool calls, and count as wrong: one call is scored. Ask "
+    "for one in prompt.system",
+    rules.MALFORMED_ARGUMENTS: "make a call whose arguments cannot be read, and count as wrong",
+    rules.MALFORMED_JSON: "hold malformed JSON, and count as wrong",
+    rules.JSON_TOO_LARGE: "hold JSON that is too large or too deep to read, and count as wrong",
+}
+_UNREAD = (
+    "have no answer that the extractor could read, and count as wrong: read some in the view "
+    "`samples`. If they do answer, change extract.method; if not, check the prompt"
+)
 
 
 @cache
@@ -47,6 +63,13 @@ def sample_counts(only_valid: bool, scores_unanswered: bool) -> tuple[pl.Expr, .
     counts["n_sent"] = (kept & (asked | ~pl.col("has_no_row"))).sum()
     counts |= DECIDING_COUNTS
     return tuple(count.alias(name) for name, count in counts.items())
+
+
+@cache
+def unread_by_rule() -> tuple[pl.Expr, ...]:
+    """Return the further counts that `causes` needs, of samples that have their `rule`."""
+    unread = ~pl.col("excluded") & pl.col("asked") & ~pl.col("valid")
+    return tuple((unread & (pl.col("rule") == rule)).sum().alias(rule) for rule in _WHY_UNREAD)
 
 
 def is_reliable(counts: Mapping[str, int]) -> bool:
@@ -84,6 +107,12 @@ def what_lost_samples_count_as(cell: Cell, counts: Mapping[str, int]) -> str | N
     return note
 
 
+def _unread(counts: Mapping[str, int]) -> tuple[int, str]:
+    """Return how many samples are unread if too many are, or how many for their main reason."""
+    unread, rule = _too_many_unread(counts), max(_WHY_UNREAD, key=counts.__getitem__)
+    return (counts[rule], _WHY_UNREAD[rule]) if 0 < unread < 2 * counts[rule] else (unread, _UNREAD)
+
+
 def causes(cell: Cell, counts: Mapping[str, int]) -> list[str]:
     """Return a sentence for each way in which samples were lost, the largest first."""
     generate = cell.pipeline.generate
@@ -114,11 +143,7 @@ def causes(cell: Cell, counts: Mapping[str, int]) -> list[str]:
         (counts["n_truncated"], f"are truncated: raise generate.max_tokens{budget}"),
         (counts["n_empty"], f"are empty: {empty_advice}"),
         (left_out, f"{in_all}are left out of the denominator: {left_out_advice}"),
-        (
-            _too_many_unread(counts),
-            "have no answer that the extractor could read, and count as wrong: read some in the "
-            "view `samples`. If they do answer, change extract.method; if not, check the prompt",
-        ),
+        _unread(counts),
         (counts["n_unscored"], "could not be scored, and count neither as right nor as wrong"),
     ]
     samples = f"{counts['n_sent']:,} samples" + " asked" * (counts["n_sent"] < counts["n_samples"])

@@ -32,9 +32,8 @@ def weight_in(index: int) -> pl.Expr:
     return pl.col("weights").list.get(index).struct.field("value").fill_null(1.0)
 
 
-def n_counted(totals: pl.DataFrame) -> int:
-    """Return the number of samples behind a table of `by_item`."""
-    return int(totals["samples" if "samples" in totals else "count"].sum())
+def _value_in(index: int) -> pl.Expr:
+    return pl.col("scores").list.get(index).struct.field("value") if index else pl.col("score")
 
 
 def value_of(totals: pl.DataFrame, metric: Metric) -> float | None:
@@ -192,6 +191,14 @@ class SampleScores:
         """
         return self.with_clusters(self._totals(metric))
 
+    def with_a_value(self, metric: str | None = None) -> pl.DataFrame:
+        """Return the `item_id` of each sample in `n_counted`, which may yet weigh nothing."""
+        index = self._index(metric)
+        if self.metrics[index].counts_all and self.settings.denominator == "valid":
+            return self.over_all().with_a_value(metric)
+        value = _value_in(0 if self.metrics[index].statistic else index)
+        return self.counted.select(pl.col("item_id").filter(value.is_not_null()))
+
     def with_clusters(self, rows: pl.DataFrame) -> pl.DataFrame:
         if (clusters := self.clusters()) is None:
             return rows
@@ -213,7 +220,7 @@ class SampleScores:
             return self._outcomes(statistic.positive)
         if self.metrics[index].counts_all and self.settings.denominator == "valid":
             return self.over_all()._totals(metric)
-        value = pl.col("scores").list.get(index).struct.field("value") if index else pl.col("score")
+        value = _value_in(index)
         if self.is_weighted:
             samples = (
                 self.weighted("item_id", value.alias("value"), weight_in(index).alias("own"))

@@ -10,6 +10,7 @@ from secgauge.schemas.errors import BadInputError, suggestion
 from secgauge.schemas.metric import Metric
 from secgauge.tasks.formats import AnswerKind, format_or_default
 from secgauge.tasks.formats.base import LABELS
+from secgauge.tasks.formats.tool_call import tools_called
 
 MOST_SLICES = 1000
 NO_VALUE = "(none)"
@@ -64,13 +65,24 @@ def has_classes(cell: Cell, items: Callable[[], pl.DataFrame]) -> bool:
 
 
 def gold_members(cell: Cell, items: pl.DataFrame, scored: pl.DataFrame | None) -> pl.DataFrame:
-    """Return each `item_id` with its gold as its `slice`. Options that all share go by text."""
+    """Return each `item_id` with its gold as its `slice`. Options that all share go by text.
+
+    A call goes by its tool.
+    """
     answer_format = format_or_default(cell.benchmark.format)
+    if answer_format.has_fields:
+        raise UnknownColumnError(
+            f"{cell.benchmark.name}: its golds are objects, which make no slices. `secgauge show` "
+            "and the view `fields` have each field's scores."
+        )
     # A scored gold is the letter as shown, which a perturbation may have moved.
     if scored is not None and not (answer_format.has_options and cell.pipeline.prompt.perturb):
         items = items.update(scored.unique("item_id").select("item_id", "gold"), on="item_id")
     gold = pl.col("gold").fill_null("")
     members = items.select("item_id", "choices", slice=gold)
+    if answer_format.scores_calls:
+        names = {each: " or ".join(tools_called(each)) for each in members["slice"].unique()}
+        members = members.with_columns(pl.col("slice").replace(names))
     if answer_format.is_set:
         members = members.with_columns(pl.col("slice").str.split(",")).explode("slice")
     if answer_format.has_options and _shared_options(items):

@@ -26,6 +26,7 @@ from secgauge.tasks.aggregate.reliability import (
     is_reliable,
     is_sound,
     sample_counts,
+    unread_by_rule,
     what_lost_samples_count_as,
 )
 from secgauge.tasks.aggregate.sample_scores import (
@@ -33,7 +34,6 @@ from secgauge.tasks.aggregate.sample_scores import (
     SampleScores,
     estimate,
     interval_of,
-    n_counted,
     needs_both_kinds,
     scored_samples,
     value_of,
@@ -197,7 +197,6 @@ def _row(
         "ci_low": bounds.low,
         "ci_high": bounds.high,
         "ci_method": bounds.method,
-        "n_counted": n_counted(totals),
         "n_clusters": n_clusters,
         "reliable": reliable,
         "pass_verdict": verdict,
@@ -224,13 +223,15 @@ def _rows(
     metrics = metrics_of(cell)
     # Where it counts as asked, this outcome is that of a row that imported files lack.
     no_row = tables["generate"]["outcome"].eq_missing("not_asked").alias("has_no_row")
-    samples = scored_samples(tables["extract"], tables["score"], how_far).hstack([no_row])
+    samples = scored_samples(tables["extract"], tables["score"], how_far)
+    samples = samples.hstack([no_row, tables["extract"]["rule"]])
     weights = item_weights(cell, lambda: items, lambda: tables["score"])
     probabilities = partial(probabilities_of, cell, tables["generate"])
     scores = SampleScores(
         cell.pipeline.aggregate, metrics, samples, lambda: clusters, lambda: weights, probabilities
     )
     totals = [scores.by_item(metric.name) for metric in metrics]
+    with_values = [scores.with_a_value(metric.name) for metric in metrics]
     golds = samples["item_id", "gold"].filter(scores.eligible)
     golds = with_references(golds.unique("item_id", maintain_order=True), items)
     if weights is not None:
@@ -241,7 +242,7 @@ def _rows(
     kind = format_or_default(cell.benchmark.format).kind
     hides_answers = cell.benchmark.private and kind is not AnswerKind.LABEL
     only_valid = cell.pipeline.aggregate.denominator == "valid"
-    counting = sample_counts(only_valid, scorer_of(cell).scores_unanswered)
+    counting = (*sample_counts(only_valid, scorer_of(cell).scores_unanswered), *unread_by_rule())
 
     responses = tables["generate"][COLUMNS].filter(~samples["excluded"])
     serving = serving_of(cell, responses, calls_behind(tables))
@@ -253,6 +254,7 @@ def _rows(
             sliced = samples.drop("gold", "answer", "scores").join(members, on="item_id")
             counted_up = sliced.group_by("slice").agg(counting).sort("slice")
         slice_totals = [_by_slice(each, members) for each in totals]
+        slice_samples = [_by_slice(each, members) for each in with_values]
         slice_golds = _by_slice(golds, members)
         for counts in counted_up.iter_rows(named=True):
             name = counts.pop("slice", None)
@@ -261,7 +263,7 @@ def _rows(
                 if not suits_slices(metric, column):
                     continue
                 row = _row(cell, metric, index == 0, slice_totals[index][name], counts)
-                row = serving.marked(row)
+                row = serving.marked(row | {"n_counted": len(slice_samples[index][name])})
                 baseline = baselines.get(metric.name)
                 test = BaselineTest()
                 if baseline and index == 0 and column is None and row["reliable"]:
@@ -295,4 +297,4 @@ def compute(cell: Cell, tables: Tables, context: Context) -> Output:
     return Output(table, facts={METRICS_FACT: metrics, PARTIAL_FACT: table["n_not_asked"][0] > 0})
 
 
-STAGE = Stage("aggregate", 10, ("dataset", "generate", "extract", "score"), settings, compute)
+STAGE = Stage("aggregate", 11, ("dataset", "generate", "extract", "score"), settings, compute)

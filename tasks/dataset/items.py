@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
+from secgauge.providers.written_calls import python_call
 from secgauge.readers import DataTable, column_key
 from secgauge.readers.limits import check_bytes
 from secgauge.readers.values import without_nulls
@@ -29,8 +30,9 @@ from secgauge.tasks.dataset.raw_golds import AmbiguousBaseError, option_golds
 from secgauge.tasks.dataset.rows import at_row, selected_rows
 from secgauge.tasks.formats import FORMATS
 from secgauge.tasks.formats.base import MalformedGoldError, RawGold, UnreadableGoldError
-from secgauge.tasks.formats.tool_call import gold_fault
+from secgauge.tasks.formats.tool_call import NO_CALL, gold_fault
 
+_NO_VALUES = "{}"
 _YES = frozenset({"true", "yes", "y", "1", "x"})
 _JSON = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
 
@@ -187,6 +189,8 @@ class _Reader:
         if self.format.scores_calls:
             tools = (_tools(item.tools) for item in items)
             return [RawGold(text, tools=own) for text, own in zip(texts, tools, strict=True)]
+        if self.format.has_fields and _NO_VALUES not in texts:
+            texts = [text or _NO_VALUES for text in texts]  # Beside `{}`, a blank was forgotten.
         if not self.format.has_options:
             in_file = frozenset(texts)
             classes, schema = self.benchmark.classes, self.benchmark.schema_text
@@ -217,10 +221,16 @@ class _Reader:
                 problem = f"the key{shown} cannot be read as {self.benchmark.format}. Write {error}"
                 if self.format.has_classes:
                     problem += ", or add it to them"
+                elif self.format.has_fields and _may_be_call(raw.text):
+                    problem += ". To score tool calls, give the benchmark `tools`"
                 elif not self.format.has_options:
                     problem += ", or name another format in dataset.format"
                 raise at_row(self.table, number, problem) from None
             item.flag(ItemFaultKind.MALFORMED_GOLD, f"the key should be {error}")
+
+
+def _may_be_call(gold: str) -> bool:
+    return gold.lower() == NO_CALL or python_call(gold) is not None
 
 
 @lru_cache(maxsize=64)

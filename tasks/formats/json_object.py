@@ -33,7 +33,7 @@ def gold_object(text: str) -> dict[str, Any]:
         except json.JSONDecodeError as error:
             value = strict_json(_from_python(text, error))
     except JsonLimitError as error:
-        raise UnreadableGoldError(f"an object that is not {error}") from None
+        raise UnreadableGoldError(f"a smaller object (this one is {error})") from None
     except DuplicateKeyError:
         raise UnreadableGoldError("an object that gives each field once") from None
     except json.JSONDecodeError as error:
@@ -82,6 +82,7 @@ FORMATS.add(
         _gold,
         title="Extraction as JSON",
         kind=AnswerKind.OBJECT,
+        version=2,
         has_fields=True,
         shot_answer="{{ answer }}",
     ),

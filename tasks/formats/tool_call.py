@@ -65,6 +65,14 @@ def accepted_calls(gold: str) -> list[Call | None]:
     return list(value[ONE_OF]) if ONE_OF in value else [value]
 
 
+def tools_called(gold: str) -> list[str]:
+    """Return the sorted names of the tools that a stored gold accepts, with `none` for no call."""
+    try:
+        return sorted({call["name"] if call else NO_CALL for call in accepted_calls(gold)})
+    except (ValueError, TypeError, KeyError):  # Published data keeps its faulty items.
+        return [gold]
+
+
 def plain_value(value: Any) -> Any:
     """Return a value with 5 for 5.0, and without null fields, which stand for absent ones."""
     if isinstance(value, dict):
@@ -93,7 +101,7 @@ def _gold(raw: RawGold) -> str:
             raise UnreadableGoldError(f'a list of calls after "{ONE_OF}"')
         calls = [_call(each, functions) for each in listed]
     except JsonLimitError as error:
-        raise UnreadableGoldError(f"a call that is not {error}") from None
+        raise UnreadableGoldError(f"a smaller call (this one is {error})") from None
     return call_text(calls[0]) if len(calls) == 1 else json_line({ONE_OF: calls})
 
 
@@ -122,7 +130,7 @@ def _call(given: Any, functions: dict[str, ToolFunction]) -> Call | None:
         given = given.get("tool_calls")
     if isinstance(given, list) and len(given) > 1:
         raise UnreadableGoldError(
-            f'one call, not several. For a choice of calls, write {{"{ONE_OF}": [...]}}'
+            f'one call (several cannot be scored), or a choice as {{"{ONE_OF}": [...]}}'
         )
     given = given[0] if given and isinstance(given, list) else given
     if isinstance(given, str):

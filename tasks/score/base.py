@@ -55,10 +55,11 @@ class Score:
     """
     detail: Mapping[str, Any] | None = None
     weights: Mapping[str, float] = field(default_factory=dict)
-    """How much the sample counts in each metric: 1 unless given. 0 leaves it out, with no value.
+    """How much the sample counts in each metric: 1 unless given. At 0, it needs no value.
 
     A cell's value is the weighted mean. So a precision over all values has, for each sample, its
-    own precision as the value and the number of values that it gave as the weight.
+    own precision as the value and the number of values that it gave as the weight. A sample is in
+    `n_counted` if it has a value, whatever its weight.
     """
 
     @classmethod

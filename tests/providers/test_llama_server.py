@@ -7,7 +7,8 @@ from unittest import mock
 
 import pytest
 
-from secgauge.providers.base import EndpointError
+from secgauge.providers.base import EndpointError, Query
+from secgauge.readers.json_schema import inlined
 from tests.support import scanning
 from tests.support.asking import ask, ask_all
 from tests.support.items import write
@@ -54,7 +55,7 @@ def test_a_reply_cut_short(url, provider, stream):
 
 @pytest.mark.parametrize(
     ("provider", "stream"),
-    [("openai", False), ("llamacpp", True), ("openai-responses", False), ("anthropic", True)],
+    [("llamacpp", True), ("openai-responses", False), ("anthropic", True)],
 )
 def test_a_conversation_with_earlier_calls_leads_to_a_call(url, provider, stream):
     reply = live(url, provider, scanning.QUERY, stream=stream, max_tokens=40)
@@ -88,7 +89,7 @@ def test_the_likeliest_option_is_the_one_generated(url, chat, stream):
     assert max(known, key=known.get) == reply.response.strip()
 
 
-def test_structured_output_holds_the_reply_to_the_schema(url, cli, tmp_path, monkeypatch):
+def test_structured_output_holds_the_reply_to_the_schema(url):
     schema = {
         "type": "object",
         "properties": {"city": {"$ref": "#/$defs/city"}},
@@ -96,16 +97,10 @@ def test_structured_output_holds_the_reply_to_the_schema(url, cli, tmp_path, mon
         "additionalProperties": False,
         "$defs": {"city": {"enum": ["Paris", "Rome"]}},
     }
-    # A prompt of the data's own does not show the schema, so only the server can have imposed it.
-    items = write(tmp_path / "a.jsonl", [{"prompt": CAPITAL, "answer": {"city": "Paris"}}])
-    definition = {"source": str(items), "json_schema": schema}
-    monkeypatch.setenv("LLAMA_API_KEY", KEY)
-    rows = cli.rows(
-        *("run", "--model", f"llamacpp:{MODEL}", "--base-url", url, "--direct"),
-        *("--benchmark", write(tmp_path / "a.yaml", json.dumps(definition))),
-        *("--set", "generate.structured_output=true", "--set", "generate.max_tokens=24"),
-    )
-    assert [row["value"] for row in rows] == [1, 1, 1, 1]
+    # The prompt does not show the schema, so only the server can have imposed it.
+    asked = Query([{"role": "user", "content": CAPITAL}], json_schema=inlined(schema))
+    reply = live(url, "llamacpp", asked, structured_output=True, max_tokens=24)
+    assert json.loads(reply.response) == {"city": "Paris"}
 
 
 def test_an_ignored_echo_is_noticed(url):

@@ -49,7 +49,7 @@ def causes(cli):
 
 def test_a_sound_run_from_request_to_bundle(cli, tmp_path):
     with ScriptedServer(knowing) as server:
-        cli.run(server, "starter/tools")
+        cli.run(server, "starter/tools", "--set", "aggregate.by=gold")
     assert {len(each.body["tools"]) for each in server.requests} == {7}
     assert max(len(each.body["messages"]) for each in server.requests) == 5
     values = cli.sql("SELECT metric, value, range_high - range_low AS width FROM results")
@@ -58,12 +58,15 @@ def test_a_sound_run_from_request_to_bundle(cli, tmp_path):
     )
     assert {each["width"] for each in values} <= {0, None}
     assert causes(cli) == []
+    slices = {each["slice"] for each in cli.sql("SELECT slice FROM breakdowns")}
+    assert slices == {gold_call(row)[0] for row in ROWS if row["answer"] != "none"} | {"none"}
 
     call = 'block_ip({"ip": "198.51.100.140", "minutes": 30})'
     shown = cli("show", "latest", "--item", "tools-22").out
     assert f"tool call:\n  | {call}" in shown
     assert 'Calls lookup_ip({"ip": "198.51.100.140"})' in shown
     cli("report", "latest", "--output", page := tmp_path / "report.html")
+    assert "offered by the benchmark" in page.read_text("utf-8")
     assert json.dumps(f"Calls {call}") in page.read_text("utf-8")
     cli("review", "export", "latest", "--output", sheet := tmp_path / "sheet.csv", "--limit", 28)
     with sheet.open(encoding="utf-8-sig", newline="") as file:
@@ -90,6 +93,10 @@ def test_imports_keep_calls_and_tell_conversations_apart(cli, tmp_path):
     items = [
         {"messages": m, "tools": TOOLS, "answer": c} for m, c in zip(chats, calls, strict=True)
     ]
+    for place in (1, 2):
+        calls[place] = calls[place] | {
+            "arguments": {**calls[place]["arguments"], "why": "As asked"}
+        }
     made = [{"type": "function", "function": each} for each in calls]
     outputs = [
         {"messages": chats[2], "response": {"role": "assistant", "tool_calls": made[2:]}},
@@ -98,7 +105,12 @@ def test_imports_keep_calls_and_tell_conversations_apart(cli, tmp_path):
     ]
     benchmark = write(tmp_path / "calls.jsonl", items)
     cli("import", write(tmp_path / "out.jsonl", outputs), "--benchmark", benchmark, "--direct")
-    assert [each["score"] for each in cli.sql("SELECT score FROM samples")] == [1, 1, 1]
+    [cause] = causes(cli)
+    assert (
+        "2 of 3 responses are wrong only for free text in an argument ('why')" in cause["evidence"]
+    )
+    assert "fault:         wrong arguments: why" in cli("show", "latest", "--item", "3").out
+    assert cli.sql("SELECT item_id FROM samples WHERE score = 1") == [{"item_id": "1"}]
 
 
 def test_private_conversations_tools_and_calls_stay_in_the_store(cli, tmp_path):
@@ -127,10 +139,11 @@ def test_calls_in_another_format_are_diagnosed_as_calls_and_can_be_reused(cli, t
         "prompt.template={question}",
     )
     with ScriptedServer(lambda request: calling(*call.values())) as server:
-        cli.run(server, items, *(part for each in fields for part in ("--set", each)))
+        rows = cli.run(server, items, *(part for each in fields for part in ("--set", each))).rows
         [cause] = causes(cli)
         assert "call a tool, and the format short_answer scores text" in cause["evidence"]
         assert "chat_template" not in cause["fix"]
+        assert "4 of 4 samples are tool calls" in rows[0]["note"]
         for path in store.responses.glob("*/*.parquet"):  # The first release had no such column.
             pl.read_parquet(path).drop("tool_calls").write_parquet(path)
         definition = write(
@@ -146,15 +159,14 @@ def test_a_run_for_text_that_gets_only_calls_stops_early(cli, quiz):
     assert "(20 tool calls). This format scores text." in " ".join(ended.err.split())
 
 
-def test_calls_written_as_text_are_found_and_can_be_rescored(cli):
-    def writing(request):
-        [row] = [row for row in ROWS if asked(row) == request.prompt]
-        return "No." if row["answer"] == "none" else "{}({})".format(*gold_call(row))
-
-    with ScriptedServer(writing) as server:
-        assert cli.run(server, "starter/tools").rows[0]["value"] == pytest.approx(8 / 28)
+def test_calls_written_as_text_are_found_and_can_be_rescored(cli, tmp_path):
+    golds = ["none", *(f'lookup_ip(ip="{n}")' for n in "abc")]
+    rows = [{"question": f"Say {each}", "answer": each, "tools": TOOLS} for each in golds]
+    with ScriptedServer(lambda request: request.prompt.removeprefix("Say ")) as server:
+        result = cli.run(server, write(tmp_path / "calls.jsonl", rows)).rows[0]
+    assert result["value"] == 1 / 4 and "3 of 4 samples write a tool call as text" in result["note"]
     [cause] = causes(cli)
-    assert "20 of 28 responses write a tool call as text" in cause["evidence"]
+    assert "3 of 4 responses write a tool call as text" in cause["evidence"]
     assert "extract.method=written" in cause["fix"]
     rescored = cli.rows("rescore", "latest", "--set", "extract.method=written", "--direct")
     assert rescored[0]["value"] == 1
@@ -190,5 +202,13 @@ def test_a_provider_that_would_drop_something_is_refused(cli, tmp_path, monkeypa
 
     monkeypatch.setitem(PROVIDERS._from_plugins, "last", LastTurnOnly)
     items = write(tmp_path / "chat.jsonl", [{"messages": CHAT, "tools": TOOLS, "answer": answer}])
-    ended = cli("run", "--model", "last:m", "--benchmark", items, "--direct", status=2)
+    ended = cli(
+        "run",
+        "--model",
+        "last:m",
+        "--benchmark",
+        items,
+        "--dry-run" if answer == "lookup_ip" else "--direct",
+        status=2,
+    )
     assert f"chat has {lost}" in ended.err

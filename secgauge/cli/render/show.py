@@ -98,15 +98,20 @@ def _print_sample(sample: Row) -> None:
     if not sample["asked"]:
         print(f"The run stopped before the {'judge' if sample['response'] else 'model'} was asked.")
     for name in _VERDICT if sample["asked"] else ["gold"]:
-        lines = _detail_lines(sample[name]) if name == "detail" else [(name, sample[name])]
+        lines = [(name, sample[name])]
+        if name == "detail":
+            lines = _detail_lines(sample[name], bool(sample["tools"]))
         for title, value in lines:
             print(f"{title + ':':15}{on_one_line(shown(value))}")
     print()
 
 
-def _detail_lines(detail: str | None) -> list[tuple[str, str]]:
-    """Return a line for each wrong value of an object, or else the detail as it is."""
+def _detail_lines(detail: str | None, has_tools: bool) -> list[tuple[str, str]]:
+    """Return a line for a call's fault or each wrong value of an object, or else the detail."""
     parts = json.loads(detail or "{}")
+    if has_tools and "fault" in parts and parts.keys() <= {"fault", "arguments"}:
+        names = ", ".join(map(str, parts.get("arguments", ())))
+        return [("fault", f"{parts['fault']}: {names}" if names else parts["fault"])]
     if "fields" not in parts or not parts.keys() <= {"fields", MISSED, EXTRA, NOT_VALID}:
         return [("detail", detail)] if detail else []
     lines = [

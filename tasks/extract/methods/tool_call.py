@@ -74,5 +74,5 @@ def _written(response: Response) -> Extraction:
     return replace(read, rule=rules.CALL_AS_TEXT) if read.rule == rules.TOOL_CALL else read
 
 
-EXTRACTORS.add(f"standard:{TOOL_CALL}", Extractor(_standard, 1, "standard"), yields=True)
-EXTRACTORS.add(f"{WRITTEN}:{TOOL_CALL}", Extractor(_written), yields=True)
+EXTRACTORS.add(f"standard:{TOOL_CALL}", Extractor(_standard, 2, "standard"), yields=True)
+EXTRACTORS.add(f"{WRITTEN}:{TOOL_CALL}", Extractor(_written, 2), yields=True)

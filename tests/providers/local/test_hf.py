@@ -159,14 +159,19 @@ def test_logprobs_equal_a_direct_computation(reference, chat):
 
 
 @slow
-def test_tools_go_through_a_template_that_takes_them_and_the_call_is_parsed():
+def test_tools_go_through_a_template_that_takes_them_and_the_call_is_parsed(tiny, monkeypatch):
+    """A real model takes long to write a call, so a tiny one's token stands for it."""
+    written = f'<tool_call>{{"name": "scan", "arguments": {scanning.CALL["arguments"]}}}</tool_call>'
+    monkeypatch.setattr("secgauge.providers.local.model.LoadedModel.decode", lambda *_, **__: written)
+    folder, _ = tiny()
     template = {"chat_template_kwargs": {"chat_template": scanning.TEMPLATE.read_text()}}
-    (reply,) = ask([scanning.QUERY], max_tokens=40, extra=template)
+    (reply,) = ask([scanning.QUERY], folder, max_tokens=1, extra=template)
+    assert reply.attempts[0].input_tokens > 150  # All the turns, and the tool.
     assert (reply.response, reply.tool_calls) == ("", [scanning.CALL])
     with pytest.raises(BadInputError, match="leaves out the tools"):
-        ask([scanning.QUERY])
+        ask([scanning.QUERY], folder)
     with pytest.raises(BadInputError, match="leaves out a conversation's tool calls"):
-        ask([scanning.QUERY.messages])
+        ask([scanning.QUERY.messages], folder)
 
 
 @slow

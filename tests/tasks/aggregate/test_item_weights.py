@@ -13,7 +13,7 @@ def weighted(values, context, **fields):
 
 def test_numbers_words_and_golds_give_weights(context):
     row = weighted([1, "2.5", 0, "High"], context, aggregate__weight_values={"high": 6.5})
-    assert (row["value"], row["n_counted"]) == (pytest.approx(0.75), 3)
+    assert (row["value"], row["n_counted"]) == (pytest.approx(0.75), 4)
     assert (row["baseline"], row["baseline_answer"]) == (pytest.approx(0.65), "B")
     by_gold = {"aggregate__weight": "gold", "aggregate__weight_values": {"A": 1, "B": 3}}
     assert weighted([1] * 4, context, **by_gold)["value"] == pytest.approx(4 / 6)

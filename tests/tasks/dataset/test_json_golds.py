@@ -122,3 +122,14 @@ def test_a_schema_cannot_be_one_pipelines_alone(tmp_path):
 )
 def test_files_keep_the_format_that_they_had(tmp_path, items, format):
     assert cell_of(write(tmp_path / "a.jsonl", items)).benchmark.format == format
+
+
+@pytest.mark.parametrize(("other", "gold"), [({"ips": []}, "{}"), ({}, "")])
+def test_a_blank_gold_has_no_values_unless_others_are_written_out(other, gold, tmp_path):
+    items = items_of(cell_of(write(tmp_path / "a.jsonl", rows([None, other, *GOLDS]))))
+    assert (items["gold"][0], bool(items["faults"].to_list()[0])) == (gold, not gold)
+
+
+def test_calls_without_tools_are_told_of_tools(tmp_path):
+    with pytest.raises(BadInputError, match="give the benchmark `tools`"):
+        items_of(cell_of(write(tmp_path / "a.jsonl", rows([*GOLDS, 'scan(host="a")']))))

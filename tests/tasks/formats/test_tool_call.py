@@ -109,7 +109,7 @@ def test_a_column_about_programs_is_metadata(tmp_path, tools):
 @pytest.mark.parametrize(
     ("gold", "tools", "cause"),
     [
-        ([scan(), scan()], TOOLS, "one call, not several"),
+        ([scan(), scan()], TOOLS, "several cannot be scored"),
         ({"name": "scan", "host": "a"}, TOOLS, "cannot be read as tool_call"),
         (scan(hours={"$one_of": []}), TOOLS, "several accepted values"),
         ('{"name": "scan", "arguments": ' + "[" * 99_999, TOOLS, "nested over"),
@@ -195,6 +195,8 @@ def test_calls_are_scored_by_name_and_arguments(tmp_path):
         ({"text": "I have `scan(host)` and stop(). Which one?"}, "answered", "no-call"),
         ({"text": '<think>scan(host="a")?</think>Port 22.'}, "answered", "no-call"),
         ({"text": 'The user is {"name": "root", "uid": 0}.'}, "answered", "no-call"),
+        ({"text": 'You could run scan(host="a") for that.'}, "answered", "no-call"),
+        ({"text": 'You can relax.\nscan(host="a")'}, "no_answer", "call-as-text"),
         ({"text": "<tool_call>{'name'"}, "no_answer", "call-as-text"),
         ({"text": "Action: scan\nAction Input: a"}, "no_answer", "call-as-text"),
     ],

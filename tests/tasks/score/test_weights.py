@@ -42,7 +42,7 @@ def test_pooled_precision_and_recall_count_values_and_n_counted_counts_samples(w
     tables = make_tables(["abcd", "ef", "ghi", "j"], ["abx", "ef", "error", "wxyz"])
     rows = by_metric(cell, tables, context)
     assert (rows["recall"]["value"], rows["recall"]["n_counted"]) == (4 / 10, 4)
-    assert (rows["precision"]["value"], rows["precision"]["n_counted"]) == (4 / 9, 3)
+    assert (rows["precision"]["value"], rows["precision"]["n_counted"]) == (4 / 9, 4)
     missed = scored(cell, tables, context)["score"].row(2, named=True)
     assert (missed["valid"], missed["detail"]) == (False, '{"missed": 1}')
 
@@ -69,7 +69,8 @@ def test_an_item_left_out_of_a_metric_takes_its_unanswered_samples_along(
     function, metrics, use, context
 ):
     rows = by_metric(use(Scorer(metrics, function)), make_tables(GOLDS, ANSWERS), context)
-    assert (rows["recall"]["value"], rows["recall"]["n_counted"]) == (19 / 30, 30)
+    n_counted = 100 if function is with_a_weight else 30
+    assert (rows["recall"]["value"], rows["recall"]["n_counted"]) == (19 / 30, n_counted)
     assert rows["recall"]["ci_method"] == "wilson"
     assert (rows["accuracy"]["value"], rows["accuracy"]["n_counted"]) == (0.88, 100)
     assert (rows["recall"]["n_unscored"], rows["recall"]["reliable"]) == (0, True)
