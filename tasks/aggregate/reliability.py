@@ -110,7 +110,9 @@ def what_lost_samples_count_as(cell: Cell, counts: Mapping[str, int]) -> str | N
 def _unread(counts: Mapping[str, int]) -> tuple[int, str]:
     """Return how many samples are unread if too many are, or how many for their main reason."""
     unread, rule = _too_many_unread(counts), max(_WHY_UNREAD, key=counts.__getitem__)
-    return (counts[rule], _WHY_UNREAD[rule]) if 0 < unread < 2 * counts[rule] else (unread, _UNREAD)
+    return (
+        (counts[rule], _WHY_UNREAD[rule]) if 0 < unread <= 2 * counts[rule] else (unread, _UNREAD)
+    )
 
 
 def causes(cell: Cell, counts: Mapping[str, int]) -> list[str]:

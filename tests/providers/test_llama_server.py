@@ -11,7 +11,6 @@ from secgauge.providers.base import EndpointError, Query
 from secgauge.readers.json_schema import inlined
 from tests.support import scanning
 from tests.support.asking import ask, ask_all
-from tests.support.items import write
 from tests.support.llama_server import KEY, MODEL, llama_server
 
 pytestmark = pytest.mark.slow

@@ -161,8 +161,12 @@ def test_logprobs_equal_a_direct_computation(reference, chat):
 @slow
 def test_tools_go_through_a_template_that_takes_them_and_the_call_is_parsed(tiny, monkeypatch):
     """A real model takes long to write a call, so a tiny one's token stands for it."""
-    written = f'<tool_call>{{"name": "scan", "arguments": {scanning.CALL["arguments"]}}}</tool_call>'
-    monkeypatch.setattr("secgauge.providers.local.model.LoadedModel.decode", lambda *_, **__: written)
+    written = (
+        f'<tool_call>{{"name": "scan", "arguments": {scanning.CALL["arguments"]}}}</tool_call>'
+    )
+    monkeypatch.setattr(
+        "secgauge.providers.local.model.LoadedModel.decode", lambda *_, **__: written
+    )
     folder, _ = tiny()
     template = {"chat_template_kwargs": {"chat_template": scanning.TEMPLATE.read_text()}}
     (reply,) = ask([scanning.QUERY], folder, max_tokens=1, extra=template)
