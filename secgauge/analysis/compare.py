@@ -213,7 +213,8 @@ def _row(
         return row, [*notes, Note(f"No verdict: {_why_no_result(pair)}")]
     verdict, wins = adjusted.verdict(result, metric), (result.n_greater, result.n_less)
     row = asdict(result) | row | {"p_adjusted": adjusted.p_value(result), "verdict": verdict}
-    if not pair.is_stopped:  # An item may be no part of the metric, as of one class's recall.
+    # An item may be no part of the metric, as of one class's recall. An unanswered one is a part.
+    if not (pair.is_stopped or pair.a.counts_only_valid or pair.b.counts_only_valid):
         row["n_items"] = result.n_items
     if not metric.statistic:
         row["n_a_better"], row["n_b_better"] = wins if metric.higher_is_better else wins[::-1]

@@ -192,7 +192,7 @@ class Pair:
 
     def failed_requests(self) -> Iterator[Note]:
         for side, cell in self.sides.items():
-            left_out = cell.spec.pipeline.aggregate.denominator == "valid"
+            left_out = cell.counts_only_valid
             left_out |= self.metric is not None and self.metric.unanswered is None
             if errors := len(self.errors(cell)):
                 fate = "left out of its score" if left_out else f"scored as {cell.format.lost_as}"

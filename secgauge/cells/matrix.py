@@ -47,6 +47,8 @@ class ScoreMatrix:
     """Set where the metric is no mean. `totals` then only add up to it, and are no scores."""
     weighted: frozenset[str] = frozenset()
     """The models whose `counts` are sums of weights."""
+    only_valid: bool = False
+    """Whether some model's denominator leaves out its unanswered samples."""
 
     @property
     def n_items(self) -> int:
@@ -54,8 +56,8 @@ class ScoreMatrix:
 
     @property
     def n_counted_items(self) -> int:
-        """The number of items that count for some model. A class's recall leaves out the rest."""
-        return int(np.count_nonzero(self.counts.sum(axis=1)))
+        """The items that the metric is about, which for a class's recall are not all."""
+        return self.n_items if self.only_valid else int(np.count_nonzero(self.counts.sum(axis=1)))
 
     @property
     def values(self) -> Floats:
@@ -151,7 +153,8 @@ def score_matrix(
     matrix = ScoreMatrix(
         benchmark.name, benchmark.family, metric, list(columns), totals, counts, clusters=clusters
     )
-    matrix = replace(matrix, weighted=frozenset(weighted))
+    only_valid = any(cell.counts_only_valid for cell in cells.values())
+    matrix = replace(matrix, weighted=frozenset(weighted), only_valid=only_valid)
     if not tables:
         return matrix
     units = items if clusters is None else items.with_columns(cluster=clusters)

@@ -115,8 +115,7 @@ class StoredCell:
     def loses_samples(self) -> bool:
         """Whether too many of the samples sent to the model are lost, unread or waiting."""
         no_row = self._read("generate", ["outcome"])["outcome"].eq_missing("not_asked")
-        only_valid = self.spec.pipeline.aggregate.denominator == "valid"
-        counting = sample_counts(only_valid, scorer_of(self.spec).scores_unanswered)
+        counting = sample_counts(self.counts_only_valid, scorer_of(self.spec).scores_unanswered)
         samples = self.scores().samples.with_columns(has_no_row=no_row)
         counts = samples.select(counting).row(0, named=True)
         return counts["n_sent"] > 0 and not is_sound(counts)
@@ -128,6 +127,10 @@ class StoredCell:
         if not self.is_partial:
             return not result["reliable"]
         return bool(result["is_mixed"]) or self.loses_samples
+
+    @property
+    def counts_only_valid(self) -> bool:
+        return self.spec.pipeline.aggregate.denominator == "valid"
 
     @property
     def is_imported(self) -> bool:

@@ -83,7 +83,7 @@ class UnstoredCell(StoredCell):
     def counts_by_item(self) -> pl.DataFrame:
         """Return `item_id` with the counts by which a score is reliable or not."""
         assert self._tables is not None
-        only_valid = self.spec.pipeline.aggregate.denominator == "valid"
+        only_valid = self.counts_only_valid
         counting = sample_counts(only_valid, scorer_of(self.spec).scores_unanswered)
         asked = progress(self.spec, self._tables)["asked"]
         samples = self.scores().samples.with_columns(asked=asked)

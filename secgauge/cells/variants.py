@@ -97,7 +97,7 @@ def _is_sensible(cell: StoredCell, changes: Overrides) -> bool:
     """Return whether these settings can be replayed, and go together."""
     extraction = {field: value for field, value in changes.items() if field.startswith("extract.")}
     replay = cell.replay(changes)
-    drops = replay.spec.pipeline.aggregate.denominator == "valid"
+    drops = replay.counts_only_valid
     # Whoever enforces the prompt's format does not then excuse the answers that break it.
     if drops and changes.get("extract.method") in _EXTRACTORS_ASKED:
         return False

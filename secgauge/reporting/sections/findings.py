@@ -73,10 +73,10 @@ def findings(data: ReportData) -> list[Block]:
     if table.is_empty():
         return []
     causes = causes_of(table)
-    ran = f"The audit has {counted(table['check_id'].n_unique(), 'check')}"
+    ran = f"The audit's {counted(table['check_id'].n_unique(), 'check')}"
     found = counted(len(causes), "problem") if causes else "nothing"
     order = " The largest comes first." if len(causes) > 1 else ""
-    blocks: list[Block] = [Paragraph(f"{ran}, and found {found}.{order}")]
+    blocks: list[Block] = [Paragraph(f"{ran} found {found}.{order}")]
     blocks += [_card(data, cause) for cause in causes]
     unassessed = table.filter(verdict="not_assessed").partition_by("check_id", maintain_order=True)
     lines: list[dict[str, Text]] = [

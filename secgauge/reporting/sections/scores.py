@@ -238,7 +238,7 @@ def _notes(data: ReportData) -> list[Block]:
 def _other_metrics(data: ReportData) -> list[Block]:
     rows = data.results.filter(~pl.col("is_primary"), pl.col("slice_by").is_null())
     lines = map(_line, rows.sort("benchmark", "metric", maintain_order=True).to_dicts())
-    blocks: list[Block] = [TableBlock.of(lines), *map(note, meanings_of(data.scored))]
+    blocks: list[Block] = [TableBlock.of(lines), *(note(each) for each in meanings_of(data.scored))]
     return [Group("fold", "Other metrics", blocks)] if len(rows) else []
 
 
