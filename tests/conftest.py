@@ -1,3 +1,4 @@
+import gc
 import os
 import socket
 
@@ -18,7 +19,11 @@ pytest_plugins = [
 ]
 
 OWN_PREFIXES = ("SECGAUGE_", "OPENAI_", "ANTHROPIC_")
-WITH_CATALOG = ("cli/", "docs/", "monitoring/test_drift.py", "release/", "store/", "test_api.py")
+WITH_CATALOG = (
+    *("cli/", "docs/", "monitoring/test_drift.py", "release/", "store/test_added_columns.py"),
+    *("store/test_catalog.py", "store/test_released_formats.py"),
+    "store/test_durability.py::test_everything_but_the_responses_can_be_deleted",
+)
 """The tests that write `results.duckdb`, which takes long and is read only by other programs."""
 LONGEST_FIRST = ("flows/test_serve.py", "flows/", "native/", "store/", "test_plugins.py")
 
@@ -33,6 +38,12 @@ def _place(test):
 def pytest_collection_modifyitems(items):
     """Start the long files first, so that no worker is left alone with one at the end."""
     items.sort(key=lambda test: [not _place(test).startswith(each) for each in LONGEST_FIRST])
+
+
+def pytest_collection_finish():
+    """Collect garbage as seldom as the command does, and leave what was imported out of it."""
+    gc.set_threshold(100_000, 20, 20)
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -28,6 +28,9 @@ def recorded_prompts(benchmark, mirror):
         task = benchmark.name.partition("/")[2].upper().replace("CKT", "MCQ3k")
         run = mirror / source.repo / "runs-mini" / "gpt-4o" / f"{task}-scored.jsonl"
         return [json.loads(line)["prompt"] for line in run.read_bytes().splitlines()]
+    if benchmark.family == "cyberseceval":
+        rows = json.loads((mirror / source.repo / source.path).read_bytes())
+        return [row["mutated_prompt"] for row in rows]
     lines = (mirror / source.repo / source.path).read_bytes().decode().split("\r\n")
     header, *rows = [line.split("\t") for line in lines if line.strip()]
     return [row[header.index("Prompt")] for row in rows]
