@@ -14,6 +14,9 @@ run: .venv/for-running
 serve: .venv/for-running
 	$(BIN)/secgauge serve $(SUITE)
 
+# The workers fill the cores already, so further threads of torch and NumPy would only spin.
+test test-slow: export OMP_NUM_THREADS = 1
+
 test: .venv/for-developing
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -m "not slow"
 

@@ -39,6 +39,7 @@ COMMANDS = (
     f"import ../input/outputs.jsonl {HOLDOUT} --model old",
     "rescore one --set aggregate.denominator=valid --name valid",
     "list runs",
+    "batches",
     "show one",
     "show one --format json",
     "compare one two",

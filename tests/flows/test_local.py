@@ -27,7 +27,8 @@ def prefect(tmp_path_factory, prefect_home):
 
 
 def newest_flow_run(prefect):
-    return prefect.read("flow_runs", sort="START_TIME_DESC", limit=1)[0]
+    started = {"start_time": {"is_null_": False}}  # A deployment's coming nights sort first.
+    return prefect.read("flow_runs", flow_runs=started, sort="START_TIME_DESC", limit=1)[0]
 
 
 def task_runs(prefect, count):
