@@ -7,7 +7,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
@@ -195,7 +194,12 @@ def test_nights_do_not_overlap_and_a_cancelled_one_resumes(site, served):
     assert sql(served, f"{kept} AND is_primary") == [("incomplete", 10)]
 
     site.model.requests.clear()
-    time.sleep(2)  # The runner has a last word on the cancellation, which would undo the retry.
+    # The runner has a last word on the cancellation, which would undo the retry.
+    last_word = {
+        "event": {"name": ["prefect.runner.cancelled-flow-run"]},
+        "any_resource": {"id": [f"prefect.flow-run.{first}"]},
+    }
+    eventually(lambda: served.read("events", filter=last_word)["events"])
     served.set_state(first, "SCHEDULED", "AwaitingRetry")
     assert served.ended(first)["state_name"] == "Completed"
     assert len(site.model.requests) == ITEMS - 10
