@@ -109,9 +109,9 @@ def test_what_cannot_change_an_answer_is_not(old, new):
 
 
 @pytest.mark.slow
-def test_another_process_has_the_same_digest():
+def test_another_process_has_the_same_digest(pytestconfig):
     program = "from tests.providers.own.test_digest import *; print(digest(EVERYTHING))"
-    env = os.environ | {"PYTHONHASHSEED": "7"}
+    env = os.environ | {"PYTHONHASHSEED": "7", "PYTHONPATH": str(pytestconfig.rootpath)}
     theirs = subprocess.check_output([sys.executable, "-c", program], env=env, text=True)
     assert theirs.strip() == digest(EVERYTHING)
 
